@@ -1,0 +1,15 @@
+// One bundle for each runtime. onnxruntime-node stays outside, since it finds its binaries by relative path.
+import { build } from 'esbuild';
+import { chmodSync } from 'node:fs';
+
+/** @type {import('esbuild').BuildOptions} */
+const shared = { bundle: true, outdir: 'dist', logLevel: 'warning' };
+/** @type {import('esbuild').BuildOptions} */
+const node = { ...shared, platform: 'node', target: 'node20', external: ['vscode', 'onnxruntime-node'] };
+
+await Promise.all([
+  build({ ...node, entryPoints: { cli: 'src/cli/main.ts' }, banner: { js: '#!/usr/bin/env node' } }),
+  build({ ...node, entryPoints: { extension: 'src/extension/main.ts', scorer: 'src/scoring/scorerMain.ts' } }),
+  build({ ...shared, entryPoints: { webview: 'webview/main.ts' }, target: 'es2022', minify: true }),
+]);
+chmodSync('dist/cli.js', 0o755);

@@ -1,0 +1,104 @@
+// Finds, and where it can installs, the programs that the tests and benchmarks need. Uses only Node's own modules.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = resolve(dirname(fileURLToPath(import.meta.url)), '..');
+export const TOOLS = process.env.RUNLENS_TOOLS ?? join(homedir(), '.cache', 'runlens-dev');
+
+const CODE_SERVER_VERSION = '4.114.0';
+const SWIFTSHADER = ['/usr/lib/chromium', '/opt/google/chrome'].map((folder) =>
+  join(folder, 'vk_swiftshader_icd.json'),
+);
+
+/**
+ * Runs a program from the project's root, and ends this process if it fails.
+ * @param {string} program
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ */
+export function run(program, args, env = {}) {
+  const { status, error } = spawnSync(program, args, { cwd: ROOT, stdio: 'inherit', env: { ...process.env, ...env } });
+  if (status !== 0) fail(`${program} ${args.join(' ')} failed${error ? `: ${error.message}` : ''}`);
+}
+
+/**
+ * @param {string} message
+ * @returns {never}
+ */
+export function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+/** @param {string[]} names */
+export function onPath(...names) {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  const endings = process.platform === 'win32' ? ['.cmd', '.exe'] : [''];
+  return names
+    .flatMap((name) => folders.flatMap((folder) => endings.map((end) => join(folder, name + end))))
+    .find(existsSync);
+}
+
+export function installAndBuild() {
+  const installed = join(ROOT, 'node_modules', '.package-lock.json');
+  if (!existsSync(installed) || statSync(installed).mtimeMs < statSync(join(ROOT, 'package-lock.json')).mtimeMs) {
+    const npm = process.env.npm_execpath;
+    run(npm ? process.execPath : 'npm', [...(npm ? [npm] : []), 'ci']);
+  }
+  run(process.execPath, ['scripts/build.mjs']);
+}
+
+/** Chromium drives the browser tests, and its SwiftShader stands in for a GPU. */
+export function ensureChromium() {
+  const find = () => process.env.RUNLENS_CHROMIUM ?? onPath('chromium', 'chromium-browser', 'google-chrome');
+  if (!find() && onPath('apt-get') && process.getuid?.() === 0) {
+    run('apt-get', ['update', '-qq']);
+    const packages = ['chromium', 'libvulkan1', 'fonts-dejavu-core'];
+    run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...packages], {
+      DEBIAN_FRONTEND: 'noninteractive',
+    });
+  }
+  const chromium =
+    find() ?? fail('Install Chromium (sudo apt-get install chromium libvulkan1), or set RUNLENS_CHROMIUM.');
+  return { chromium, swiftShader: process.env.RUNLENS_SWIFTSHADER ?? SWIFTSHADER.find(existsSync) };
+}
+
+export function ensureCodeServer() {
+  const prefix = join(TOOLS, 'code-server');
+  const installed = join(prefix, 'bin', 'code-server');
+  const found = existsSync(installed) ? installed : onPath('code-server');
+  if (found) return found;
+  const conda =
+    onPath('micromamba', 'mamba', 'conda') ??
+    fail('Install code-server, or micromamba so that it can be installed for you.');
+  run(conda, [
+    'create',
+    '-y',
+    '-q',
+    '-p',
+    prefix,
+    '--override-channels',
+    '-c',
+    'conda-forge',
+    `code-server=${CODE_SERVER_VERSION}`,
+  ]);
+  return installed;
+}
+
+/** A virtual environment with PyTorch, for baselines and fixtures only. */
+export function ensurePython() {
+  const folder = join(TOOLS, 'python');
+  const python = join(folder, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
+  const requirements = join(ROOT, 'test', 'tools', 'requirements.txt');
+  const stamp = join(folder, 'requirements.txt');
+  if (!existsSync(python))
+    run(onPath('python3', 'python') ?? fail('Install Python 3.10 or later.'), ['-m', 'venv', folder]);
+  if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== readFileSync(requirements, 'utf8')) {
+    run(python, ['-m', 'pip', 'install', '-q', '-r', requirements]);
+    writeFileSync(stamp, readFileSync(requirements));
+  }
+  return python;
+}

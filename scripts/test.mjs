@@ -1,0 +1,25 @@
+// Unit tests, then the editor suite, then the packaged extension in a browser. Name some to run only those.
+import { ensureChromium, ensureCodeServer, installAndBuild, run } from './machine.mjs';
+
+installAndBuild();
+const { swiftShader } = ensureChromium();
+if (!swiftShader)
+  console.log("The WebGPU tests are skipped: they need the SwiftShader of Debian's Chromium, or RUNLENS_SWIFTSHADER.");
+
+/** @param {string} project */
+function vitest(project) {
+  const args = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'test/vitest.config.mjs', '--project', project];
+  run(process.execPath, args, { RUNLENS_SWIFTSHADER: swiftShader });
+}
+
+const SUITES = {
+  unit: () => vitest('unit'),
+  editor: () => run(process.execPath, ['test/editor/run.mjs']),
+  browser() {
+    ensureCodeServer();
+    run(process.execPath, ['scripts/package.mjs']);
+    vitest('browser');
+  },
+};
+const named = process.argv.slice(2);
+for (const [name, suite] of Object.entries(SUITES)) if (named.length === 0 || named.includes(name)) suite();

@@ -1,0 +1,37 @@
+import { basename, dirname, resolve } from 'node:path';
+import { expandHome } from '../files/folders';
+import { isFolder } from '../files/read';
+import { findInHubCache, hubIdOf, isHubId } from './hubCache';
+import { isModelFolder } from './layout';
+
+export interface LocalModel {
+  name: string;
+  path: string;
+}
+
+/** A path of null means a Hugging Face id that is not on this machine yet. */
+export type ModelLocation = LocalModel | { name: string; path: null };
+
+export function localModel(folder: string): LocalModel {
+  return { name: hubIdOf(folder) ?? basename(folder), path: folder };
+}
+
+export function ancestorsOf(folder: string): string[] {
+  return dirname(folder) === folder ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
+}
+
+/**
+ * Finds a model by path or Hugging Face id. A relative path is tried from each of `bases`,
+ * since a config does not say which folder its trainer ran in.
+ */
+export function locateModel(name: string, bases: string[]): ModelLocation | undefined {
+  const folder = bases.map((base) => resolve(base, expandHome(name))).find(isModelFolder);
+  if (folder) return localModel(folder);
+  return isHubId(name) ? { name, path: findInHubCache(name) ?? null } : undefined;
+}
+
+/** For a name that the user typed. Any existing folder is taken, so that opening it can say what it lacks. */
+export function locateTypedModel(name: string, base: string): ModelLocation | undefined {
+  const folder = resolve(base, expandHome(name));
+  return isFolder(folder) ? localModel(folder) : locateModel(name, []);
+}

@@ -1,0 +1,81 @@
+import { summarizeKl, type KlSummary } from '../metrics/klSummary';
+import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
+import { toJson } from '../protocol/json';
+import { DEVICE_LABELS, formatNumber, MEASURE_LABELS, SYMBOLS, unitLabel } from '../protocol/labels';
+import { MEASURES, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
+import { alignColumns, printable, toCsv, type Format } from './text';
+
+function asJson(results: CheckpointResult[], per: Per): string {
+  const checkpoints = results.map((result) => {
+    const summaries = MEASURES.map((measure) => summarizeKl(result, measure, per));
+    const sets = result.sets.map(({ samples, ...set }, index) => {
+      const statistics = summaries.map(
+        ({ measure, sets: all }) => [measure, { ...all[index], name: undefined, role: undefined }] as const,
+      );
+      return { ...set, statistics: Object.fromEntries(statistics), samples };
+    });
+    const summary = summaries.map(
+      ({ measure, onTask, offTask, ratio }) => [measure, { onTask, offTask, ratio }] as const,
+    );
+    return { ...result, summary: Object.fromEntries(summary), sets };
+  });
+  return toJson({ unit: 'nats', per, checkpoints }, 2);
+}
+
+function asCsv(results: CheckpointResult[], per: Per): string {
+  const header =
+    'checkpoint step reference device temperature set role measure formula unit samples tokens mean std median min max low95 high95'.split(
+      ' ',
+    );
+  const rows = results.flatMap((result) =>
+    MEASURES.flatMap((measure) =>
+      summarizeKl(result, measure, per).sets.map((set) => [
+        ...[result.name, result.step, result.reference.name, result.device.name, result.temperature],
+        ...[set.name, set.role, measure, MEASURE_LABELS[measure].formula, unitLabel(per), set.samples, set.tokens],
+        ...[set.mean, set.std, set.median, set.min, set.max, set.interval?.low, set.interval?.high],
+      ]),
+    ),
+  );
+  return toCsv([header, ...rows]);
+}
+
+function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): string {
+  const { reference, device, temperature } = results[0];
+  const label = MEASURE_LABELS[formula];
+  const summaries = results.map((result): [string, KlSummary] => [result.name, summarizeKl(result, formula, per)]);
+  const setRows = summaries.flatMap(([name, { sets }]) =>
+    sets.map((set) => [
+      ...[name, set.name, set.role, formatNumber(set.mean), intervalLabel(set.interval)],
+      ...[set.std, set.median, set.min, set.max, set.samples, set.tokens].map(formatNumber),
+    ]),
+  );
+  const roleRows = summaries.map(([name, { onTask, offTask, ratio }]) => [
+    name,
+    ...[onTask, offTask].map((role) =>
+      role ? formatNumber(role.mean) + (role.sets > 1 ? ` (std ${formatNumber(role.std)})` : '') : 'no set',
+    ),
+    ratioLabel(ratio),
+  ]);
+  return [
+    `${label.name} = ${label.formula}, in ${unitLabel(per)}. ${label.note}`,
+    SYMBOLS,
+    printable(
+      `Reference ${reference.name}, temperature ${temperature}, on ${DEVICE_LABELS[device.name]} (float32, sums in ${device.reductions}).`,
+    ),
+    '',
+    alignColumns(
+      [
+        ['checkpoint', 'set', 'role', 'mean', '95% interval', 'std', 'median', 'min', 'max', 'samples', 'tokens'],
+        ...setRows,
+      ],
+      3,
+    ),
+    '',
+    alignColumns([['checkpoint', 'on-task', 'off-task', 'off ÷ on'], ...roleRows], 4),
+  ].join('\n');
+}
+
+export function formatKl(results: CheckpointResult[], format: Format, per: Per, formula: KlFormula): string {
+  if (format === 'json') return asJson(results, per);
+  return format === 'csv' ? asCsv(results, per) : asTable(results, per, formula);
+}

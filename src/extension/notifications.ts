@@ -1,0 +1,34 @@
+import * as vscode from 'vscode';
+
+/** Notifications turn [text](command:…) into links, and messages quote users' files. */
+export function plain(message: string): string {
+  return message.replaceAll('](', ']\u200b(');
+}
+
+/** Only a notification has a Cancel button. Cancelling ends the work with a CancellationError. */
+export async function withCancellableProgress<T>(
+  title: string,
+  work: (report: (message: string, fraction?: number) => void, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const options = { location: vscode.ProgressLocation.Notification, title: plain(title), cancellable: true };
+  return vscode.window.withProgress(options, async (progress, token) => {
+    const cancellation = new AbortController();
+    token.onCancellationRequested(() => cancellation.abort(new vscode.CancellationError()));
+    let shown = 0;
+    const report = (message: string, fraction?: number): void => {
+      progress.report({
+        message: plain(message),
+        increment: fraction === undefined ? undefined : (fraction - shown) * 100,
+      });
+      shown = fraction ?? shown;
+    };
+    return work(report, cancellation.signal).finally(() => cancellation.signal.throwIfAborted());
+  });
+}
+
+/** A dismissed prompt cancels the command that showed it. */
+export async function answered<T>(prompt: Thenable<T | undefined>): Promise<T> {
+  const answer = await prompt;
+  if (answer === undefined) throw new vscode.CancellationError();
+  return answer;
+}

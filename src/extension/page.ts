@@ -1,0 +1,21 @@
+import { randomBytes } from 'node:crypto';
+import * as vscode from 'vscode';
+
+/** The page holds no data: that arrives by message and is put in as text. */
+export function loadPage(webview: vscode.Webview, extensionUri: vscode.Uri): void {
+  const dist = vscode.Uri.joinPath(extensionUri, 'dist');
+  const asset = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
+  const nonce = randomBytes(16).toString('base64');
+  webview.options = { enableScripts: true, localResourceRoots: [dist] };
+  webview.html = `<!DOCTYPE html>
+<html lang="en">
+  <head>
+    <meta charset="utf-8">
+    <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'; base-uri 'none'; form-action 'none'">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <link rel="stylesheet" href="${asset('webview.css')}">
+    <title>RunLens</title>
+  </head>
+  <body><script nonce="${nonce}" src="${asset('webview.js')}"></script></body>
+</html>`;
+}

@@ -1,0 +1,68 @@
+import { basename, dirname } from 'node:path';
+import * as vscode from 'vscode';
+import { statOf } from '../files/read';
+import type { Role } from '../protocol/results';
+import type { SetRequest } from '../protocol/scorer';
+import { nearbySets } from '../runs/nearbySets';
+import { BUILT_IN_NAME, BUILT_IN_TEXTS } from '../samples/builtIn';
+import { answered } from './notifications';
+
+const PROMPTS: Record<Role, string> = {
+  'on-task': 'On-task sets: text like what the run trained on. Tick none if you have none.',
+  'off-task': 'Off-task sets: text that training should have left alone.',
+};
+
+interface SetItem extends vscode.QuickPickItem {
+  /** Null for the built-in set; absent on the item that opens the file dialog. */
+  file?: string | null;
+}
+
+export function setLabel(file: string | null): string {
+  return file === null ? BUILT_IN_NAME : basename(file);
+}
+
+/** `earlier` is what was used last time, if anything; `taken` already has the other role. */
+export async function pickSets(
+  role: Role,
+  run: string,
+  title: string,
+  earlier: SetRequest[] | undefined,
+  taken: SetRequest[],
+): Promise<SetRequest[]> {
+  const remembered = earlier?.filter((set) => set.role === role).map(({ file }) => file);
+  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
+  const files = [
+    ...new Set([...(remembered ?? []).flatMap((file) => file ?? []).filter(statOf), ...nearbySets(run, workspace)]),
+  ].filter((file) => !taken.some((set) => set.file === file));
+  const ticked = remembered ?? files.filter((file) => basename(file).toLowerCase().replace('_', '-').includes(role));
+  const builtIn: SetItem = {
+    label: BUILT_IN_NAME,
+    description: `${BUILT_IN_TEXTS.length} short texts on everyday subjects`,
+    file: null,
+    picked: ticked.includes(null) || (!remembered && ticked.length === 0),
+  };
+  const items: SetItem[] = [
+    ...files.map((file) => ({
+      label: setLabel(file),
+      description: vscode.workspace.asRelativePath(dirname(file)),
+      file,
+      picked: ticked.includes(file),
+    })),
+    ...(role === 'off-task' ? [builtIn] : []),
+    { label: '$(folder-opened) Other files…', description: 'tick this to browse', alwaysShow: true },
+  ];
+  const picked = await answered(
+    vscode.window.showQuickPick(items, { title, placeHolder: PROMPTS[role], canPickMany: true, ignoreFocusOut: true }),
+  );
+  const chosen = picked.flatMap(({ file }) => (file === undefined ? [] : [file]));
+  if (chosen.length < picked.length) {
+    const options = {
+      title: `Choose ${role} sets`,
+      defaultUri: vscode.Uri.file(run),
+      canSelectMany: true,
+      filters: { 'JSON Lines': ['jsonl', 'ndjson', 'json'] },
+    };
+    chosen.push(...(await answered(vscode.window.showOpenDialog(options))).map(({ fsPath }) => fsPath));
+  }
+  return [...new Set(chosen)].map((file) => ({ role, file }));
+}

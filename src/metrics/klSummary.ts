@@ -1,0 +1,115 @@
+import {
+  KL_FORMULAS,
+  type CheckpointResult,
+  type KlFormula,
+  type Measure,
+  type Per,
+  type Role,
+  type SetResult,
+} from '../protocol/results';
+import { bootstrapMeans, intervalOf, mean, spreadOf, sum, type Interval, type Spread } from './statistics';
+
+export interface SetSummary extends Spread {
+  name: string;
+  role: Role;
+  samples: number;
+  prompts: number;
+  tokens: number;
+  /** 95%, by bootstrap over prompts. Null with a single prompt. */
+  interval: Interval | null;
+}
+
+/** Over the means of a role's sets, each set counting once. */
+export interface RoleSummary {
+  mean: number;
+  std: number;
+  interval: Interval | null;
+  sets: number;
+  samples: number;
+}
+
+export type Ratio = { value: number; interval: Interval | null } | { value: null; reason: string };
+
+export interface KlSummary {
+  measure: Measure;
+  per: Per;
+  sets: SetSummary[];
+  onTask: RoleSummary | null;
+  offTask: RoleSummary | null;
+  /** Off-task ÷ on-task. */
+  ratio: Ratio;
+}
+
+interface WithDraws<T> {
+  summary: T;
+  draws: number[] | null;
+}
+
+function summarizeSet(
+  { name, role, samples }: SetResult,
+  measure: Measure,
+  per: Per,
+  seed: number,
+): WithDraws<SetSummary> {
+  const scored = samples.filter(({ tokens }) => tokens > 0);
+  const values = scored.map((sample) => sample[measure] / (per === 'token' ? sample.tokens : 1));
+  const byPrompt = new Map<number, number[]>(scored.map(({ prompt }) => [prompt, []]));
+  scored.forEach(({ prompt }, index) => byPrompt.get(prompt)?.push(values[index]));
+  const draws = bootstrapMeans([...byPrompt.values()], seed);
+  const counts = { samples: scored.length, prompts: byPrompt.size, tokens: sum(scored.map(({ tokens }) => tokens)) };
+  return { summary: { name, role, ...counts, ...spreadOf(values), interval: intervalOf(draws) }, draws };
+}
+
+function summarizeRole(sets: WithDraws<SetSummary>[]): WithDraws<RoleSummary> | null {
+  if (sets.length === 0) return null;
+  const each = sets.flatMap(({ draws }) => (draws ? [draws] : []));
+  const draws = each.length === sets.length ? each[0].map((_, index) => mean(each.map((set) => set[index]))) : null;
+  const spread = spreadOf(sets.map(({ summary }) => summary.mean));
+  const samples = sum(sets.map(({ summary }) => summary.samples));
+  return {
+    summary: { mean: spread.mean, std: spread.std, interval: intervalOf(draws), sets: sets.length, samples },
+    draws,
+  };
+}
+
+function ratioOf(off: WithDraws<RoleSummary> | null, on: WithDraws<RoleSummary> | null, noiseFloor: number): Ratio {
+  const undefinedAs = (reason: string): Ratio => ({ value: null, reason });
+  if (!on || !off) return undefinedAs(`there is no ${on ? 'off' : 'on'}-task set`);
+  const divisor = on.summary.mean;
+  if (!Number.isFinite(divisor) || !Number.isFinite(off.summary.mean)) return undefinedAs('a mean is not finite');
+  if (divisor === 0) return undefinedAs('on-task is zero');
+  if (Math.abs(divisor) <= noiseFloor)
+    return undefinedAs(`on-task is within the noise floor of ${noiseFloor.toExponential(1)}`);
+  if (divisor < 0) return undefinedAs('on-task is negative');
+  const [offDraws, onDraws] = [off.draws, on.draws];
+  // Where a redrawn on-task mean reaches zero, the ratio has no bounded interval.
+  const bounded = offDraws && onDraws?.every((draw) => draw > noiseFloor);
+  return {
+    value: off.summary.mean / divisor,
+    interval: intervalOf(bounded && onDraws ? offDraws.map((draw, index) => draw / onDraws[index]) : null),
+  };
+}
+
+export function isKlFormula(measure: Measure): measure is KlFormula {
+  return (KL_FORMULAS as readonly Measure[]).includes(measure);
+}
+
+/** A sample's value is its mean over scored tokens, or its total where `per` is "sequence". */
+export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, measure: Measure, per: Per): KlSummary {
+  const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1));
+  const withRole = (role: Role): WithDraws<SetSummary>[] => sets.filter(({ summary }) => summary.role === role);
+  const [on, off] = [summarizeRole(withRole('on-task')), summarizeRole(withRole('off-task'))];
+  const tokensPerValue =
+    per === 'token' ? 1 : mean(withRole('on-task').map(({ summary }) => summary.tokens / summary.samples));
+  const ratio: Ratio = isKlFormula(measure)
+    ? ratioOf(off, on, result.device.noiseFloor[measure] * tokensPerValue)
+    : { value: null, reason: 'this is not a divergence' };
+  return {
+    measure,
+    per,
+    sets: sets.map(({ summary }) => summary),
+    onTask: on?.summary ?? null,
+    offTask: off?.summary ?? null,
+    ratio,
+  };
+}

@@ -1,0 +1,62 @@
+import { seededRandom } from './random';
+
+export interface Spread {
+  mean: number;
+  /** Of the population: divided by n. */
+  std: number;
+  median: number;
+  min: number;
+  max: number;
+}
+
+export interface Interval {
+  low: number;
+  high: number;
+}
+
+const BOOTSTRAP_DRAWS = 2000;
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function mean(values: readonly number[]): number {
+  return sum(values) / values.length;
+}
+
+/** Interpolates between neighbours, as NumPy does by default. */
+function quantile(sorted: Float64Array, share: number): number {
+  const place = share * (sorted.length - 1);
+  const [below, above] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
+  return below === above ? below : below + (above - below) * (place % 1);
+}
+
+export function spreadOf(values: readonly number[]): Spread {
+  const sorted = Float64Array.from(values).sort();
+  const centre = mean(values);
+  const std = Math.sqrt(mean(values.map((value) => (value - centre) ** 2)));
+  return { mean: centre, std, median: quantile(sorted, 0.5), min: sorted[0], max: sorted[sorted.length - 1] };
+}
+
+/** The mean of all values, over and over, with whole groups drawn with replacement. Null for a single group. */
+export function bootstrapMeans(groups: readonly (readonly number[])[], seed: number): number[] | null {
+  if (groups.length < 2) return null;
+  const random = seededRandom(seed);
+  const totals = groups.map(sum);
+  return Array.from({ length: BOOTSTRAP_DRAWS }, () => {
+    let [total, count] = [0, 0];
+    for (let draw = 0; draw < groups.length; draw++) {
+      const group = Math.floor(random() * groups.length);
+      total += totals[group];
+      count += groups[group].length;
+    }
+    return total / count;
+  });
+}
+
+/** The middle 95% of bootstrap draws. */
+export function intervalOf(draws: readonly number[] | null): Interval | null {
+  if (!draws) return null;
+  const sorted = Float64Array.from(draws).sort();
+  return { low: quantile(sorted, 0.025), high: quantile(sorted, 0.975) };
+}

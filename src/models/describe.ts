@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import type { Checkpoint } from '../checkpoints/checkpoint';
+import { CONFIG_FILE } from '../checkpoints/layout';
+import { Settings } from '../checkpoints/settings';
+import { inputError } from '../protocol/errors';
+import type { Decoder } from './decoder';
+import type { Family } from './families/family';
+import { gpt2 } from './families/gpt2';
+import { llama } from './families/llama';
+import { qwen2, qwen3 } from './families/qwen';
+import { Weights } from './weights';
+
+const FAMILIES = new Map<string, Family>(Object.entries({ gpt2, llama, qwen2, qwen3 }));
+
+/** Bookkeeping, training and generation settings, which leave the logits alone. */
+const HARMLESS_KEYS = new RegExp(
+  `^(_.*|.*_token_id|.*(dropout|pdrop)|.*_version|unsloth.*|output_.*|${`
+    dtype torch_dtype initializer_range use_cache id2label label2id num_labels problem_type task_specific_params
+    return_dict torchscript use_bfloat16 tf_legacy_loss chunk_size_feed_forward tokenizer_class finetuning_task
+    gradient_checkpointing attn_implementation loss_type transformers.js_config keys_to_ignore_at_inference
+    tie_encoder_decoder is_decoder prefix max_length min_length do_sample early_stopping num_beams num_beam_groups
+    diversity_penalty temperature top_k top_p typical_p repetition_penalty length_penalty no_repeat_ngram_size
+    encoder_no_repeat_ngram_size num_return_sequences return_dict_in_generate remove_invalid_values`
+    .trim()
+    .replace(/\s+/g, '|')})$`,
+);
+
+/** Keys that change the maths in some family or runtime, or sound as if they would. Refused unless a family reads them. */
+const MATHS_KEYS =
+  /rope|rotary|window|alibi|softcap|clip_|scal(e|ing)|multiplier|quantiz|compress|expert|norm|chunk_attention|cross_attention|encoder_decoder|pruned_heads|per_layer|layer_types|bidirectional|sparse|parallel_(residual|attn)/;
+
+function requireLanguageModel(config: Settings): void {
+  const architectures = config.raw('architectures');
+  const name = Array.isArray(architectures) ? String(architectures[0] ?? '') : '';
+  if (name && !/(ForCausalLM|LMHeadModel|Model)$/.test(name)) {
+    const cause = `${name} does not predict next tokens, so it has no distribution to compare`;
+    throw inputError(config.file, cause, "Pick the policy's checkpoint");
+  }
+  if (config.section('auto_map').has('AutoModelForCausalLM')) {
+    throw config.unhandled(
+      'auto_map',
+      'RunLens never runs code from a checkpoint: remove the entry if that code is the standard model',
+    );
+  }
+  config.requireNeutral('is_causal', true);
+  if (config.has('quantization_config')) throw config.unhandled('quantization_config', 'Score the unquantized model');
+}
+
+export interface Described {
+  decoder: Decoder;
+  warnings: string[];
+}
+
+/** Accounts for every config key and every weight, or refuses. */
+export function describeModel(checkpoint: Pick<Checkpoint, 'baseFolder' | 'config' | 'tensors'>): Described {
+  const config = new Settings(join(checkpoint.baseFolder, CONFIG_FILE), checkpoint.config);
+  const modelType = config.text('model_type');
+  const family = FAMILIES.get(modelType);
+  if (!family) {
+    const known = [...FAMILIES.keys()].join(', ');
+    throw inputError(
+      config.file,
+      `the architecture "${modelType}" is not supported`,
+      `Score a model of one of these types: ${known}`,
+    );
+  }
+  requireLanguageModel(config);
+  const weights = new Weights(checkpoint.baseFolder, checkpoint.tensors, family.bodyPrefix);
+  const decoder = family.describe(config, weights);
+  weights.requireAllUsed(family.buffers);
+
+  const leftOver = config.unaskedKeys().filter((key) => !HARMLESS_KEYS.test(key) && !family.harmlessKeys.test(key));
+  for (const key of leftOver.filter((name) => MATHS_KEYS.test(name))) {
+    config.requireNeutral(key, false, ...(/factor|scal|multiplier/.test(key) ? [1] : []));
+  }
+  const unknown = leftOver.filter((key) => !MATHS_KEYS.test(key));
+  const warning = `${config.file}: ignoring ${unknown.join(', ')}, which the standard ${modelType} model does not read.`;
+  return { decoder, warnings: unknown.length > 0 ? [warning] : [] };
+}

@@ -1,0 +1,36 @@
+import type { Settings } from '../../checkpoints/settings';
+import type { Activation, Decoder } from '../decoder';
+import type { Weights } from '../weights';
+
+export interface Family {
+  /** What the names of all weights but the head's start with. */
+  bodyPrefix: string;
+  /** Saved entries that hold no learned value. */
+  buffers: RegExp;
+  /** Config keys that have no effect on this family's logits. */
+  harmlessKeys: RegExp;
+  describe(config: Settings, weights: Weights): Decoder;
+}
+
+const ACTIVATIONS = new Map<string, Activation>([
+  ['silu', 'silu'],
+  ['swish', 'silu'],
+  ['gelu', 'gelu'],
+  ['gelu_new', 'gelu-tanh'],
+  ['gelu_fast', 'gelu-tanh'],
+  ['gelu_pytorch_tanh', 'gelu-tanh'],
+  ['relu', 'relu'],
+]);
+
+export function readActivation(config: Settings, key: string, fallback: string): Activation {
+  const activation = ACTIVATIONS.get(config.text(key, fallback));
+  if (!activation) throw config.unhandled(key);
+  return activation;
+}
+
+/** Stops at the first missing weight, however many layers a damaged config claims. */
+export function eachLayer<T>(count: number, describe: (index: number) => T): T[] {
+  const layers: T[] = [];
+  for (let index = 0; index < count; index++) layers.push(describe(index));
+  return layers;
+}

@@ -1,0 +1,56 @@
+import type { Layer, Linear, Norm } from '../decoder';
+import { eachLayer, readActivation, type Family } from './family';
+
+export const gpt2: Family = {
+  bodyPrefix: 'transformer.',
+  buffers: /\.attn\.(masked_)?bias$/,
+  harmlessKeys: /^(n_ctx|summary_.*|reorder_and_upcast_attn)$/,
+
+  describe(config, weights) {
+    const hiddenSize = config.count('n_embd', 768);
+    const mlpSize = config.count('n_inner', 4 * hiddenSize);
+    const vocabSize = config.count('vocab_size', 50_257);
+    const heads = config.count('n_head', 12);
+    const maxPositions = config.count('n_positions', 1024);
+    const epsilon = config.number('layer_norm_epsilon', 1e-5);
+    if (hiddenSize % heads !== 0) throw config.invalid('n_head', 'a divisor of n_embd');
+    const headSize = hiddenSize / heads;
+    const scale = config.flag('scale_attn_weights', true) ? headSize ** -0.5 : 1;
+    const scaleByDepth = config.flag('scale_attn_by_inverse_layer_idx', false);
+
+    const norm = (name: string): Norm => ({
+      kind: 'layer',
+      weight: weights.take(`${name}.weight`, [hiddenSize]),
+      bias: weights.take(`${name}.bias`, [hiddenSize]),
+      epsilon,
+    });
+    const linear = (name: string, inputs: number, outputs: number): Linear => ({
+      weight: weights.take(`${name}.weight`, [inputs, outputs]),
+      bias: weights.take(`${name}.bias`, [outputs]),
+      inputsFirst: true,
+    });
+    const layer = (index: number): Layer => ({
+      attentionNorm: norm(`h.${index}.ln_1`),
+      projections: [linear(`h.${index}.attn.c_attn`, hiddenSize, 3 * hiddenSize)],
+      attentionScale: scaleByDepth ? scale / (index + 1) : scale,
+      window: Infinity,
+      attentionOutput: linear(`h.${index}.attn.c_proj`, hiddenSize, hiddenSize),
+      mlpNorm: norm(`h.${index}.ln_2`),
+      up: linear(`h.${index}.mlp.c_fc`, hiddenSize, mlpSize),
+      down: linear(`h.${index}.mlp.c_proj`, mlpSize, hiddenSize),
+    });
+    return {
+      hiddenSize,
+      vocabSize,
+      queryHeads: heads,
+      keyValueHeads: heads,
+      headSize,
+      maxPositions,
+      activation: readActivation(config, 'activation_function', 'gelu_new'),
+      ...weights.embeddingAndHead('wte.weight', [vocabSize, hiddenSize], config.flag('tie_word_embeddings', true)),
+      positions: { kind: 'learned', table: weights.table('wpe.weight', [maxPositions, hiddenSize]) },
+      layers: eachLayer(config.count('n_layer', 12), layer),
+      finalNorm: norm('ln_f'),
+    };
+  },
+};

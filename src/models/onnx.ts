@@ -1,0 +1,141 @@
+import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
+
+/** The part of onnx.proto that RunLens writes. The numbers below are that file's field numbers. */
+
+export const ELEMENT_TYPES = { F32: 1, I32: 6, I64: 7, F16: 10, F64: 11, BF16: 16 } as const;
+export type ElementType = keyof typeof ELEMENT_TYPES;
+
+/** The newest opset for which the CUDA, WebGPU and DirectML providers all have every kernel that we use. */
+const OPSET = 17;
+const IR_VERSION = 8;
+export const MICROSOFT_DOMAIN = 'com.microsoft';
+
+/** A bare number is an integer. */
+export type Attribute = number | number[] | { float: number };
+
+export interface OnnxNode {
+  operator: string;
+  domain: string;
+  inputs: string[];
+  outputs: string[];
+  attributes: Record<string, Attribute>;
+}
+
+export interface OnnxInitializer {
+  name: string;
+  type: ElementType;
+  shape: readonly number[];
+  data: ArrayBufferView | { location: string; offset: number; length: number };
+}
+
+export interface OnnxValue {
+  name: string;
+  type: ElementType;
+  /** A string names a size that is known only at run time. Outputs leave their shape to inference. */
+  shape?: (number | string)[];
+}
+
+export interface OnnxGraph {
+  nodes: OnnxNode[];
+  initializers: OnnxInitializer[];
+  inputs: OnnxValue[];
+  outputs: OnnxValue[];
+}
+
+class Message {
+  private readonly writer = new BinaryWriter();
+
+  integer(field: number, value: number): void {
+    this.writer.tag(field, WireType.Varint).int64(value);
+  }
+
+  float(field: number, value: number): void {
+    this.writer.tag(field, WireType.Bit32).float(value);
+  }
+
+  text(field: number, value: string): void {
+    this.writer.tag(field, WireType.LengthDelimited).string(value);
+  }
+
+  bytes(field: number, value: ArrayBufferView): void {
+    this.writer
+      .tag(field, WireType.LengthDelimited)
+      .bytes(new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+  }
+
+  nested(field: number, writeFields: () => void): void {
+    this.writer.tag(field, WireType.LengthDelimited).fork();
+    writeFields();
+    this.writer.join();
+  }
+
+  finish(): Uint8Array {
+    return this.writer.finish();
+  }
+}
+
+function writeAttribute(out: Message, name: string, value: Attribute): void {
+  const [FLOAT, INT, INTS] = [1, 2, 7];
+  out.text(1, name);
+  if (typeof value === 'number') out.integer(3, value);
+  else if (Array.isArray(value)) for (const item of value) out.integer(8, item);
+  else out.float(2, value.float);
+  out.integer(20, typeof value === 'number' ? INT : Array.isArray(value) ? INTS : FLOAT);
+}
+
+function writeNode(out: Message, node: OnnxNode): void {
+  for (const input of node.inputs) out.text(1, input);
+  for (const output of node.outputs) out.text(2, output);
+  out.text(3, node.outputs[0]);
+  out.text(4, node.operator);
+  for (const [name, value] of Object.entries(node.attributes)) out.nested(5, () => writeAttribute(out, name, value));
+  out.text(7, node.domain);
+}
+
+function writeInitializer(out: Message, { name, type, shape, data }: OnnxInitializer): void {
+  const EXTERNAL = 1;
+  for (const size of shape) out.integer(1, size);
+  out.integer(2, ELEMENT_TYPES[type]);
+  out.text(8, name);
+  if (ArrayBuffer.isView(data)) return out.bytes(9, data);
+  for (const [key, value] of Object.entries(data)) {
+    out.nested(13, () => {
+      out.text(1, key);
+      out.text(2, String(value));
+    });
+  }
+  out.integer(14, EXTERNAL);
+}
+
+function writeValue(out: Message, { name, type, shape }: OnnxValue): void {
+  const writeSize = (size: number | string): void =>
+    typeof size === 'number' ? out.integer(1, size) : out.text(2, size);
+  const writeTensorType = (): void => {
+    out.integer(1, ELEMENT_TYPES[type]);
+    if (shape) out.nested(2, () => shape.forEach((size) => out.nested(1, () => writeSize(size))));
+  };
+  out.text(1, name);
+  out.nested(2, () => out.nested(1, writeTensorType));
+}
+
+export function encodeModel(graph: OnnxGraph): Uint8Array {
+  const out = new Message();
+  out.integer(1, IR_VERSION);
+  out.nested(7, () => {
+    for (const node of graph.nodes) out.nested(1, () => writeNode(out, node));
+    out.text(2, 'runlens');
+    for (const initializer of graph.initializers) out.nested(5, () => writeInitializer(out, initializer));
+    for (const input of graph.inputs) out.nested(11, () => writeValue(out, input));
+    for (const output of graph.outputs) out.nested(12, () => writeValue(out, output));
+  });
+  for (const [domain, version] of [
+    ['', OPSET],
+    [MICROSOFT_DOMAIN, 1],
+  ] as const) {
+    out.nested(8, () => {
+      out.text(1, domain);
+      out.integer(2, version);
+    });
+  }
+  return out.finish();
+}

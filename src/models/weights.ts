@@ -1,0 +1,86 @@
+import { sameValues, type PlainTensor, type Tensor, type TensorSource } from '../checkpoints/tensor';
+import { inputError } from '../protocol/errors';
+
+const CHECK_CONFIG = 'Check that config.json belongs to these weights and that the whole model was saved';
+const HEAD = 'lm_head.weight';
+
+/** Hands a family its weights by name and shape, and knows which were never asked for. */
+export class Weights {
+  private readonly unused: Set<string>;
+  private readonly prefix: string;
+
+  /** `bodyPrefix` ("model.", say) is absent from checkpoints saved without their head class. */
+  constructor(
+    private readonly folder: string,
+    private readonly tensors: TensorSource,
+    bodyPrefix: string,
+  ) {
+    this.unused = new Set(tensors.keys());
+    this.prefix = [...this.unused].some((name) => name.startsWith(bodyPrefix)) ? bodyPrefix : '';
+  }
+
+  take(name: string, shape: number[]): Tensor {
+    return this.takeExactly(this.prefix + name, shape);
+  }
+
+  /** A table that is read by rows. */
+  table(name: string, shape: number[]): PlainTensor {
+    return this.plain(this.prefix + name, shape);
+  }
+
+  embeddingAndHead(name: string, shape: number[], tied: boolean): { embedding: PlainTensor; head: PlainTensor } {
+    const embeddingName = this.prefix + name;
+    if (!tied) return { embedding: this.plain(embeddingName, shape), head: this.plain(HEAD, shape) };
+    // Savers keep either name of a tied pair, or both.
+    const saved = [embeddingName, HEAD].filter((candidate) => this.tensors.has(candidate));
+    const [shared, ...copies] = (saved.length > 0 ? saved : [embeddingName]).map((found) => this.plain(found, shape));
+    if (!copies.every((copy) => sameValues(shared, copy))) {
+      throw inputError(
+        this.folder,
+        `config.json ties the output head to the embedding, but ${HEAD} holds other values`,
+        'Set tie_word_embeddings to false if the head was trained on its own',
+      );
+    }
+    return { embedding: shared, head: shared };
+  }
+
+  /** `buffers` matches entries that old versions saved but that hold no learned value. */
+  requireAllUsed(buffers: RegExp): void {
+    const left = [...this.unused].filter((name) => !buffers.test(name));
+    if (left.length === 0) return;
+    const more = left.length > 1 ? ` (and ${left.length - 1} more)` : '';
+    throw inputError(
+      this.folder,
+      `the weight ${left[0]}${more} is not used by the architecture in config.json`,
+      CHECK_CONFIG,
+    );
+  }
+
+  private plain(name: string, shape: number[]): PlainTensor {
+    const tensor = this.takeExactly(name, shape);
+    if (tensor.kind !== 'low-rank') return tensor;
+    throw inputError(
+      this.folder,
+      `an adapter on ${name} is not handled`,
+      'Merge the adapter and score the merged model',
+    );
+  }
+
+  private takeExactly(name: string, shape: number[]): Tensor {
+    const tensor = this.tensors.get(name);
+    if (!tensor) throw inputError(this.folder, `the weight ${name} is missing`, CHECK_CONFIG);
+    if (tensor.kind === 'other') {
+      throw inputError(
+        this.folder,
+        `the weight ${name} is stored as ${tensor.type}`,
+        'Save it as bfloat16, float16 or float32',
+      );
+    }
+    if (String(tensor.shape) !== String(shape)) {
+      const cause = `the weight ${name} has shape [${tensor.shape.join(', ')}], where config.json implies [${shape.join(', ')}]`;
+      throw inputError(this.folder, cause, CHECK_CONFIG);
+    }
+    this.unused.delete(name);
+    return tensor;
+  }
+}

@@ -1,0 +1,83 @@
+import { basename, dirname, join, relative } from 'node:path';
+import { ADAPTER_CONFIG_FILE, CONFIG_FILE, isModelFolder, TRAINER_STATE_FILE } from '../checkpoints/layout';
+import { ancestorsOf, localModel, locateModel, type ModelLocation } from '../checkpoints/locate';
+import { namesIn, readJsonObject, statOf } from '../files/read';
+import { recallChoices } from './choices';
+import { modelsMentionedIn, type Mention } from './modelMentions';
+import { checkpointsIn, runOf } from './run';
+
+export type Proposal = ModelLocation & {
+  /** Why it is proposed, as a phrase. */
+  source: string;
+  /** True where only its place or name speaks for it. */
+  guess: boolean;
+};
+
+const BASE_NAME = /(^|[^a-z])(base|ref|reference|sft|init|initial|pretrained)([^a-z]|$)/i;
+const TRAINING_TRACES = [TRAINER_STATE_FILE, ADAPTER_CONFIG_FILE, 'training_args.bin'];
+const MOST_NEIGHBOURS = 200;
+
+function textIn(file: string, key: string): string | undefined {
+  try {
+    const value = readJsonObject(file)[key];
+    return typeof value === 'string' && value !== '' ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function mentionIn(file: string, key: string): Mention[] {
+  const name = textIn(file, key);
+  return name ? [{ name, file }] : [];
+}
+
+/** Untrained models of the same type in or beside the run, those named like a base first. */
+function modelsBeside(checkpoint: string, run: string): string[] {
+  const typeOf = (folder: string): string | undefined => textIn(join(folder, CONFIG_FILE), 'model_type');
+  const modelType = typeOf(checkpoint);
+  const trained = (folder: string): boolean =>
+    runOf(folder) !== folder ||
+    checkpointsIn(folder).length > 0 ||
+    TRAINING_TRACES.some((name) => statOf(join(folder, name)));
+  const namedLikeBase = (folder: string): boolean => BASE_NAME.test(basename(folder));
+  return [run, dirname(run), join(dirname(run), 'models')]
+    .flatMap((folder) =>
+      namesIn(folder)
+        .slice(0, MOST_NEIGHBOURS)
+        .map((name) => join(folder, name)),
+    )
+    .filter((folder) => isModelFolder(folder) && (!modelType || typeOf(folder) === modelType))
+    .filter((folder) => namedLikeBase(folder) || !trained(folder))
+    .sort((first, second) => Number(namedLikeBase(second)) - Number(namedLikeBase(first)));
+}
+
+/** Candidates for a checkpoint's reference, the best first. */
+export function proposeReferences(checkpoint: string): Proposal[] {
+  const run = runOf(checkpoint);
+  const remembered = recallChoices(run)?.reference;
+  const located = ({ name, file }: Mention, guess: boolean): Proposal[] => {
+    const model = locateModel(name, ancestorsOf(run));
+    return model ? [{ ...model, source: `named in ${relative(run, file)}`, guess }] : [];
+  };
+  const proposals: Proposal[] = [
+    ...(remembered && isModelFolder(remembered.path)
+      ? [{ ...remembered, source: 'last used for this run', guess: false }]
+      : []),
+    ...mentionIn(join(checkpoint, ADAPTER_CONFIG_FILE), 'base_model_name_or_path').flatMap((mention) =>
+      located(mention, false),
+    ),
+    ...modelsMentionedIn(run).flatMap((mention) => located(mention, false)),
+    // Some trainers copy this field from the base unchanged, and then it names the base's own parent.
+    ...mentionIn(join(checkpoint, CONFIG_FILE), '_name_or_path').flatMap((mention) => located(mention, true)),
+    ...modelsBeside(checkpoint, run).map((folder) => ({
+      ...localModel(folder),
+      source: 'found beside the checkpoints',
+      guess: true,
+    })),
+  ];
+  const place = ({ path, name }: Proposal): string => path ?? name;
+  return proposals.filter(
+    (proposal, index) =>
+      proposal.path !== checkpoint && proposals.findIndex((other) => place(other) === place(proposal)) === index,
+  );
+}

@@ -1,0 +1,75 @@
+import { join, relative, resolve } from 'node:path';
+import { byStep } from '../checkpoints/layout';
+import { digest } from '../files/digest';
+import { namesIn } from '../files/read';
+import { inputError, messageOf } from '../protocol/errors';
+import { MEASURES, type CheckpointResult, type SampleResult } from '../protocol/results';
+import { readStored, storeFolders, writeStored } from './store';
+
+const RESULTS_FOLDER = 'kl';
+
+/** One file for each checkpoint and setup, so that writers never share a file and a rescore replaces only itself. */
+export function saveResult(run: string, result: CheckpointResult): string {
+  const path = relative(run, result.path);
+  const name = `${result.name.replace(/[^\w.-]/g, '_').slice(0, 80)}-${digest(path, result.fingerprint, result.setup)}.json`;
+  // Relative, so that a run can be moved or copied.
+  return writeStored(run, join(RESULTS_FOLDER, name), { ...result, path });
+}
+
+/** Non-finite numbers are stored as strings. */
+function restoreNumbers(sample: SampleResult): void {
+  for (const measure of MEASURES) {
+    if (!['number', 'string'].includes(typeof sample[measure])) throw new Error(`a sample has no ${measure}`);
+    sample[measure] = Number(sample[measure]);
+    const spread = sample.perToken?.[measure];
+    if (spread) for (const key of ['mean', 'min', 'max'] as const) spread[key] = Number(spread[key]);
+  }
+}
+
+function readResult(run: string, file: string): CheckpointResult {
+  const result = readStored(file) as unknown as CheckpointResult;
+  try {
+    const texts = [
+      result.name,
+      result.setup,
+      result.computedAt,
+      result.reference.name,
+      result.device.name,
+      ...result.warnings,
+    ];
+    if (!texts.every((text) => typeof text === 'string') || typeof result.device.noiseFloor.kl !== 'number')
+      throw new Error('a field is missing');
+    for (const { samples } of result.sets) samples.forEach(restoreNumbers);
+    return { ...result, path: resolve(run, result.path) };
+  } catch (error) {
+    throw inputError(file, `this result is damaged (${messageOf(error)})`, 'Compute it again');
+  }
+}
+
+export interface SavedResults {
+  /** Each holds the results that may share a chart, in step order. The most recently computed comes first. */
+  setups: CheckpointResult[][];
+  problems: string[];
+}
+
+export function loadResults(run: string): SavedResults {
+  const results: CheckpointResult[] = [];
+  const problems: string[] = [];
+  for (const folder of storeFolders(run).map((store) => join(store, RESULTS_FOLDER))) {
+    for (const name of namesIn(folder).filter((each) => each.endsWith('.json'))) {
+      try {
+        results.push(readResult(run, join(folder, name)));
+      } catch (error) {
+        problems.push(messageOf(error));
+      }
+    }
+  }
+  const setups = new Map<string, CheckpointResult[]>();
+  for (const result of results.sort((first, second) => second.computedAt.localeCompare(first.computedAt))) {
+    const newer = setups.get(result.setup) ?? [];
+    // A folder saved over at the same step is shown as it was last scored.
+    if (!newer.some(({ path, step }) => path === result.path && step === result.step))
+      setups.set(result.setup, [...newer, result]);
+  }
+  return { setups: [...setups.values()].map((setup) => setup.sort(byStep)), problems };
+}

@@ -1,0 +1,52 @@
+import { realpathSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { hubIdOf } from '../checkpoints/hubCache';
+import { digest } from '../files/digest';
+import { dataFolder } from '../files/folders';
+import { readJsonObject } from '../files/read';
+import { writeAtomically } from '../files/write';
+import { inputError, messageOf } from '../protocol/errors';
+import { toJson, type JsonObject } from '../protocol/json';
+
+export const STORE_FORMAT = 1;
+const STORE_FOLDER = '.runlens';
+
+function realPathOf(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return path;
+  }
+}
+
+/** Where a run's stored files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
+export function storeFolders(run: string): string[] {
+  const own = join(dataFolder(), 'runs', `${basename(run)}-${digest(realPathOf(run))}`);
+  return hubIdOf(run) ? [own] : [join(run, STORE_FOLDER), own];
+}
+
+/** Returns the file that it wrote. */
+export function writeStored(run: string, name: string, content: object): string {
+  const failures: string[] = [];
+  for (const file of storeFolders(run).map((folder) => join(folder, name))) {
+    try {
+      writeAtomically(file, `${toJson({ format: STORE_FORMAT, ...content })}\n`);
+      return file;
+    } catch (error) {
+      failures.push(messageOf(error));
+    }
+  }
+  throw inputError(
+    run,
+    `nothing can be saved for this run (${failures.join('; ')})`,
+    'Free some space, or point RUNLENS_DATA at a writable folder',
+  );
+}
+
+export function readStored(file: string): JsonObject {
+  const { format, ...content } = readJsonObject(file);
+  if (format === STORE_FORMAT) return content;
+  if (typeof format === 'number' && format > STORE_FORMAT)
+    throw inputError(file, 'a newer RunLens wrote it', 'Update RunLens to open it');
+  throw inputError(file, 'RunLens did not write it', 'Move it out of this folder');
+}

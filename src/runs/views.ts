@@ -1,0 +1,39 @@
+import { relative } from 'node:path';
+import { summarizeKl } from '../metrics/klSummary';
+import { messageOf } from '../protocol/errors';
+import type { CheckpointResult } from '../protocol/results';
+import type { KlSelection, KlView, MetricsView } from '../protocol/view';
+import { readRunMetrics } from './runMetrics';
+import type { SavedResults } from './savedResults';
+
+function setupLabel(results: CheckpointResult[]): string {
+  const { reference, sets, temperature } = results[0];
+  const latest =
+    results
+      .map(({ computedAt }) => computedAt)
+      .sort()
+      .at(-1) ?? '';
+  return `vs ${reference.name} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${latest.slice(0, 16).replace('T', ' ')} UTC`;
+}
+
+export function klView({ setups, problems }: SavedResults, selection: KlSelection): KlView {
+  const results = setups.find(([{ setup }]) => setup === selection.setup) ?? setups.at(0) ?? [];
+  return {
+    selection: { ...selection, setup: results.at(0)?.setup ?? null },
+    setups: setups.map((each) => ({ id: each[0].setup, label: setupLabel(each) })),
+    checkpoints: results.map(({ sets, ...result }) => ({
+      ...result,
+      summary: summarizeKl({ sets, device: result.device }, selection.measure, selection.per),
+    })),
+    problems,
+  };
+}
+
+export function metricsView(run: string): MetricsView {
+  try {
+    const metrics = readRunMetrics(run);
+    return { ...metrics, source: relative(run, metrics.source) };
+  } catch (error) {
+    return { table: null, problem: messageOf(error) };
+  }
+}

@@ -1,0 +1,135 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { digest } from '../files/digest';
+import { readOptionalJsonObject, readText } from '../files/read';
+import { inputError, type InputError } from '../protocol/errors';
+import { ChatTemplate, readChatSettings, type ChatSettings } from './chatTemplate';
+import type { Dataset } from './dataset';
+import { tokenizeSet, type TextTools, type TokenizedSet, type TokenLimits } from './tokenize';
+import { TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from './tokenizer';
+
+/** Where a model's tokenizer may be: its own folder, then an adapter's base. */
+export interface ModelFolders {
+  folder: string;
+  baseFolder: string;
+}
+
+function tokenizerFolderOf({ folder, baseFolder }: ModelFolders): string | undefined {
+  return [folder, baseFolder].find((candidate) => existsSync(join(candidate, TOKENIZER_FILE)));
+}
+
+function disagreement(file: string, lead: TextTokenizer, detail: string): InputError {
+  return inputError(
+    file,
+    `this tokenizer disagrees with ${lead.file}: ${detail}`,
+    'KL needs one vocabulary, so pick the model that training started from',
+  );
+}
+
+/** Ids that only one side names are fine: they are spare rows that the other never emits from text. */
+function requireSameTokens(
+  lead: TextTokenizer,
+  file: string,
+  tokenOf: (id: number) => string | undefined,
+  vocabSize: number,
+): void {
+  for (let id = 0; id < vocabSize; id++) {
+    const [ours, theirs] = [lead.tokenOf(id), tokenOf(id)];
+    if (ours === undefined || theirs === undefined || ours === theirs) continue;
+    throw disagreement(file, lead, `token ${id} is ${JSON.stringify(theirs)} here and ${JSON.stringify(ours)} there`);
+  }
+}
+
+function firstDifference(ours: TokenizedSet[], theirs: TokenizedSet[]): string | undefined {
+  for (const [index, { name, samples }] of ours.entries()) {
+    const differing = samples.find(
+      (sample, at) => JSON.stringify(sample) !== JSON.stringify(theirs[index].samples[at]),
+    );
+    if (differing) return `line ${differing.line} of ${name}`;
+  }
+  return undefined;
+}
+
+/**
+ * Tokenizes the sets once for all models, and makes sure that each model would read them the same way.
+ * The checkpoints' chat template is the one used, since a base model often has another or none.
+ */
+export function tokenizeForAll(
+  datasets: Dataset[],
+  checkpoints: ModelFolders[],
+  reference: ModelFolders,
+  limits: TokenLimits,
+): { sets: TokenizedSet[]; warnings: string[] } {
+  const models = [...checkpoints, reference];
+  const kinds = new Set(datasets.flatMap(({ rows }) => rows.map(({ content }) => content.kind)));
+  const tokenizeWith = (tools: () => TextTools): TokenizedSet[] =>
+    datasets.map((dataset) => tokenizeSet(dataset, tools, limits));
+  const leadFolder = models.map(tokenizerFolderOf).find((folder) => folder !== undefined);
+  if (!leadFolder) {
+    const refuse = (): never => {
+      throw inputError(
+        checkpoints[0].folder,
+        `neither it nor the reference has a ${TOKENIZER_FILE}`,
+        "Copy the model's tokenizer files into either",
+      );
+    };
+    return { sets: tokenizeWith(refuse), warnings: [] };
+  }
+
+  const lead = new TextTokenizer(leadFolder);
+  const chatOf = (model: ModelFolders): ChatSettings =>
+    readChatSettings(tokenizerFolderOf(model) ?? leadFolder, model.folder);
+  const toolsOf = (tokenizer: TextTokenizer, chat: ChatSettings): (() => TextTools) => {
+    const tools = { tokenizer, template: new ChatTemplate(chat, tokenizer) };
+    return () => tools;
+  };
+  const chat = chatOf(checkpoints[0]);
+  const sets = tokenizeWith(toolsOf(lead, chat));
+  const warnings: string[] = [];
+
+  const contentOf = (folder: string): string =>
+    digest(
+      readText(join(folder, TOKENIZER_FILE)),
+      readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)).added_tokens_decoder,
+    );
+  const checked = new Set([contentOf(leadFolder)]);
+  for (const model of models) {
+    const folder = tokenizerFolderOf(model);
+    if (!folder) {
+      const vocabularyFile = join(model.folder, 'vocab.json');
+      const tokens = new Map(Object.entries(readOptionalJsonObject(vocabularyFile)).map(([token, id]) => [id, token]));
+      requireSameTokens(lead, vocabularyFile, (id) => tokens.get(id), limits.vocabSize);
+      warnings.push(`${model.folder} has no ${TOKENIZER_FILE}, so it is taken to share ${lead.file}.`);
+      continue;
+    }
+    const content = contentOf(folder);
+    if (checked.has(content)) continue;
+    checked.add(content);
+    const other = new TextTokenizer(folder);
+    requireSameTokens(lead, other.file, (id) => other.tokenOf(id), limits.vocabSize);
+    const place = firstDifference(sets, tokenizeWith(toolsOf(other, chat)));
+    if (!place) continue;
+    if (model !== reference || other.learnedPart !== lead.learnedPart) {
+      throw disagreement(other.file, lead, `they split ${place} into different tokens`);
+    }
+    // transformers 5 rebuilds a tokenizer's text preparation when it loads one, and the trainer then saves that.
+    warnings.push(
+      `The reference's tokenizer has the same vocabulary but would split ${place} differently. Both models are scored on the checkpoint's tokens.`,
+    );
+  }
+
+  if (!kinds.has('messages')) return { sets, warnings };
+  for (const checkpoint of checkpoints.filter((other) => digest(chatOf(other)) !== digest(chat))) {
+    const place = firstDifference(sets, tokenizeWith(toolsOf(lead, chatOf(checkpoint))));
+    if (place)
+      throw inputError(
+        checkpoint.folder,
+        `its chat template renders ${place} unlike that of ${checkpoints[0].folder}`,
+        'Score them separately',
+      );
+  }
+  if (digest(chatOf(reference).templates) !== digest(chat.templates)) {
+    warnings.push("The reference's chat template is not the checkpoint's. Both models are scored on the checkpoint's.");
+  }
+  return { sets, warnings };
+}

@@ -1,0 +1,93 @@
+import { Template } from '@huggingface/jinja';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { readOptionalJsonObject, readText } from '../files/read';
+import { isObject, type JsonObject } from '../protocol/json';
+import type { Message } from './row';
+import { TOKENIZER_CONFIG_FILE, type TextTokenizer } from './tokenizer';
+
+const SPECIAL_TOKEN_NAMES = [
+  'bos_token',
+  'eos_token',
+  'pad_token',
+  'unk_token',
+  'sep_token',
+  'cls_token',
+  'mask_token',
+];
+
+/** A folder's chat template and what it needs, as plain data that can be compared. */
+export interface ChatSettings {
+  /** By name; a lone template is "default". */
+  templates: Record<string, string>;
+  specialTokens: Record<string, string>;
+  generationEndIds: number[];
+}
+
+function readTemplates(folder: string, config: JsonObject): Record<string, string> {
+  const file = join(folder, 'chat_template.jinja');
+  const saved = existsSync(file)
+    ? readText(file)
+    : (config.chat_template ?? readOptionalJsonObject(join(folder, 'chat_template.json')).chat_template);
+  const named =
+    typeof saved === 'string'
+      ? [{ name: 'default', template: saved }]
+      : Array.isArray(saved)
+        ? saved.filter(isObject)
+        : [];
+  const toolUse = join(folder, 'additional_chat_templates', 'tool_use.jinja');
+  if (existsSync(toolUse)) named.push({ name: 'tool_use', template: readText(toolUse) });
+  // Jinja reads every kind of line end as \n.
+  return Object.fromEntries(
+    named.map(({ name, template }) => [String(name), String(template).replace(/\r\n?/g, '\n')]),
+  );
+}
+
+export function readChatSettings(tokenizerFolder: string, modelFolder: string): ChatSettings {
+  const config = readOptionalJsonObject(join(tokenizerFolder, TOKENIZER_CONFIG_FILE));
+  const tokenMap = readOptionalJsonObject(join(tokenizerFolder, 'special_tokens_map.json'));
+  const specialTokens = SPECIAL_TOKEN_NAMES.flatMap((name): [string, string][] => {
+    const token = config[name] ?? tokenMap[name];
+    const content = isObject(token) ? token.content : token;
+    return typeof content === 'string' ? [[name, content]] : [];
+  });
+  const generationFile = ['generation_config.json', 'config.json']
+    .map((name) => join(modelFolder, name))
+    .find(existsSync);
+  const endIds = [generationFile && readOptionalJsonObject(generationFile).eos_token_id].flat();
+  return {
+    templates: { ...readTemplates(tokenizerFolder, config), ...readTemplates(modelFolder, {}) },
+    specialTokens: Object.fromEntries(specialTokens),
+    generationEndIds: endIds.filter((id) => typeof id === 'number'),
+  };
+}
+
+export class ChatTemplate {
+  /** Every EOS of the tokenizer or the generation config. */
+  readonly endIds: ReadonlySet<number>;
+  private readonly compiled = new Map<string, Template>();
+
+  constructor(
+    private readonly settings: ChatSettings,
+    tokenizer: TextTokenizer,
+  ) {
+    const eos = 'eos_token' in settings.specialTokens ? tokenizer.idOf(settings.specialTokens.eos_token) : undefined;
+    this.endIds = new Set([...(eos === undefined ? [] : [eos]), ...settings.generationEndIds]);
+  }
+
+  render(messages: Message[], variables: JsonObject, generationPrompt: boolean): string {
+    const { templates, specialTokens } = this.settings;
+    const name = variables.tools && 'tool_use' in templates ? 'tool_use' : 'default';
+    if (!(name in templates)) throw new Error('the model has none');
+    const template = this.compiled.get(name) ?? new Template(templates[name]);
+    this.compiled.set(name, template);
+    return template.render({
+      ...specialTokens,
+      tools: null,
+      documents: null,
+      ...variables,
+      messages,
+      add_generation_prompt: generationPrompt,
+    });
+  }
+}

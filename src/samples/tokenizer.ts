@@ -1,0 +1,106 @@
+import { Tokenizer } from '@huggingface/tokenizers';
+import { join } from 'node:path';
+import { digest } from '../files/digest';
+import { readJsonObject, readOptionalJsonObject } from '../files/read';
+import { inputError, messageOf } from '../protocol/errors';
+import { isObject, type JsonObject } from '../protocol/json';
+
+export const TOKENIZER_FILE = 'tokenizer.json';
+export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
+
+const GPT2_WORDS = String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`;
+
+/**
+ * The library's built-in patterns use JavaScript's \s and \d, which differ from the Rust original's on U+0085, U+FEFF
+ * and non-ASCII digits. Its Split step translates patterns faithfully, so those steps are restated as splits.
+ */
+function withExactPatterns(step: unknown, file: string): unknown {
+  if (!isObject(step)) return step;
+  const split = (pattern: string): JsonObject => ({
+    type: 'Split',
+    pattern: { Regex: pattern },
+    behavior: 'Isolated',
+    invert: false,
+  });
+  if (Array.isArray(step.pretokenizers))
+    return { ...step, pretokenizers: step.pretokenizers.map((inner) => withExactPatterns(inner, file)) };
+  if (step.type === 'Digits') return split(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);
+  if (step.type === 'ByteLevel' && step.use_regex !== false && !step.add_prefix_space) {
+    return { type: 'Sequence', pretokenizers: [split(GPT2_WORDS), { ...step, use_regex: false }] };
+  }
+  // The library would treat any other behaviour as one of these two.
+  if (step.type === 'Split' && step.behavior !== 'Removed' && step.behavior !== 'Isolated') {
+    throw inputError(
+      file,
+      `the split behaviour ${String(step.behavior)} is not handled`,
+      'Give the sets as "prompt_ids" and "completion_ids"',
+    );
+  }
+  return step;
+}
+
+/** transformers also adds the tokens that only tokenizer_config.json lists. */
+function allAddedTokens(definition: JsonObject, config: JsonObject): JsonObject[] {
+  const listed = Array.isArray(definition.added_tokens) ? definition.added_tokens.filter(isObject) : [];
+  const known = new Set(listed.map((token) => token.id));
+  const configured = Object.entries(isObject(config.added_tokens_decoder) ? config.added_tokens_decoder : {});
+  return [
+    ...listed,
+    ...configured.flatMap(([id, token]) =>
+      isObject(token) && !known.has(Number(id)) ? [{ ...token, id: Number(id) }] : [],
+    ),
+  ];
+}
+
+/** A model folder's tokenizer.json. */
+export class TextTokenizer {
+  readonly file: string;
+  readonly addedIds: ReadonlySet<number>;
+  /** Equal for tokenizers with the same merges and added tokens, however they prepare text. */
+  readonly learnedPart: string;
+  /** What the tokenizer usually puts before a text: a BOS token, or nothing. */
+  private readonly leadingIds: number[];
+  private readonly tokenizer: Tokenizer;
+
+  constructor(folder: string) {
+    this.file = join(folder, TOKENIZER_FILE);
+    const definition = readJsonObject(this.file);
+    const added = allAddedTokens(definition, readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)));
+    const steps = withExactPatterns(definition.pre_tokenizer, this.file);
+    try {
+      this.tokenizer = new Tokenizer({ ...definition, added_tokens: added, pre_tokenizer: steps }, {});
+      const [bare] = this.encode('a');
+      const dressed = this.tokenizer.encode('a').ids;
+      this.leadingIds = dressed.slice(0, Math.max(0, dressed.indexOf(bare)));
+    } catch (error) {
+      throw inputError(
+        this.file,
+        `this tokenizer cannot be loaded (${messageOf(error)})`,
+        'Save it again with save_pretrained',
+      );
+    }
+    this.addedIds = new Set(added.map((token) => Number(token.id)));
+    const { merges, vocab } = definition.model as JsonObject;
+    // Merges are saved as "a b" or as ["a", "b"].
+    const learned = Array.isArray(merges) ? merges.map((merge) => [merge].flat().join(' ')) : vocab;
+    this.learnedPart = digest(learned, [...this.addedIds].sort());
+  }
+
+  /** Adds no special token. */
+  encode(text: string): number[] {
+    return this.tokenizer.encode(text, { add_special_tokens: false }).ids;
+  }
+
+  /** With the tokenizer's usual leading tokens, and never an EOS. */
+  encodeText(text: string): number[] {
+    return this.leadingIds.concat(this.encode(text));
+  }
+
+  idOf(token: string): number | undefined {
+    return this.tokenizer.token_to_id(token);
+  }
+
+  tokenOf(id: number): string | undefined {
+    return this.tokenizer.id_to_token(id);
+  }
+}

@@ -1,0 +1,53 @@
+import type { ChatTemplate } from './chatTemplate';
+import type { Conversation, Message } from './row';
+import { commonPrefixLength, segmentAfter, type Segment } from './sample';
+import type { TextTokenizer } from './tokenizer';
+
+/** Stands in for a message's text, to find where a template puts it. A private-use character, so no text has it. */
+const MARKER = '\uE123';
+
+/**
+ * One segment for each assistant turn, from the end of its generation prompt through its end-of-turn token.
+ * The turns repeat each other's start; the engine runs shared tokens once.
+ */
+export function assistantTurns(
+  conversation: Conversation,
+  template: ChatTemplate,
+  tokenizer: TextTokenizer,
+): Segment[] {
+  const { messages, scoredFrom, variables } = conversation;
+  const render = (turns: Message[], generationPrompt = false): string =>
+    template.render(turns, variables, generationPrompt);
+  const whole = render(messages);
+
+  /** The whole rendering, cut before the next message's text so that a user's words can never be scored. */
+  const renderedThrough = (index: number): string => {
+    if (index === messages.length - 1) return whole;
+    const marked = messages.map((turn, at) => (at === index + 1 ? { ...turn, content: MARKER + turn.content } : turn));
+    return whole.slice(0, commonPrefixLength(whole, render(marked)));
+  };
+
+  /** A base model's template often closes a turn with a special token that is no EOS, and some close with none. */
+  const closingId = (index: number): number | undefined => {
+    const rendered = render([...messages.slice(0, index), { role: 'assistant', content: MARKER }]);
+    if (!rendered.includes(MARKER)) throw new Error("it leaves out the assistant's text");
+    const closing = tokenizer.encode(rendered.slice(rendered.lastIndexOf(MARKER) + MARKER.length));
+    return closing.find((id) => template.endIds.has(id)) ?? closing.find((id) => tokenizer.addedIds.has(id));
+  };
+
+  const turn = (index: number): Segment => {
+    const context = render(messages.slice(0, index), true);
+    const contextIds = tokenizer.encode(context);
+    const closing = closingId(index);
+    if (whole.startsWith(context)) {
+      const { ids, start } = segmentAfter(contextIds, tokenizer.encode(renderedThrough(index)));
+      const last = ids.findIndex((id, at) => at >= start && (id === closing || template.endIds.has(id)));
+      if (last >= 0) return { ids: ids.slice(0, last + 1), start };
+    }
+    if (messages[index].tool_calls)
+      throw new Error(`it gives the tool call in message ${index + 1} no clear start and end`);
+    return segmentAfter(contextIds, tokenizer.encode(context + messages[index].content).concat(closing ?? []));
+  };
+
+  return messages.flatMap(({ role }, index) => (role === 'assistant' && index >= scoredFrom ? [turn(index)] : []));
+}

@@ -1,0 +1,80 @@
+import { closeSync, fstatSync, openSync, rmSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { digest } from '../files/digest';
+import { cacheFolder, fromEnvironment } from '../files/folders';
+import { namesIn, statOf } from '../files/read';
+import { parseSize } from '../files/size';
+import { PARTIAL_SUFFIX, writeAtomically } from '../files/write';
+import type { Pass } from './forward';
+import { fileRows, type Rows } from './rows';
+
+/** Raise it whenever the graph's arithmetic changes, so that old states are not mixed with new. */
+const ENGINE_VERSION = 1;
+const DEFAULT_CAP = '10GB';
+const ROWS_AT_ONCE = 1024;
+const ABANDONED_AFTER_MS = 60 * 60 * 1000;
+
+/** The reference's final hidden states: lossless, and far smaller than its logits. */
+export class ReferenceCache {
+  private readonly folder = join(cacheFolder(), 'reference-states');
+  private readonly cap = parseSize(fromEnvironment('RUNLENS_CACHE_SIZE') ?? DEFAULT_CAP, 'RUNLENS_CACHE_SIZE');
+  private readonly file: string;
+  private readonly count: number;
+
+  constructor(
+    fingerprint: string,
+    private readonly width: number,
+    { runtime, tree, limits }: Omit<Pass, 'onWork'>,
+  ) {
+    // Device and chunking are in the key so that equal weights give equal states, bit for bit.
+    const layout = [runtime.device, limits.chunkTokens, limits.attentionCells];
+    this.file = join(
+      this.folder,
+      `${digest(ENGINE_VERSION, fingerprint, layout, tree.tokens, tree.parents, tree.rowNodes)}.f32`,
+    );
+    this.count = tree.rowNodes.length;
+  }
+
+  load(): Rows | undefined {
+    let descriptor: number | undefined;
+    try {
+      descriptor = openSync(this.file, 'r');
+      utimesSync(this.file, new Date(), new Date());
+      if (fstatSync(descriptor).size === this.bytes) return fileRows(descriptor, this.count, this.width);
+    } catch {
+      // Whatever is wrong with the cache, the states can be computed again.
+    }
+    if (descriptor !== undefined) closeSync(descriptor);
+    return undefined;
+  }
+
+  save(states: Rows): void {
+    if (this.bytes > this.cap) return;
+    this.shrinkTo(this.cap - this.bytes);
+    writeAtomically(this.file, pieces(states));
+  }
+
+  private get bytes(): number {
+    return this.count * this.width * 4;
+  }
+
+  /** Keeps the most recently used. */
+  private shrinkTo(bytes: number): void {
+    const entries = namesIn(this.folder)
+      .map((name) => join(this.folder, name))
+      .flatMap((file) =>
+        [statOf(file) ?? []].flat().map(({ size, mtimeMs }) => ({ file, size, age: Date.now() - mtimeMs })),
+      )
+      .sort((first, second) => first.age - second.age);
+    let kept = 0;
+    for (const { file, size, age } of entries) {
+      const expired = file.endsWith(PARTIAL_SUFFIX) ? age > ABANDONED_AFTER_MS : (kept += size) > bytes;
+      if (expired) rmSync(file, { force: true });
+    }
+  }
+}
+
+function* pieces(states: Rows): Generator<Float32Array> {
+  for (let start = 0; start < states.count; start += ROWS_AT_ONCE)
+    yield states.read(start, Math.min(states.count, start + ROWS_AT_ONCE));
+}

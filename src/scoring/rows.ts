@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { cacheFolder } from '../files/folders';
+import { readInto } from '../files/read';
+import { writeAt } from '../files/write';
+import { inputError, messageOf } from '../protocol/errors';
+
+/** A float32 matrix of hidden states, in memory or on disk. */
+export interface Rows {
+  readonly count: number;
+  readonly width: number;
+  /** The result is valid until the next write. */
+  read(start: number, end: number): Float32Array;
+  write(start: number, values: Float32Array): void;
+  close(): void;
+}
+
+function memoryRows(count: number, width: number): Rows {
+  let all = new Float32Array(count * width);
+  return {
+    count,
+    width,
+    read: (start, end) => all.subarray(start * width, end * width),
+    write: (start, values) => all.set(values, start * width),
+    close: () => (all = new Float32Array(0)),
+  };
+}
+
+/** Takes over the descriptor. */
+export function fileRows(descriptor: number, count: number, width: number): Rows {
+  return {
+    count,
+    width,
+    read(start, end) {
+      const values = new Float32Array((end - start) * width);
+      readInto(descriptor, values, start * width * 4);
+      return values;
+    },
+    write: (start, values) => usingCacheDisk(() => writeAt(descriptor, values, start * width * 4)),
+    close: () => closeSync(descriptor),
+  };
+}
+
+function usingCacheDisk<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    const cause = `hidden states cannot be written here (${messageOf(error)})`;
+    throw inputError(cacheFolder(), cause, 'Free some space, or point RUNLENS_CACHE at another disk');
+  }
+}
+
+export function createRows(count: number, width: number, maxBytesInMemory: number): Rows {
+  if (count * width * 4 <= maxBytesInMemory) return memoryRows(count, width);
+  return usingCacheDisk(() => {
+    mkdirSync(cacheFolder(), { recursive: true });
+    const file = join(cacheFolder(), `spill-${randomUUID()}`);
+    const descriptor = openSync(file, 'wx+');
+    // Unlinked while open, so that even a killed scorer leaves nothing behind.
+    rmSync(file);
+    return fileRows(descriptor, count, width);
+  });
+}

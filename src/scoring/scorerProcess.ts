@@ -1,0 +1,66 @@
+import { fork, type ChildProcess } from 'node:child_process';
+import { InputError } from '../protocol/errors';
+import type { FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
+
+export interface ScorerOptions {
+  /** The bundled scorerMain. */
+  script: string;
+  signal: AbortSignal;
+  /** Receives what the scorer and the native runtime print. */
+  log: (text: string) => void;
+}
+
+/** The host's handle on a scorer. Native code that crashes or blocks takes only that process with it. */
+export class ScorerProcess {
+  private readonly child: ChildProcess;
+  private readonly ended: Promise<Error>;
+
+  constructor(private readonly options: ScorerOptions) {
+    options.signal.throwIfAborted();
+    this.child = fork(options.script, [], {
+      // CUDA would otherwise multiply in TF32, which is too coarse for KL.
+      env: { ...process.env, ELECTRON_RUN_AS_NODE: '1', NVIDIA_TF32_OVERRIDE: '0' },
+      execArgv: [],
+      serialization: 'advanced',
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      signal: options.signal,
+      killSignal: 'SIGKILL',
+    });
+    for (const stream of [this.child.stdout, this.child.stderr]) stream?.setEncoding('utf8').on('data', options.log);
+    this.ended = new Promise((resolve) => {
+      let failure: Error | undefined;
+      this.child.on('error', (error) => (failure = error));
+      this.child.on('close', (code, signal) => {
+        const hint = signal === 'SIGKILL' ? ', perhaps for lack of memory: try a smaller memory budget' : '';
+        resolve(failure ?? new Error(`the scorer process died (${signal ?? `exit code ${code}`})${hint}`));
+      });
+    });
+  }
+
+  async request(request: ToScorer, onEvent: (event: JobEvent) => void = () => undefined): Promise<void> {
+    try {
+      await new Promise<void>((resolve, reject) => {
+        void this.ended.then(reject);
+        this.child.on('message', (message: FromScorer) => {
+          try {
+            if (message.type === 'done') resolve();
+            else if (message.type === 'failed') reject(new (message.badInput ? InputError : Error)(message.message));
+            else onEvent(message);
+          } catch (error) {
+            reject(error instanceof Error ? error : new Error(String(error)));
+          }
+        });
+        this.child.send(request);
+      });
+    } finally {
+      this.child.removeAllListeners('message');
+      this.options.signal.throwIfAborted();
+    }
+  }
+
+  /** Resolves once the process, and so its memory, is gone. */
+  async stop(): Promise<void> {
+    this.child.kill('SIGKILL');
+    await this.ended;
+  }
+}

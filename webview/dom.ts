@@ -1,0 +1,17 @@
+export type Child = Node | string;
+
+/** Strings become text nodes, so nothing from a user's files is ever parsed as markup. */
+export function element<K extends keyof HTMLElementTagNameMap>(
+  tag: K,
+  attributes: Record<string, string> = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[K] {
+  const created = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children);
+  return created;
+}
+
+export function notices(messages: string[]): HTMLElement[] {
+  return [...new Set(messages)].map((message) => element('p', { class: 'notice', role: 'note' }, message));
+}

@@ -1,0 +1,59 @@
+// The only user of the toolkit. It must be imported before the page's load event, or it keeps its own dark palette.
+import {
+  provideVSCodeDesignSystem,
+  vsCodeButton,
+  vsCodeCheckbox,
+  vsCodeDropdown,
+  vsCodeOption,
+  type Checkbox,
+  type Dropdown,
+} from '@vscode/webview-ui-toolkit';
+import { element } from '../dom';
+
+provideVSCodeDesignSystem().register(vsCodeButton(), vsCodeCheckbox(), vsCodeDropdown(), vsCodeOption());
+
+export interface Choice<T extends string> {
+  value: T;
+  label: string;
+}
+
+export function button(label: string, onClick: () => void): HTMLElement {
+  const control = document.createElement('vscode-button');
+  control.textContent = label;
+  control.addEventListener('click', onClick);
+  return control;
+}
+
+export function checkbox(label: string, checked: boolean, onChange: (checked: boolean) => void): HTMLElement {
+  const control = document.createElement('vscode-checkbox') as Checkbox;
+  control.textContent = label;
+  control.checked = checked;
+  control.addEventListener('change', () => control.checked !== checked && onChange((checked = control.checked)));
+  return control;
+}
+
+export interface Select<T extends string> {
+  element: HTMLElement;
+  /** Leaves the control, and so the focus, alone when nothing changed. */
+  update(choices: Choice<T>[], selected: T): void;
+}
+
+export function select<T extends string>(label: string, onChange: (value: T) => void): Select<T> {
+  const field = element('div', { class: 'field' });
+  let shown = { choices: '', selected: '' };
+  const update = (choices: Choice<T>[], selected: T): void => {
+    if (shown.choices === JSON.stringify(choices) && shown.selected === selected) return;
+    shown = { choices: JSON.stringify(choices), selected };
+    const control = document.createElement('vscode-dropdown') as Dropdown;
+    control.setAttribute('aria-label', label);
+    for (const choice of choices) {
+      const option = control.appendChild(document.createElement('vscode-option'));
+      option.setAttribute('value', choice.value);
+      option.toggleAttribute('selected', choice.value === selected);
+      option.textContent = choice.label;
+    }
+    control.addEventListener('change', () => onChange((shown.selected = control.value as T)));
+    field.replaceChildren(element('span', {}, label), control);
+  };
+  return { element: field, update };
+}

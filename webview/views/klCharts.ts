@@ -1,0 +1,83 @@
+import type { RoleSummary, SetSummary } from '../../src/metrics/klSummary';
+import { intervalLabel } from '../../src/metrics/summaryLabels';
+import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
+import { ROLES, type Role } from '../../src/protocol/results';
+import type { CheckpointView } from '../../src/protocol/view';
+import type { Estimate, IntervalChartData, Series } from '../charts/intervalChart';
+
+export function roleSummary({ summary }: CheckpointView, role: Role): RoleSummary | null {
+  return role === 'on-task' ? summary.onTask : summary.offTask;
+}
+
+function estimate(
+  x: number | string,
+  label: string,
+  { mean, interval, samples }: RoleSummary | SetSummary,
+  checkpoint: CheckpointView,
+): Estimate {
+  const { summary, reference, device } = checkpoint;
+  const tooltip = [
+    `${label}: ${formatNumber(mean)} ${unitLabel(summary.per)}`,
+    `95% interval: ${intervalLabel(interval)}`,
+    `${MEASURE_LABELS[summary.measure].formula}, vs ${reference.name}`,
+    `${countOf(samples, 'sample')}, on ${DEVICE_LABELS[device.name]}`,
+  ];
+  return { x, y: mean, interval, tooltip };
+}
+
+function seriesByRole(pointsOf: (role: Role) => Estimate[]): Series[] {
+  return ROLES.map((role) => ({
+    label: role,
+    colour: `--${role}`,
+    secondary: role === 'off-task',
+    points: pointsOf(role),
+  })).filter(({ points }) => points.length > 0);
+}
+
+function yTitle({ summary }: CheckpointView): string {
+  return `${MEASURE_LABELS[summary.measure].formula}, ${unitLabel(summary.per)}`;
+}
+
+export function overCheckpoints(checkpoints: CheckpointView[], logScale: boolean): IntervalChartData {
+  const steps = new Set(checkpoints.map(({ step }) => step));
+  const byStep = !steps.has(null) && steps.size === checkpoints.length;
+  const label = (checkpoint: CheckpointView): string => checkpointLabel(checkpoint, checkpoints);
+  const series = seriesByRole((role) =>
+    checkpoints.flatMap((checkpoint) => {
+      const summary = roleSummary(checkpoint, role);
+      return summary ? [estimate(byStep ? Number(checkpoint.step) : label(checkpoint), role, summary, checkpoint)] : [];
+    }),
+  );
+  return {
+    kind: 'line',
+    categories: byStep ? null : checkpoints.map(label),
+    xTitle: byStep ? 'step' : '',
+    yTitle: yTitle(checkpoints[0]),
+    logScale,
+    series,
+    description: 'On-task and off-task means over checkpoints. The table "All checkpoints" has the numbers.',
+  };
+}
+
+export function bySet(checkpoint: CheckpointView, logScale: boolean): IntervalChartData {
+  const { sets } = checkpoint.summary;
+  const label = (set: SetSummary): string =>
+    sets.some((other) => other !== set && other.name === set.name) ? `${set.name} (${set.role})` : set.name;
+  return {
+    kind: 'bar',
+    categories: sets.map(label),
+    xTitle: '',
+    yTitle: yTitle(checkpoint),
+    logScale,
+    series: seriesByRole((role) =>
+      sets.filter((set) => set.role === role).map((set) => estimate(label(set), role, set, checkpoint)),
+    ),
+    description: `Each set's mean at ${checkpoint.name}. The table "Sets" has the numbers.`,
+  };
+}
+
+/** A folder that the trainer saves over has one name for several steps. */
+export function checkpointLabel(checkpoint: CheckpointView, all: CheckpointView[]): string {
+  const shared = all.some((other) => other !== checkpoint && other.name === checkpoint.name);
+  return shared ? `${checkpoint.name} (step ${checkpoint.step ?? 'unknown'})` : checkpoint.name;
+}

@@ -1,0 +1,128 @@
+import { isKlFormula } from '../../src/metrics/klSummary';
+import { intervalLabel, ratioLabel } from '../../src/metrics/summaryLabels';
+import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
+import { ROLES, type Role } from '../../src/protocol/results';
+import type { CheckpointView } from '../../src/protocol/view';
+import { element } from '../dom';
+import { checkpointLabel, roleSummary } from './klCharts';
+
+function card(title: string, kind: string, value: string, ...details: string[]): HTMLElement {
+  const lines = details.filter(Boolean).map((detail) => element('div', { class: 'quiet' }, detail));
+  return element(
+    'div',
+    { class: `card ${kind}`, role: 'group', 'aria-label': title },
+    element('div', {}, title),
+    element('div', { class: 'figure' }, value),
+    ...lines,
+  );
+}
+
+function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
+  const summary = roleSummary(checkpoint, role);
+  if (!summary) return card(role, role, 'no set', `Compute again with an ${role} set.`);
+  const { measure, per } = checkpoint.summary;
+  const spread = summary.sets > 1 ? `, std ${formatNumber(summary.std)} between sets` : '';
+  return card(
+    role,
+    role,
+    formatNumber(summary.mean),
+    `${MEASURE_LABELS[measure].formula}, ${unitLabel(per)}`,
+    `95% interval: ${intervalLabel(summary.interval)}`,
+    `${countOf(summary.samples, 'sample')} in ${countOf(summary.sets, 'set')}${spread}`,
+  );
+}
+
+export function cards(checkpoint: CheckpointView): HTMLElement[] {
+  const { ratio } = checkpoint.summary;
+  const ratioCard =
+    ratio.value === null
+      ? card('off ÷ on', '', 'undefined', `Because ${ratio.reason}.`)
+      : card(
+          'off ÷ on',
+          '',
+          formatNumber(ratio.value),
+          'off-task mean ÷ on-task mean',
+          ratio.interval ? `95% interval: ${intervalLabel(ratio.interval)}` : '',
+          'Near 0: it moved on the task only. Near 1: everywhere.',
+        );
+  return [...ROLES.map((role) => roleCard(checkpoint, role)), ratioCard];
+}
+
+/** The first `textColumns` columns hold text, the rest numbers. */
+function table(name: string, caption: string, header: string[], rows: string[][], textColumns: number): HTMLElement {
+  const cells = (tag: 'th' | 'td', row: string[]): HTMLElement =>
+    element('tr', {}, ...row.map((text, column) => element(tag, column < textColumns ? { class: 'text' } : {}, text)));
+  const body = element('tbody', {}, ...rows.map((row) => cells('td', row)));
+  return element(
+    'section',
+    {},
+    element('h2', {}, name),
+    element('p', { class: 'quiet' }, caption),
+    element(
+      'div',
+      { class: 'wide', tabindex: '0' },
+      element('table', { 'aria-label': name }, element('thead', {}, cells('th', header)), body),
+    ),
+  );
+}
+
+function subject({ summary, reference }: CheckpointView): string {
+  return `${MEASURE_LABELS[summary.measure].formula} vs ${reference.name}, in ${unitLabel(summary.per)}`;
+}
+
+export function setsTable(checkpoint: CheckpointView): HTMLElement {
+  const header = ['set', 'role', 'mean', '95% interval', 'std', 'median', 'min', 'max', 'samples', 'prompts', 'tokens'];
+  const rows = checkpoint.summary.sets.map((set) => [
+    ...[set.name, set.role, formatNumber(set.mean), intervalLabel(set.interval)],
+    ...[set.std, set.median, set.min, set.max, set.samples, set.prompts, set.tokens].map(formatNumber),
+  ]);
+  const caption = `${checkpoint.name}: ${subject(checkpoint)}, on ${DEVICE_LABELS[checkpoint.device.name]}. Statistics are over samples; the interval is a bootstrap over prompts.`;
+  return table('Sets', caption, header, rows, 2);
+}
+
+export function checkpointsTable(checkpoints: CheckpointView[]): HTMLElement {
+  const header = [
+    'checkpoint',
+    'device',
+    'step',
+    ...ROLES.flatMap((role) => [role, '95% interval', 'samples']),
+    'off ÷ on',
+  ];
+  const rows = checkpoints.map((checkpoint) => [
+    checkpointLabel(checkpoint, checkpoints),
+    DEVICE_LABELS[checkpoint.device.name],
+    String(checkpoint.step ?? ''),
+    ...ROLES.map((role) => roleSummary(checkpoint, role)).flatMap((summary) =>
+      summary
+        ? [formatNumber(summary.mean), intervalLabel(summary.interval), String(summary.samples)]
+        : ['no set', '', ''],
+    ),
+    ratioLabel(checkpoint.summary.ratio),
+  ]);
+  return table('All checkpoints', `${subject(checkpoints[0])}. Each is the mean of its sets' means.`, header, rows, 2);
+}
+
+export function provenance({
+  reference,
+  device,
+  temperature,
+  maxLength,
+  computedAt,
+  summary,
+}: CheckpointView): HTMLElement {
+  const floor = isKlFormula(summary.measure)
+    ? `; noise floor ${device.noiseFloor[summary.measure].toExponential(1)} nats per token`
+    : '';
+  const facts = {
+    Reference: `${reference.name} (${reference.path})`,
+    Device: `${DEVICE_LABELS[device.name]}: ${device.reason}`,
+    Precision: `models in float32, sums over the vocabulary in ${device.reductions}${floor}`,
+    Text: `the sets' own text, up to ${maxLength} tokens a sample, at temperature ${temperature}`,
+    Computed: new Date(computedAt).toLocaleString(),
+  };
+  const entries = Object.entries(facts).flatMap(([term, detail]) => [
+    element('dt', {}, term),
+    element('dd', {}, detail),
+  ]);
+  return element('section', {}, element('h2', {}, 'How it was computed'), element('dl', {}, ...entries));
+}

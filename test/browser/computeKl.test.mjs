@@ -1,0 +1,224 @@
+import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { startEditor } from '../support/codeServer.mjs';
+import { copySample, expectClose, FIXTURES, readJson, ROOT, scratchFolder, write } from '../support/helpers';
+import { startMockHub } from '../support/mockHub';
+import { workbench } from '../support/workbench.mjs';
+
+const COMPUTE = 'Compute KL vs reference';
+const PYTORCH = readJson(join(FIXTURES, 'sample-kl.json'));
+const MARKUP = '<img src=x onerror=alert(1)>';
+const patiently = { timeout: 60_000 };
+
+let editor, page, ui, sample, hub;
+const violations = [];
+
+beforeAll(async () => {
+  sample = copySample();
+  // Beside the sample: a model with no run around it, and a run whose job takes long enough to interrupt.
+  cpSync(join(sample, 'base'), join(sample, 'lone'), { recursive: true });
+  cpSync(join(sample, 'grpo-beta-0'), join(sample, 'slow'), { recursive: true });
+  const rows = Array.from({ length: 150 }, (_, id) =>
+    JSON.stringify({ prompt_ids: [id], completion_ids: Array(500).fill(id) }),
+  );
+  write(join(sample, 'slow', `${MARKUP}.jsonl`), rows.join('\n'));
+  write(join(sample, 'slow/.runlens/choices.json'), {
+    format: 1,
+    reference: { name: 'base', path: '../base' },
+    sets: [{ role: 'on-task', file: `${MARKUP}.jsonl` }],
+  });
+
+  hub = await startMockHub('test/tiny', join(sample, 'base'));
+  const env = { HF_ENDPOINT: hub.url, HF_HOME: scratchFolder(), HF_HUB_CACHE: '', HF_HUB_OFFLINE: '' };
+  editor = await startEditor({
+    home: scratchFolder(),
+    vsix: join(ROOT, 'dist/runlens.vsix'),
+    env,
+    settings: { 'workbench.colorTheme': 'Dark Modern' },
+  });
+  ({ page } = editor);
+  ui = workbench(editor);
+  page.on(
+    'console',
+    (message) =>
+      /Content Security Policy/.test(message.text()) &&
+      /webview/.test(message.location().url) &&
+      violations.push(message.text()),
+  );
+  await editor.open(sample);
+});
+afterEach(async ({ task }) => {
+  if (task.result.state === 'fail') await ui.screenshot(`failed ${task.name.slice(0, 40)}`);
+});
+afterAll(async () => {
+  hub?.stop();
+  await editor?.stop();
+});
+
+const card = (name) => ui.view.getByRole('group', { name, exact: true });
+const figure = async (name) => Number(await card(name).locator('.figure').innerText());
+
+/** How many of each chart's pixels have the theme's on-task colour. */
+const onTaskPixels = () =>
+  ui.view.locator('canvas').evaluateAll((canvases) =>
+    canvases.map((canvas) => {
+      const colour = parseInt(getComputedStyle(canvas).getPropertyValue('--on-task').slice(1, 7), 16);
+      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+      return data.filter((_, at) => at % 4 === 0 && ((data[at] << 16) | (data[at + 1] << 8) | data[at + 2]) === colour)
+        .length;
+    }),
+  );
+
+test("right-clicking checkpoints in the installed extension shows PyTorch's KL", async () => {
+  await ui.item('grpo-beta-0').click();
+  await ui.item('checkpoint-40').click({ modifiers: ['ControlOrMeta'] });
+  await ui.item('grpo-beta-0').click({ modifiers: ['ControlOrMeta'] });
+  for (const step of [80, 120, 160]) await ui.item(`checkpoint-${step}`).click({ modifiers: ['ControlOrMeta'] });
+  await ui.rightClick('checkpoint-160', COMPUTE);
+  expect((await ui.question(/^Reference:/))[0]).toMatch(/base\s*named in config.yaml/);
+  await ui.screenshot('reference');
+  await page.keyboard.press('Enter');
+  await ui.question(/^On-task/);
+  await page.keyboard.press('Enter');
+  await ui.question(/^Off-task/);
+  await ui.screenshot('sets');
+  await page.keyboard.press('Enter');
+
+  await ui.view
+    .getByRole('heading', { name: 'KL(checkpoint ‖ reference) of checkpoint-160, vs base, on CPU' })
+    .waitFor();
+  const wanted = PYTORCH['grpo-beta-0/checkpoint-160'];
+  const [on, off] = [wanted['on-task-addition'], (wanted['off-task-stories'] + wanted['off-task-weather']) / 2];
+  // The page shows four digits.
+  for (const [name, value] of Object.entries({ 'on-task': on, 'off-task': off, 'off ÷ on': off / on }))
+    expectClose(await figure(name), value, 5e-4, 0, name);
+  expect(await card('on-task').innerText()).toMatch(
+    /Σ p log\(p\/q\), nats per token\s+95% interval: [\d.]+ to [\d.]+\s+48 samples/,
+  );
+  expect(await ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').count()).toBe(5);
+  expect(await ui.view.getByRole('table', { name: 'Sets' }).getByRole('row').count()).toBe(4);
+  await expect.poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently).toEqual([true, true]);
+  await ui.screenshot('kl-dark');
+});
+
+test('the charts follow the theme', async () => {
+  const colour = () => ui.view.locator('body').evaluate((body) => getComputedStyle(body).getPropertyValue('--on-task'));
+  const dark = await colour();
+  editor.configure({ 'workbench.colorTheme': 'Light Modern' });
+  await expect.poll(colour, patiently).not.toBe(dark);
+  await expect.poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently).toEqual([true, true]);
+  await ui.screenshot('kl-light');
+});
+
+test('another checkpoint and unit need no rescoring, and survive a reload', async () => {
+  const choose = async (label, option) => {
+    await ui.view.getByRole('combobox', { name: label }).click();
+    await ui.view.getByRole('option', { name: option }).click();
+  };
+  await choose('Checkpoint', 'checkpoint-40');
+  await ui.view.getByRole('heading', { name: /of checkpoint-40/ }).waitFor();
+  expectClose(await figure('on-task'), PYTORCH['grpo-beta-0/checkpoint-40']['on-task-addition'], 5e-4);
+  await choose('Unit', 'nats per sequence');
+  await card('on-task').getByText('nats per sequence').waitFor();
+  await ui.view.getByRole('checkbox', { name: 'Log scale' }).click();
+  const perSequence = await figure('on-task');
+  await ui.screenshot('kl-log');
+  await ui.command('Developer: Reload Window');
+  await page.waitForEvent('load');
+  expect(await figure('on-task')).toBe(perSequence);
+});
+
+test('the metrics table has reward first and the noise hidden', async () => {
+  await ui.view.getByRole('tab', { name: 'Metrics' }).click();
+  const header = () => ui.view.locator('.steps th[scope=col]').allInnerTexts();
+  expect((await header()).slice(0, 2)).toEqual(['step', 'reward']);
+  expect((await header()).at(-1)).toMatch(/^eval_/);
+  expect(await header()).not.toContain('num_tokens');
+  const { reward } = readJson(join(sample, 'grpo-beta-0/trainer_state.json')).log_history.find(
+    ({ step }) => step === 4,
+  );
+  expect(await ui.view.locator('.steps tr[aria-rowindex="4"] td').first().getAttribute('title')).toBe(String(reward));
+  await ui.screenshot('metrics');
+  await ui.view.getByRole('checkbox', { name: /noise/ }).click();
+  expect(await header()).toContain('num_tokens');
+  await ui.command('View: Close All Editors');
+});
+
+test('a hub reference is fetched only after consent; with no dataset the built-in set is used; equal weights warn', async () => {
+  const askForHubModel = async () => {
+    await ui.rightClick('lone', COMPUTE);
+    await ui.question(/^Reference:/);
+    await ui.prompt.getByText('Enter a Hugging Face id').click();
+    await ui.prompt.getByPlaceholder(/^Qwen/).fill('test/tiny');
+    await page.keyboard.press('Enter');
+    await page.getByText('Download test/tiny (1 MB)?').waitFor();
+  };
+  await askForHubModel();
+  await page.getByRole('dialog').getByRole('button', { name: 'Cancel' }).click();
+  expect(hub.requests.filter(({ method, url }) => method === 'GET' && !url.startsWith('/api/'))).toEqual([]);
+
+  await askForHubModel();
+  await page.getByRole('dialog').getByRole('button', { name: 'Download' }).click();
+  await ui.question(/^On-task/);
+  await ui.prompt.getByText('on-task-addition').click();
+  await ui.prompt.getByRole('button', { name: 'OK' }).click();
+  await ui.question(/^Off-task/);
+  for (const name of ['off-task-stories', 'off-task-weather']) await ui.prompt.getByText(name).click();
+  await ui.prompt.getByRole('button', { name: 'OK' }).click();
+
+  await ui.view
+    .getByRole('note')
+    .getByText(/identical to the reference/)
+    .waitFor();
+  expect(await ui.view.getByRole('table', { name: 'Sets' }).innerText()).toMatch(
+    /built-in general text\s+off-task\s+0\s/,
+  );
+  expect(await card('off ÷ on').innerText()).toMatch(/undefined\s+Because there is no on-task set/);
+  await ui.screenshot('identical');
+  await ui.command('View: Close All Editors');
+});
+
+async function startSlowJob() {
+  await ui.rightClick('slow', COMPUTE);
+  await ui.question('Checkpoints to score');
+  await page.keyboard.press('Enter');
+  expect((await ui.question('Reference and sets'))[0]).toContain('Same as last time');
+  await page.keyboard.press('Enter');
+  await ui.notification(/CPU · .* tokens\/s · .* left/).waitFor();
+}
+
+test('progress shows speed and time left, and Cancel ends the scorer', async () => {
+  await startSlowJob();
+  await ui.screenshot('progress');
+  expect(ui.scorers()).toHaveLength(1);
+  await ui.notification('KL of 4 checkpoints').getByRole('button', { name: 'Cancel' }).click();
+  await expect.poll(ui.scorers, patiently).toEqual([]);
+  const saved = join(sample, 'slow/.runlens/kl');
+  expect(existsSync(saved) ? readdirSync(saved).length : 0).toBeLessThan(4);
+  rmSync(saved, { recursive: true, force: true });
+});
+
+test('when the scorer dies, the editor says so and finished results stay', async () => {
+  await startSlowJob();
+  await card('on-task').waitFor();
+  process.kill(ui.scorers()[0], 'SIGKILL');
+  await ui.notification(/Scoring stopped: the scorer process died.* [123] of 4 checkpoints finished/).waitFor();
+  await ui.screenshot('died');
+  await ui.command('View: Close All Editors');
+  await ui.rightClick('slow', 'Open run metrics and KL');
+  await ui.view.getByRole('tab', { name: 'KL vs reference' }).click();
+  expect(await figure('on-task')).toBeGreaterThan(0);
+});
+
+test("a set's name stays text, and the page's policy blocks inline code but nothing of ours", async () => {
+  await ui.view.getByRole('cell', { name: MARKUP }).waitFor();
+  expect(await ui.view.locator('img').count()).toBe(0);
+  expect(violations).toEqual([]);
+  const ran = await ui.view.locator('body').evaluate((body) => {
+    body.append(Object.assign(document.createElement('script'), { textContent: 'window.ran = true' }));
+    return window.ran ?? false;
+  });
+  expect(ran).toBe(false);
+  await expect.poll(() => violations.length, patiently).toBe(1);
+});

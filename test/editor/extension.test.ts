@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as vscode from 'vscode';
+import expected from '../fixtures/sample-kl.json';
+
+const at = (path) => vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, path);
+const tabs = () => vscode.window.tabGroups.all.flatMap((group) => group.tabs.map(({ label }) => label));
+
+async function until(condition) {
+  while (!condition()) await sleep(50);
+}
+
+/** Runs the command as the Explorer would, answering every question with `answer`. */
+async function computeKl(paths, answer = 'workbench.action.acceptSelectedQuickOpenItem') {
+  let settled = false;
+  const results = Promise.resolve(
+    vscode.commands.executeCommand('runlens.computeKl', at(paths[0]), paths.map(at)),
+  ).finally(() => (settled = true));
+  while (!settled) {
+    await sleep(200);
+    await vscode.commands.executeCommand(answer);
+  }
+  return results;
+}
+
+async function withSetting(key, value, work) {
+  const settings = vscode.workspace.getConfiguration('runlens');
+  await settings.update(key, value, vscode.ConfigurationTarget.Workspace);
+  await work().finally(() => settings.update(key, undefined, vscode.ConfigurationTarget.Workspace));
+}
+
+export const TESTS = {
+  async 'dismissing the first question stores nothing'() {
+    assert.equal(await computeKl(['grpo-beta-0/checkpoint-40'], 'workbench.action.closeQuickOpen'), undefined);
+    assert.ok(!existsSync(at('grpo-beta-0/.runlens').fsPath));
+  },
+
+  async "several checkpoints get PyTorch's KL against the proposed reference, in one panel"() {
+    const results = await computeKl(['grpo-beta-0/checkpoint-160', 'grpo-beta-0/checkpoint-40']);
+    assert.deepEqual(
+      results.map(({ step, reference }) => [step, reference.name]),
+      [
+        [40, 'base'],
+        [160, 'base'],
+      ],
+    );
+    for (const { name, sets } of results) {
+      assert.deepEqual(
+        sets.map(({ role }) => role),
+        ['on-task', 'off-task', 'off-task'],
+      );
+      for (const set of sets) {
+        const mean = set.samples.reduce((total, { kl, tokens }) => total + kl / tokens, 0) / set.samples.length;
+        assert.ok(
+          Math.abs(mean / expected[`grpo-beta-0/${name}`][set.name] - 1) < 1e-4,
+          `${name}, ${set.name}: ${mean}`,
+        );
+      }
+    }
+    assert.equal(readdirSync(at('grpo-beta-0/.runlens/kl').fsPath).length, 2);
+    await until(() => tabs().length > 0);
+    assert.deepEqual(tabs(), ['RunLens: grpo-beta-0']);
+  },
+
+  async 'the choices are remembered, and settings reach the scorer'() {
+    assert.equal(JSON.parse(readFileSync(at('grpo-beta-0/.runlens/choices.json').fsPath, 'utf8')).sets.length, 3);
+    await withSetting('temperature', 0.5, async () => {
+      const [result] = await computeKl(['grpo-beta-0/checkpoint-80']);
+      assert.deepEqual([result.temperature, result.sets.length], [0.5, 3]);
+    });
+  },
+
+  async 'a half-written checkpoint gives no result and spoils none'() {
+    truncateSync(at('grpo-beta-0/checkpoint-120/model.safetensors').fsPath, 100_000);
+    assert.equal(await computeKl(['grpo-beta-0/checkpoint-120']), undefined);
+    assert.equal(readdirSync(at('grpo-beta-0/.runlens/kl').fsPath).length, 3);
+  },
+
+  async 'a run opens from its trainer_state.json'() {
+    await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/checkpoint-40/trainer_state.json'));
+    await until(() => tabs().length > 1);
+    assert.deepEqual(tabs(), ['RunLens: grpo-beta-0', 'RunLens: grpo-beta-0.2']);
+  },
+
+  'the native runtime never loads in the extension host'() {
+    assert.ok(vscode.extensions.getExtension('runlens.runlens').isActive);
+    assert.deepEqual(
+      process.report.getReport().sharedObjects.filter((library) => library.includes('onnxruntime')),
+      [],
+    );
+  },
+};

@@ -1,0 +1,81 @@
+"""Prepares the comparison on real weights: fetches the models, fine-tunes one, and records what transformers gives."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+
+sys.path.append(str(Path(__file__).parent.parent / "tools"))
+from expected_kl import score, segments_of
+
+INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PAIRS = [
+    ("What is 17 + 26?\n", "17 + 26 = 43, so the answer is 43."),
+    ("What is 17 + 26?\n", "It's 42, I'd say."),
+    ("The capital of Norway is ", "Oslo, which lies at the head of a fjord."),
+    ("Write a function that doubles a number.\n", "def double(x):\n    return 2 * x\n\n\nprint(double(21))  # 42\n"),
+    ("Translate: good morning\n", "おはよう ☀️ — Guten Morgen, señor! ½ × ٣"),
+    ("List the steps.", "".join(f"\n{step}. Turn the handle {step * 7} times, then wait." for step in range(1, 41))),
+]
+TEXT_ROWS = [{"prompt": prompt, "response": response} for prompt, response in PAIRS] + [{"text": "Snow fell all night, and by morning the road had gone."}]
+CHATS = [
+    ["What is 8 times 7?", "8 times 7 is 56."],
+    ["Name a red fruit.", "A cherry.", "And a yellow one?", "A lemon is yellow."],
+]
+CHAT_ROWS = [{"messages": [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(chat)]} for chat in CHATS]
+
+
+def fetch(name: str) -> str:
+    return snapshot_download(name, allow_patterns=["*.json", "merges.txt", "model.safetensors"], ignore_patterns=["*/*"])
+
+
+def load(path: str) -> PreTrainedModel:
+    return AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32).eval()
+
+
+def fine_tune(base: str, folder: Path) -> str:
+    torch.manual_seed(0)
+    model, tokenizer = load(base).train(), AutoTokenizer.from_pretrained(base)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5)
+    for step in range(6):
+        chat = [{"role": "user", "content": f"What is {step} + 9?"}, {"role": "assistant", "content": f"The answer is {step + 9}."}]
+        ids = tokenizer.apply_chat_template(chat, return_tensors="pt", return_dict=True).input_ids
+        model(ids, labels=ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.to(torch.bfloat16).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def describe(folder: Path, name: str, checkpoint: str, reference: str, rows: list[dict]) -> dict:
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint)
+    models = load(checkpoint), load(fetch(reference))
+    segments = [segments_of(tokenizer, row) for row in rows]
+    texts = folder / f"{name}.jsonl"
+    texts.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return dict(
+        name=name,
+        checkpoint=checkpoint,
+        reference=reference,
+        set=str(texts),
+        segments=segments,
+        float32=[score(*models, each, sums=torch.float32) for each in segments],
+        float64Sums=[score(*models, each) for each in segments],
+    )
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    cases = [
+        describe(folder, "distilgpt2", fetch("distilbert/distilgpt2"), "openai-community/gpt2", TEXT_ROWS),
+        describe(folder, "smollm2", fine_tune(fetch(INSTRUCT), folder / "checkpoint-6"), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
+    ]
+    (folder / "expected.json").write_text(json.dumps(cases))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

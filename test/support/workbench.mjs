@@ -1,0 +1,56 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { ROOT } from '../../scripts/machine.mjs';
+
+/** What a user does in VS Code's window. */
+export function workbench({ page, pid }) {
+  const item = (name) => page.locator('.explorer-folders-view').getByRole('treeitem', { name, exact: true });
+  const prompt = page.locator('.quick-input-widget');
+  return {
+    item,
+    prompt,
+    view: page.frameLocator('iframe.webview.ready:visible').frameLocator('#active-frame'),
+    notification: (text) => page.locator('.notification-toast').filter({ hasText: text }),
+    screenshot: (name) => page.screenshot({ path: join(ROOT, 'test/output', `${name}.png`) }),
+
+    async rightClick(name, entry) {
+      // A menu opened before the extension's contributions are read lacks them.
+      const choice = page.getByRole('menuitem', { name: entry });
+      for (let tries = 0; tries < 30; tries++) {
+        await item(name).click({ button: 'right' });
+        if (
+          await choice.waitFor({ timeout: 2000 }).then(
+            () => true,
+            () => false,
+          )
+        )
+          break;
+        await page.keyboard.press('Escape');
+      }
+      await choice.hover();
+      await page.keyboard.press('Enter');
+    },
+
+    /** Waits for the question whose placeholder matches, and returns the text of its options. */
+    async question(placeholder) {
+      await prompt.getByPlaceholder(placeholder).waitFor();
+      await prompt.locator('.monaco-list-row').first().waitFor();
+      return prompt.locator('.monaco-list-row').allInnerTexts();
+    },
+
+    async command(name) {
+      await page.locator('.statusbar').click({ position: { x: 600, y: 8 } });
+      await page.keyboard.press('F1');
+      await prompt.locator('input').first().fill(`>${name}`);
+      await prompt.locator('.monaco-list-row').filter({ hasText: name }).first().click();
+    },
+
+    /** The scorers of this editor, which share its process group. */
+    scorers() {
+      const table = execFileSync('ps', ['-A', '-o', 'pid=,pgid=,args='], { encoding: 'utf8' });
+      return [...table.matchAll(/^\s*(\d+)\s+(\d+).*dist\/scorer\.js/gm)]
+        .filter((row) => Number(row[2]) === pid)
+        .map((row) => Number(row[1]));
+    },
+  };
+}

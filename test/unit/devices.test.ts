@@ -1,0 +1,72 @@
+import { describe, expect, test, vi } from 'vitest';
+import { chooseDevice } from '../../src/scoring/chooseDevice';
+import { checkDevice, requireAgreement, scoreProbes } from '../../src/scoring/deviceCheck';
+import { requireMatrixWorkOffCpu, tracePlacement } from '../../src/scoring/placement';
+import { probeModel } from '../../src/scoring/probeModels';
+
+const { signal } = new AbortController();
+
+describe('choosing a device', () => {
+  const machine = (...working) =>
+    vi.fn(async (device) => {
+      if (device === 'cpu' || working.includes(device)) return device;
+      throw new Error(
+        device === 'cuda'
+          ? 'Failed to load\nlibcudnn.so.9: cannot open shared object file'
+          : 'its only adapter is a software one',
+      );
+    });
+
+  test.each([
+    ['linux', ['cuda', 'webgpu'], 'cuda', /^chosen automatically and checked against the CPU$/],
+    ['linux', ['webgpu'], 'webgpu', /CUDA: libcudnn.so.9 was not found/],
+    ['win32', ['dml'], 'dml', /WebGPU: its only adapter is a software one/],
+    ['linux', [], 'cpu', /^no GPU is usable; CUDA: .*; WebGPU: /],
+  ])('auto on %s with %j takes %s and says why', async (platform, working, device, reason) => {
+    expect(await chooseDevice('auto', machine(...working), signal, platform)).toEqual({
+      opened: device,
+      device,
+      reason: expect.stringMatching(reason),
+    });
+  });
+
+  test('a device asked for by name is refused rather than replaced', async () => {
+    const open = machine('webgpu');
+    await expect(chooseDevice('cuda', open, signal, 'linux')).rejects.toThrow(
+      /Device cuda: it cannot be used: libcudnn/,
+    );
+    expect(open.mock.calls).toEqual([['cuda', false]]);
+  });
+});
+
+describe('the check before a job', () => {
+  const cpu = { device: 'cpu' };
+
+  test("notices weights rounded to TF32's ten bits", async () => {
+    const coarse = probeModel('learned');
+    for (const { up, down } of coarse.layers) {
+      for (const bits of [up, down].map(({ weight }) => new Uint32Array(weight.values.buffer)))
+        bits.forEach((value, index) => (bits[index] = (value + 0x1000) & ~0x1fff));
+    }
+    const [exact, rounded] = await scoreProbes(cpu, [probeModel('learned'), coarse]);
+    expect(exact.kl.length).toBeGreaterThanOrEqual(64);
+    expect(() => requireAgreement(rounded, exact)).toThrow(/differs from the CPU's/);
+    expect(() => requireAgreement({ ...exact, kl: exact.kl.with(3, NaN) }, exact)).toThrow(/by NaN/);
+  });
+
+  test('notices matrix work that ran on the CPU', async () => {
+    const nodes = await tracePlacement((traceFolder) => scoreProbes({ ...cpu, traceFolder }, []));
+    expect(nodes).toContainEqual({ operator: 'Gemm', provider: 'CPUExecutionProvider' });
+    expect(() => requireMatrixWorkOffCpu([...nodes, { operator: 'Add', provider: 'WebGpuExecutionProvider' }])).toThrow(
+      /on the CPU/,
+    );
+  });
+
+  test("measures the CPU's noise floor: second order in rounding for KL, first order for k1", async () => {
+    const { noiseFloor } = await checkDevice('cpu', false);
+    expect(noiseFloor.kl).toBeGreaterThan(0);
+    expect(noiseFloor.kl).toBeLessThan(1e-9);
+    expect(noiseFloor.k1).toBeGreaterThan(1e-8);
+    expect(noiseFloor.k1).toBeLessThan(1e-4);
+  });
+});

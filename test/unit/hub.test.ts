@@ -1,0 +1,75 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { copyModels, expectPyTorchValues, MODEL_CASES, runCli, scratchFolder } from '../support/helpers';
+import { startMockHub } from '../support/mockHub';
+
+let at, hub, home;
+beforeEach(async () => {
+  at = copyModels('llama3-rope');
+  hub = await startMockHub('test/base', at('llama3-rope/base'));
+  home = scratchFolder();
+});
+afterEach(() => hub.stop());
+
+function kl(id, ...flags) {
+  const env = { HF_ENDPOINT: hub.url, HF_HOME: home, HF_HUB_CACHE: '', HF_HUB_OFFLINE: '', HF_TOKEN: 'secret' };
+  return runCli(
+    [
+      'kl',
+      at('llama3-rope/checkpoint-1'),
+      '--ref',
+      id,
+      '--on-task',
+      at('samples.jsonl'),
+      '--device',
+      'cpu',
+      '--format',
+      'json',
+      ...flags,
+    ],
+    { env },
+  );
+}
+
+test('without consent the network is not touched', async () => {
+  expect(await kl('test/base')).toMatchObject({ status: 2, stderr: expect.stringContaining('add --download') });
+  expect(hub.requests).toEqual([]);
+});
+
+test('with consent the model is fetched once, the token going only to the hub', async () => {
+  const { stdout, stderr } = await kl('test/base', '--download');
+  expectPyTorchValues(
+    JSON.parse(stdout).checkpoints[0].sets[0].samples,
+    MODEL_CASES.find(({ name }) => name === 'llama3-rope').samples,
+  );
+  expect(new Set(hub.requests.map(({ at: server, token }) => `${server} ${token}`))).toEqual(
+    new Set(['hub Bearer secret', 'storage undefined']),
+  );
+  expect(hub.requests.filter(({ url }) => /modeling|escape/.test(url))).toEqual([]);
+  expect(stdout + stderr).not.toContain('secret');
+
+  hub.requests.length = 0;
+  expect(JSON.parse((await kl('test/base')).stdout).checkpoints[0].reference.name).toBe('test/base');
+  expect(hub.requests).toEqual([]);
+});
+
+test('a damaged download is refused and never enters the cache', async () => {
+  hub.corrupt = true;
+  expect(await kl('test/base', '--download')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('does not match its checksum'),
+  });
+  expect(
+    readdirSync(join(home, 'hub'), { recursive: true }).filter((name) => /incomplete|safetensors$|refs/.test(name)),
+  ).toEqual([]);
+  hub.corrupt = false;
+  expect((await kl('test/base', '--download')).status).toBe(0);
+});
+
+test('an unknown id gets a clear message', async () => {
+  expect(await kl('test/typo', '--download')).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/test\/typo: .* answered 404. Check the id/),
+  });
+});

@@ -1,0 +1,80 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { finalStates } from '../../src/scoring/forward';
+import { compareHeads } from '../../src/scoring/heads';
+import { tracePlacement } from '../../src/scoring/placement';
+import { prepareJob } from '../../src/scoring/prepare';
+import { setResults } from '../../src/scoring/sampleResults';
+import { copyModels, expectPyTorchValues, jobOf, MODEL_CASES, runCli } from '../support/helpers';
+
+const SWIFTSHADER = process.env.RUNLENS_SWIFTSHADER;
+
+// Only Linux has the driver; .ci/run insists on it.
+describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', () => {
+  beforeAll(() => {
+    expect(SWIFTSHADER, 'RUNLENS_SWIFTSHADER').toBeTruthy();
+    process.env.VK_ICD_FILENAMES = SWIFTSHADER;
+  });
+  const caseOf = (name) => MODEL_CASES.find((each) => each.name === name);
+
+  test.each(['qwen2-window', 'qwen3', 'gpt2', 'llama-lora'].map(caseOf))(
+    "$name gives PyTorch's numbers with every node on the device",
+    async ({ checkpoint, reference, samples }) => {
+      const at = copyModels(checkpoint.split('/')[0], reference.split('/')[0]);
+      const { tree, sets, ...models } = prepareJob(jobOf(at(checkpoint), at(reference), at('samples.jsonl')));
+      const limits = {
+        stageLayers: () => 9,
+        chunkTokens: 96,
+        attentionCells: Infinity,
+        vocabularyBlock: 200,
+        headTokens: 512,
+        statesInMemory: Infinity,
+      };
+      const nodes = await tracePlacement(async (traceFolder) => {
+        const pass = { runtime: { device: 'webgpu', traceFolder }, tree, limits, onWork: () => {} };
+        const side = async ({ decoder }) => ({ head: decoder.head, states: await finalStates(pass, decoder) });
+        const scores = await compareHeads(pass, await side(models.checkpoints[0]), await side(models.reference), 1);
+        expectPyTorchValues(setResults(sets, tree.segmentRows, scores)[0].samples, samples);
+      });
+      expect(nodes.map(({ operator }) => operator)).toEqual(
+        expect.arrayContaining(['Gemm', 'MatMul', 'Softmax', 'Exp']),
+      );
+      expect(nodes.filter(({ provider }) => provider !== 'WebGpuExecutionProvider')).toEqual([]);
+    },
+  );
+
+  async function deviceUsed(device) {
+    const at = copyModels('qwen2');
+    const args = [
+      'kl',
+      at('qwen2/checkpoint-1'),
+      '--ref',
+      at('qwen2/base'),
+      '--on-task',
+      at('samples.jsonl'),
+      '--format',
+      'json',
+    ];
+    const { status, stdout, stderr } = await runCli([...args, '--device', device], {
+      env: { CUDA_VISIBLE_DEVICES: '' },
+    });
+    expect(status, stderr).toBe(0);
+    const [result] = JSON.parse(stdout).checkpoints;
+    expectPyTorchValues(result.sets[0].samples, caseOf('qwen2').samples);
+    return result.device;
+  }
+
+  test('asked for by name, it is checked and used', async () => {
+    expect(await deviceUsed('webgpu')).toMatchObject({
+      name: 'webgpu',
+      reductions: 'float32',
+      reason: 'asked for by name and checked against the CPU',
+    });
+  });
+
+  test('auto passes over a software adapter', async () => {
+    expect(await deviceUsed('auto')).toMatchObject({
+      name: 'cpu',
+      reason: expect.stringContaining('WebGPU: its only adapter is a software one'),
+    });
+  });
+});

@@ -1,0 +1,18 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const project = (name, testTimeout) => ({
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.{ts,mjs}`],
+    setupFiles: ['test/support/setup.ts'],
+    testTimeout,
+    hookTimeout: testTimeout,
+  },
+});
+
+// Time limits only end a hang; no test measures speed.
+export default defineConfig({
+  root: fileURLToPath(new URL('..', import.meta.url)),
+  test: { maxWorkers: 2, projects: [project('unit', 300_000), project('browser', 240_000), project('real', 900_000)] },
+});

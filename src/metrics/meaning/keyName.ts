@@ -1,0 +1,50 @@
+/** A metric's key without its spelling: letter case, separators and the train or eval marker are gone. */
+export interface KeyName {
+  /** The words of each part of the path. No part is empty. */
+  parts: string[][];
+  isEval: boolean;
+}
+
+const TRAIN_WORDS = new Set(['train', 'training']);
+const EVAL_WORDS = new Set(['eval', 'evaluation', 'validation']);
+/** These also mean "value", "well-formed" or "unit test", so they mark evaluation in fewer places. */
+const WEAK_EVAL_WORDS = new Set(['val', 'valid', 'test', 'predict']);
+const AFTER_VALID = new Set(['loss', 'acc', 'accuracy', 'reward', 'score', 'ppl', 'perplexity']);
+
+function splitParts(key: string): string[][] {
+  return key
+    .toLowerCase()
+    .replaceAll('@', ' at ') // As MLflow spells it.
+    .split(/\/| - /)
+    .map((part): string[] => part.match(/[\p{L}\p{N}]+/gu) ?? [])
+    .filter((words) => words.length > 0);
+}
+
+function dropLeadingWord([first, ...rest]: string[][]): string[][] {
+  return first.length > 1 ? [first.slice(1), ...rest] : rest;
+}
+
+function startsWithEval([[first, second]]: string[][]): boolean {
+  if (first === 'valid') return second === undefined || AFTER_VALID.has(second);
+  return EVAL_WORDS.has(first) || WEAK_EVAL_WORDS.has(first);
+}
+
+/** DPPO writes "success rate - eval", and TensorBoard's tutorials "Loss/test". */
+function readTrailingMarker(parts: string[][]): KeyName {
+  const [before, last] = [parts.slice(0, -1), parts[parts.length - 1]];
+  const word = last[last.length - 1];
+  if (parts[0][0] === 'rewards') return { parts, isEval: false };
+  if (last.length > 1) {
+    return EVAL_WORDS.has(word) ? { parts: [...before, last.slice(0, -1)], isEval: true } : { parts, isEval: false };
+  }
+  const isEval = EVAL_WORDS.has(word) || WEAK_EVAL_WORDS.has(word);
+  return { parts: isEval || TRAIN_WORDS.has(word) ? before : parts, isEval };
+}
+
+export function parseKey(key: string): KeyName {
+  let parts = splitParts(key);
+  // Twice, since a tracker turns train_loss into train/train_loss.
+  for (let pass = 0; pass < 2 && TRAIN_WORDS.has(parts[0]?.[0]); pass++) parts = dropLeadingWord(parts);
+  if (parts.length === 0) return { parts, isEval: false };
+  return startsWithEval(parts) ? { parts: dropLeadingWord(parts), isEval: true } : readTrailingMarker(parts);
+}

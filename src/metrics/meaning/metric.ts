@@ -1,0 +1,102 @@
+import { FAMILY_DESCRIPTIONS, GLOSSARY, type Entry } from './glossary';
+import { parseKey, type KeyName } from './keyName';
+import { isPassAtK, kindOf } from './kindOf';
+import { statisticIn, statisticNamed, withoutStatistics, type Statistic } from './statistic';
+import { namesIn, NOT_A_SCORE, SUPERVISED_LOSSES, type Kind } from './vocabulary';
+
+export interface Metric {
+  key: string;
+  /** The key's words without its train or eval marker and its statistic: "critic score" for critic/score/max. */
+  name: string;
+  /** Undefined if nothing in the key says what it measures. */
+  kind: Kind | undefined;
+  isEval: boolean;
+  statistic: Statistic;
+  description: string | null;
+  better: 'higher' | 'lower' | null;
+}
+
+type Reading = Pick<Metric, 'kind' | 'statistic' | 'description' | 'better'>;
+
+/** Folders that say whose metric it is without changing what it is. */
+const OWNERS = new Set(namesIn('actor, critic, policy, rollout, optim, losses, charts'));
+/** What TRL's PPO logs under val/ while training. */
+const PPO_STATISTICS = new Set(namesIn('ratio, clipfrac, num eos tokens'));
+
+const isCentral = (statistic: Statistic): boolean => statistic === 'mean' || statistic === 'median';
+
+function describe(sentence: string, statistic: Statistic): string {
+  if (statistic === 'mean') return sentence;
+  return `${sentence} This column is ${statistic === 'percentile' ? 'a' : 'the'} ${statistic}.`;
+}
+
+function lookUp(words: string[]): Entry | undefined {
+  for (const candidate of OWNERS.has(words[0]) ? [words, words.slice(1)] : [words]) {
+    const exact = GLOSSARY.get(candidate.join(' '));
+    if (exact) return exact;
+    const base = GLOSSARY.get(withoutStatistics(candidate).join(' '));
+    if (base) return { ...base, description: describe(base.description, statisticIn(candidate)) };
+  }
+  return undefined;
+}
+
+function readScore(kind: Kind, statistic: Statistic, sentence: string | null): Reading {
+  const description = sentence && describe(sentence, statistic);
+  return { kind, statistic, description, better: isCentral(statistic) ? 'higher' : null };
+}
+
+/** Keys that hold a data set's or a reward function's name, whose words say nothing about the metric. */
+function readFamily({ parts, isEval }: KeyName): Reading | undefined {
+  if (parts.length < 2) return undefined;
+  const folder = parts[0].join(' ');
+  const last = parts[parts.length - 1];
+  if (folder === 'rewards') {
+    const statistic = (last.length === 1 && statisticNamed(last[0])) || 'mean';
+    return readScore('reward', statistic, FAMILY_DESCRIPTIONS.rewardFunction);
+  }
+  if (!isEval) return undefined;
+  if (folder === 'core') return readScore('reward', statisticIn(last), FAMILY_DESCRIPTIONS.verlCore);
+  if (folder === 'test score') return readScore('reward', 'mean', null);
+  if (folder !== 'aux') return undefined;
+  return { kind: 'aux', statistic: statisticIn(last), description: FAMILY_DESCRIPTIONS.verlAux, better: null };
+}
+
+function betterEnd(kind: Kind | undefined, words: string[], isEval: boolean): Metric['better'] {
+  if (kind === 'reward') return words.some((word) => NOT_A_SCORE.has(word)) ? null : 'higher';
+  if (kind !== 'loss' && !(kind === 'aux' && words.includes('nll'))) return null;
+  const isEvalLoss = isEval && words[0] === 'loss' && words.every((word) => ['loss', 'epoch', 'step'].includes(word));
+  return isEvalLoss || words.some((word) => SUPERVISED_LOSSES.has(word)) ? 'lower' : null;
+}
+
+function read(keyName: KeyName): Reading {
+  const { parts, isEval } = keyName;
+  const words = parts.flat();
+  const entry = lookUp(words);
+  const family = entry ? undefined : readFamily(keyName);
+  if (family) return family;
+  const kind = entry?.kind ?? kindOf(parts);
+  const statistic = statisticIn(parts.at(-1) ?? []);
+  const passAtK = kind === 'reward' && isPassAtK(words) ? describe(FAMILY_DESCRIPTIONS.passAtK, statistic) : null;
+  const hasBestEnd = isCentral(statistic) && !entry?.isDiagnostic;
+  return {
+    kind,
+    statistic,
+    description: entry?.description ?? passAtK,
+    better: hasBestEnd ? betterEnd(kind, withoutStatistics(words), isEval) : null,
+  };
+}
+
+function readSpelling(key: string, spelling: string): Metric {
+  const keyName = parseKey(spelling);
+  const name = withoutStatistics(keyName.parts.flat()).join(' ');
+  const isPpoStatistic = PPO_STATISTICS.has(name) && /^(train\/)?val\//i.test(key);
+  return { key, name, isEval: keyName.isEval && !isPpoStatistic, ...read(keyName) };
+}
+
+/** What a key means without regard to the run's other keys. */
+export function readMetric(key: string): Metric {
+  const metric = readSpelling(key, key);
+  // Capitals split words only as a last resort, since they also occur inside them: "GiB", "pAss@1".
+  const spaced = metric.kind ? key : key.replace(/([a-z])(?=[A-Z])/g, '$1 ');
+  return spaced === key ? metric : readSpelling(key, spaced);
+}

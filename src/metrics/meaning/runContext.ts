@@ -1,0 +1,52 @@
+import { readMetric, type Metric } from './metric';
+import { namesIn } from './vocabulary';
+
+/** What stands in for a reward when a run learns from preferences or labels. */
+const STAND_INS = new Set(namesIn('accuracy, acc, margin'));
+/** Scores of fixed answers, which a run logs without sampling any. */
+const PREFERENCE_SCORES = new Set(
+  namesIn(`rewards accuracies, rewards margins, rewards chosen, rewards rejected, chosen reward, reject reward,
+    rejected reward`),
+);
+/** DPPO prints these on its eval rows only. */
+const DPPO_EVAL_LABELS = new Set(['success rate', 'avg episode reward', 'avg best reward']);
+
+export function isTrainingScore({ kind, isEval, better }: Metric): boolean {
+  return kind === 'reward' && !isEval && better === 'higher';
+}
+
+function correctSplits(metrics: Metric[]): Metric[] {
+  const isTrlPpo = metrics.some(({ name }) => name === 'objective scores');
+  const isDppo = metrics.some(({ key }) => key.toLowerCase() === 'avg best reward');
+  return metrics.map((metric) => {
+    if (isTrlPpo && /^(train\/)?val\//i.test(metric.key)) return { ...metric, isEval: false };
+    return isDppo && DPPO_EVAL_LABELS.has(metric.key.toLowerCase()) ? { ...metric, isEval: true } : metric;
+  });
+}
+
+/** TRL's RewardTrainer logs mean_reward too, but as the scale of its outputs, which has no better end. */
+function correctRewardModel(metrics: Metric[]): Metric[] {
+  const has = (name: string): boolean => metrics.some((metric) => metric.name === name);
+  if (!has('margin') || !has('accuracy')) return metrics;
+  const description = "The reward model's raw output over both answers of each pair. Only differences matter.";
+  return metrics.map((metric) =>
+    /(^|[_/])(mean|min|max)_reward$/i.test(metric.key) && metric.name === 'reward'
+      ? { ...metric, description, better: null }
+      : metric,
+  );
+}
+
+/** What each key means, given the others. Whether a key is noise never depends on them. */
+export function readRun(keys: Iterable<string>): Metric[] {
+  const metrics = correctRewardModel(correctSplits(Array.from(keys, (key) => readMetric(key))));
+  const hasReward = metrics.some(
+    (metric) => isTrainingScore(metric) && !STAND_INS.has(metric.name) && !PREFERENCE_SCORES.has(metric.name),
+  );
+  const mayBeRl =
+    hasReward || metrics.some(({ kind, name }) => kind === 'kl' || /\b(pg|policy|actor|critic)\b/.test(name));
+  return metrics.map((metric) => {
+    if (hasReward && !metric.isEval && STAND_INS.has(metric.name)) return { ...metric, kind: 'other' };
+    if (metric.name !== 'loss' || metric.statistic !== 'mean') return metric;
+    return { ...metric, better: mayBeRl ? null : 'lower' };
+  });
+}

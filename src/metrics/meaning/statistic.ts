@@ -1,0 +1,28 @@
+export type Statistic = 'mean' | 'median' | 'minimum' | 'maximum' | 'standard deviation' | 'variance' | 'percentile';
+
+const STATISTICS = new Map<string, Statistic>([
+  ['mean', 'mean'],
+  ['avg', 'mean'],
+  ['average', 'mean'],
+  ['median', 'median'],
+  ['min', 'minimum'],
+  ['max', 'maximum'],
+  ['std', 'standard deviation'],
+  ['stdev', 'standard deviation'],
+  ['stddev', 'standard deviation'],
+  ['var', 'variance'],
+  ['variance', 'variance'],
+]);
+
+export function statisticNamed(word: string): Statistic | undefined {
+  return STATISTICS.get(word) ?? (/^p\d\d$/.test(word) ? 'percentile' : undefined);
+}
+
+/** The last one named, since loss/avg_kl_max is a maximum. A plain name counts as a mean. */
+export function statisticIn(words: string[]): Statistic {
+  return words.map(statisticNamed).findLast(Boolean) ?? 'mean';
+}
+
+export function withoutStatistics(words: string[]): string[] {
+  return words.filter((word) => !statisticNamed(word));
+}

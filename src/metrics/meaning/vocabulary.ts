@@ -1,0 +1,86 @@
+const NOISE_REASONS = [
+  'timing',
+  'throughput',
+  'token counter',
+  'memory',
+  'hardware',
+  'another name for the step',
+  'progress counter',
+  'clipping detail',
+  'sampling detail',
+  'raw model output',
+  'token accuracy',
+] as const;
+type NoiseReason = (typeof NOISE_REASONS)[number];
+
+/** What a key measures, whether in training or in evaluation. A kind of noise is named by the reason to hide it. */
+export type Kind = 'reward' | 'kl' | 'loss' | 'entropy' | 'length' | 'other' | 'aux' | NoiseReason;
+
+export function isNoise(kind: Kind | undefined): kind is NoiseReason {
+  return NOISE_REASONS.includes(kind as NoiseReason);
+}
+
+/** Names are lower-case words with single spaces; lists of them are separated by commas. */
+export function namesIn(list: string): string[] {
+  return list.split(',').map((name) => name.trim());
+}
+
+function kindsByName(lists: Partial<Record<Kind, string>>): ReadonlyMap<string, Kind> {
+  return new Map(Object.entries(lists).flatMap(([kind, list]) => namesIn(list).map((name) => [name, kind as Kind])));
+}
+
+export const LONGEST_TERM_WORDS = 3;
+
+/** Terms that tell the kind wherever they stand in a part of the path. */
+export const TERMS = kindsByName({
+  reward: `reward, rewards, rew, score, scores, return, returns, accuracy, accuracies, acc, success, successes,
+    correct, win rate, pass at, pass rate, exact match, f1, zero std, by group`,
+  kl: 'kl, kld, approxkl, kl loss, loss kl',
+  loss: 'loss, losses, cross entropy, perplexity, ppl',
+  entropy: 'entropy, ent, entropy loss, loss entropy',
+  length: `length, lengths, len, seqlen, truncated, truncation, aborted, turns, eos tokens, stop tokens,
+    tokens per turn, tokens per sample, assistant tokens, completion tokens, avg num tokens, min num tokens,
+    max num tokens, std num tokens, tokens zero rewards, non zero rewards`,
+  other: 'lr, learning rate, grad norm, advantage, advantages, clipfrac, loss scale, explained variance',
+  aux: 'aux, nll, beta, alpha, coef, coeff, coefficient',
+  timing: 'time, runtime, walltime, duration, elapsed, latency, timestamp, wall clock, recorded at',
+  throughput: 'throughput, per second, per sec, per s, fps, sps, tps, ips, mfu, flos, flops, tflops, train speed',
+  'token counter': 'num tokens, total tokens, input tokens, tokens seen, ac tokens, ob tokens, valid toks',
+  memory: 'memory, mem, vram',
+  'progress counter': `num samples, valid samples, num episode, num episodes, total episodes, total turns, env step,
+    env steps, n updates`,
+  'clipping detail': 'clip ratio',
+  'token accuracy': 'token accuracy, token acc',
+});
+
+/** Names that tell the kind only as a whole part of the path: "step" is a counter, "loss_step" is not. */
+export const WHOLE_PARTS = kindsByName({
+  reward: 'margin, rm, ret',
+  loss: 'pg',
+  length: 'completions, glen, tlen',
+  timing: 't, date',
+  throughput: 'perf, performance, eps, speed, speed s, speed iter',
+  'token counter': 'global seqlen, tokens',
+  hardware: 'system, gpu resources, ray',
+  'another name for the step': `step, steps, global step, global steps, current steps, iter, itr, iteration,
+    iterations, timesteps, total timesteps`,
+  'progress counter': 'epoch, epochs, episode, episodes, progress, percentage, total steps, max steps, trainer',
+  'sampling detail': 'sampling',
+  'raw model output': 'logits, logps, log probs, ref log probs, rollout log probs',
+});
+
+/** Whatever stands under these is a duration, "reward" included. */
+export const TIMING_FOLDERS = new Set(namesIn('time, times, timer, timers, time s, time ms'));
+export const TIME_UNITS = new Set(namesIn('s, sec, secs, seconds, ms'));
+
+/** What follows one of these qualifies the name: reward_with_kl is a reward. */
+export const QUALIFIERS = new Set(namesIn('with, without, over, after, before'));
+
+/** A reward with one of these words is a diagnostic, so neither end of it is best. */
+export const NOT_A_SCORE = new Set(
+  namesIn(`rejected, reject, worst, frac, zero, count, num, group, kl, non, penalty, norm, normalized, returns,
+    baseline, clip`),
+);
+
+/** A loss with one of these words falls as the model improves, unlike a policy-gradient or critic loss. */
+export const SUPERVISED_LOSSES = new Set(namesIn('sft, dpo, lm, ce, cross, nll, perplexity, ppl'));

@@ -1,0 +1,41 @@
+import type { LogRecord, LogSink } from '../reader';
+
+const RUN_SUMMARY_KEY = /^(train\/)?(train_(loss|runtime|\w+_per_second)|total_flos)$/;
+const EVAL_KEY = /^(eval|test)[_/]/;
+const MAX_RECORDS_OF_A_STEP = 64;
+
+export const startsClosingRow = (key: string): boolean => key === 'train_runtime' || key === 'train/train_runtime';
+
+/**
+ * The Hugging Face Trainer's closing row describes the whole run and ends it. Its other values are left over from
+ * between two logging steps, so they replace nothing. Records are kept for a while: don't reuse their maps.
+ */
+export class ClosingRowFilter {
+  private step = NaN;
+  private earlier: Map<string, number>[] = [];
+  private closed = false;
+
+  constructor(private readonly sink: LogSink) {}
+
+  record(record: LogRecord): void {
+    const { step, values } = record;
+    if (step !== this.step) {
+      this.step = step;
+      this.earlier = [];
+      this.closed = false;
+    }
+    this.closed ||= values.has('train_runtime') || values.has('train/train_runtime');
+    if (this.closed) this.dropLeftovers(values);
+    else if (this.earlier.length < MAX_RECORDS_OF_A_STEP) this.earlier.push(values);
+    if (values.size > 0) this.sink.record(record);
+    // Said again after a final evaluation, which would otherwise show that training went on.
+    if (this.closed) this.sink.ended({ kind: 'finished' });
+  }
+
+  private dropLeftovers(values: Map<string, number>): void {
+    for (const key of values.keys()) {
+      const logged = this.earlier.some((earlier) => earlier.has(key));
+      if (logged && !RUN_SUMMARY_KEY.test(key) && !EVAL_KEY.test(key)) values.delete(key);
+    }
+  }
+}

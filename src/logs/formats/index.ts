@@ -1,0 +1,10 @@
+import type { LogFormat } from '../reader';
+import { CSV } from './csv';
+import { JSON_LINES } from './jsonLines';
+import { MLFLOW } from './mlflow';
+import { TENSORBOARD } from './tensorboard';
+import { TRAINER_STATE } from './trainerState';
+import { WANDB } from './wandb';
+
+/** Files with a structure of their own, in the order that they are tried. */
+export const STRUCTURED_FORMATS: readonly LogFormat[] = [WANDB, TENSORBOARD, JSON_LINES, TRAINER_STATE, MLFLOW, CSV];

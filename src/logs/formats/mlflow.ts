@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
+import { LineSplitter } from '../lines';
+import type { LogFormat, LogHead, LogReader, LogSink } from '../reader';
+import { numberIn } from './numbers';
+
+/** The time, the value and the step, then the names of a run or a dataset. Early versions wrote seconds and no step. */
+const METRIC_LINE = /^(\d+) (\S+)(?: (-?\d{1,15})(?: \S.*)?)?$/;
+const MILLISECONDS_DIGITS = 13;
+
+interface Point {
+  time: string;
+  value: number;
+  step?: number;
+}
+
+function pointIn(text: string): Point | undefined {
+  const match = METRIC_LINE.exec(text.trim());
+  const value = match ? numberIn(match[2]) : undefined;
+  if (!match || value === undefined) return undefined;
+  return { time: match[1], value, step: match[3] === undefined ? undefined : Number(match[3]) };
+}
+
+const partsOf = (file: string): string[] => resolve(file).replace(/\.gz$/, '').split(sep);
+const linesOf = (head: LogHead): string[] => head.text.split(/\r\n?|\n/).filter((line) => line.trim() !== '');
+
+/** Where the run's `metrics` folder is among the parts of a path. A key may hold that name too. */
+function storeFolderIn(parts: string[]): number | undefined {
+  const folders = [...parts.keys()].slice(1, -1).filter((index) => parts[index] === 'metrics');
+  const isInRun = (index: number): boolean =>
+    /^[0-9a-f]{32}$/.test(parts[index - 1]) || existsSync([...parts.slice(0, index), 'meta.yaml'].join(sep));
+  return folders.find(isInRun) ?? folders.at(-1);
+}
+
+function keyOf(file: string): string {
+  const parts = partsOf(file);
+  const folder = storeFolderIn(parts);
+  return parts.slice(folder === undefined ? -1 : folder + 1).join('/');
+}
+
+function recognises(head: LogHead): boolean {
+  const lines = linesOf(head);
+  const points = lines.flatMap((line) => pointIn(line) ?? []);
+  if (points.length * 2 <= lines.length) return false;
+  const digits = points[0].time.length;
+  return digits === MILLISECONDS_DIGITS || (digits >= 10 && storeFolderIn(partsOf(head.file)) !== undefined);
+}
+
+function open(head: LogHead, sink: LogSink): LogReader {
+  const key = keyOf(head.file);
+  // `log_metric` without a step writes 0 every time, which leaves only the order.
+  let hasSteps = linesOf(head).some((line) => pointIn(line)?.step);
+  let [count, lastStep, inLastLine] = [0, -Infinity, false];
+  const lines = new LineSplitter(head.bytes, sink, (text, line) => {
+    if (text.trim() === '') return;
+    const point = pointIn(text);
+    hasSteps ||= Boolean(point?.step);
+    const step = hasSteps ? point?.step : count;
+    if (!point || step === undefined) return sink.skipped('line that is not a time, a value and a step', line);
+    if (inLastLine && step < lastStep) return sink.skipped('half-written last line', line);
+    sink.record({ step, values: new Map([[key, point.value]]), inferred: step !== point.step, line });
+    count++;
+    lastStep = step;
+  });
+  return {
+    push: (bytes) => lines.push(bytes),
+    pause: () => {},
+    end() {
+      inLastLine = lines.tail !== '';
+      lines.flush();
+      return inLastLine;
+    },
+  };
+}
+
+/** One `metrics/<key>` file of MLflow's file store. */
+export const MLFLOW: LogFormat = { name: 'MLflow file store', exactness: 'float64', recognises, open };

@@ -1,0 +1,53 @@
+import { bestCounter, isCounter, plainName } from './stepNames';
+
+/** A row of a CSV or JSON file, before its step is known. */
+export interface Row {
+  values: Map<string, number>;
+  /** Cells that hold text, or a list (as an empty text). */
+  texts?: Map<string, string>;
+  line?: number;
+}
+
+const SAMPLE_TEXT =
+  /^((prompt|completion|response|input|output|question|answer|generation|conversation)s?(_text|_ids)?|messages(_and_choices)?|content|text|generated|instruction|chosen|rejected|trajectory|token_ids)$/;
+const SAMPLE_NUMBERS = ['traj_idx', 'sample_id', 'sample_idx', 'example_id', 'prompt_id'];
+const METRIC_NAME = /^(tag|key|name|metric(_name)?)$/;
+const SPLIT_NAME = /^(split|phase|mode|stage|type|event)$/;
+const EVAL_SPLIT = /^(eval(uation)?|val(id(ation)?)?|test)$/i;
+
+export const namesSampleText = (key: string): boolean => SAMPLE_TEXT.test(plainName(key));
+
+/** True for a row about one prompt or completion: its reward is not the step's. */
+export function isSample({ values, texts }: Row): boolean {
+  if (SAMPLE_NUMBERS.some((key) => values.has(key) || texts?.has(key))) return true;
+  return texts !== undefined && [...texts.keys()].some(namesSampleText);
+}
+
+/** `step, tag, value` has one metric in each row. */
+function pivoted(values: Map<string, number>, metric: string): Map<string, number> {
+  const valueKey = [...values.keys()].find((key) => plainName(key) === 'value');
+  if (valueKey === undefined) return values;
+  const counter = bestCounter(values.keys());
+  const kept = [...values].filter(([key]) => key === valueKey || key === counter);
+  return new Map(kept.map(([key, value]) => [key === valueKey ? metric : key, value]));
+}
+
+/** The `loss` of a row marked `split: val` must not replace the training loss of its step. */
+function prefixed(values: Map<string, number>, split: string): Map<string, number> {
+  const prefix = split.toLowerCase() === 'test' ? 'test/' : 'eval/';
+  const staysAsItIs = (key: string): boolean => isCounter(key) || /^(eval|val|valid|validation|test)[_/-]/i.test(key);
+  return new Map([...values].map(([key, value]) => [staysAsItIs(key) ? key : prefix + key, value]));
+}
+
+/** Renames the values of a row whose text cells say what they are. */
+export function withNamesFromTexts(row: Row): Row {
+  if (!row.texts) return row;
+  let { values } = row;
+  let split: string | undefined;
+  for (const [key, text] of row.texts) {
+    const name = plainName(key);
+    if (METRIC_NAME.test(name) && text !== '') values = pivoted(values, text);
+    else if (SPLIT_NAME.test(name) && EVAL_SPLIT.test(text)) split = text;
+  }
+  return { values: split === undefined ? values : prefixed(values, split), line: row.line };
+}

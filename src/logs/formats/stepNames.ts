@@ -1,0 +1,80 @@
+/** Names that mean the training step, best first. A list and not a pattern, since `timing_s/step` is a duration. */
+const STEPS = [
+  'global_step/max_steps',
+  'global_step',
+  'train/global_step',
+  'eval/global_step',
+  'trainer/global_step',
+  'current_steps',
+  'step',
+  'training/global_step',
+  'global_steps',
+  'training_step',
+  'train_step',
+  'train/step',
+  'rollout/step',
+  'eval/step',
+  'time/total_timesteps',
+];
+const ITERATIONS = ['iteration', 'training_iteration', 'iter', 'itr', 'update'];
+const OTHER_COUNTERS = [
+  '_step',
+  'total_timesteps',
+  'misc/total_timesteps',
+  'timesteps',
+  'timestep',
+  'env_steps',
+  'progress/batch',
+  'episode',
+  'steps',
+  'epoch',
+];
+const COUNTERS = [...STEPS, ...ITERATIONS, ...OTHER_COUNTERS];
+const MAX_REMEMBERED_NAMES = 20_000;
+const ranks = new Map<string, number>();
+
+/** `Global Step`, `global-step` and `globalStep` all become `global_step`. */
+export function plainName(key: string): string {
+  return key
+    .trim()
+    .replace(/([a-z])([A-Z])/g, '$1_$2')
+    .toLowerCase()
+    .replace(/[\s-]+/g, '_');
+}
+
+/** Lower is a better source of the step; Infinity for a key that counts nothing. */
+export function counterRank(key: string): number {
+  let rank = ranks.get(key);
+  if (rank === undefined) {
+    const index = COUNTERS.indexOf(plainName(key));
+    rank = index < 0 ? Infinity : index;
+    if (ranks.size >= MAX_REMEMBERED_NAMES) ranks.clear();
+    ranks.set(key, rank);
+  }
+  return rank;
+}
+
+export const isCounter = (key: string): boolean => counterRank(key) < Infinity;
+export const isStep = (key: string): boolean => counterRank(key) < STEPS.length;
+export const isStepOrIteration = (key: string): boolean => counterRank(key) < STEPS.length + ITERATIONS.length;
+
+export function bestCounter(keys: Iterable<string>): string | undefined {
+  let best: string | undefined;
+  let bestRank = Infinity;
+  for (const key of keys) {
+    const rank = counterRank(key);
+    if (rank < bestRank) [best, bestRank] = [key, rank];
+  }
+  return best;
+}
+
+/** The step in ms-swift's `12/438`. */
+export function stepInFraction(key: string, text: string): number | undefined {
+  const match = isStep(key) ? /^\s*(\d+)\s*\/\s*\d+\s*$/.exec(text) : null;
+  return match ? Number(match[1]) : undefined;
+}
+
+/** Tells a training log that has no step from any other table of numbers. */
+export function soundsLikeTraining(key: string): boolean {
+  return /(^|[^a-z])(loss|rewards?|rew|kl|accuracy|acc|entropy)([^a-z]|$)/.test(plainName(key));
+}

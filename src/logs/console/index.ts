@@ -1,0 +1,47 @@
+import { LineSplitter } from '../lines';
+import type { LogFormat, LogHead, LogReader, LogSink, ReadOptions } from '../reader';
+import { Scanner } from './scanner';
+import { looksLikeText } from './text';
+
+class ConsoleReader implements LogReader {
+  private readonly scanner: Scanner;
+  private readonly lines: LineSplitter;
+
+  constructor(
+    head: LogHead,
+    private readonly sink: LogSink,
+    options: ReadOptions,
+  ) {
+    this.scanner = Scanner.start(head.text, sink, options.patterns);
+    this.lines = new LineSplitter(head.bytes, sink, (text, line) => this.scanner.line(text, line));
+  }
+
+  push(bytes: Uint8Array): void {
+    this.lines.push(bytes);
+  }
+
+  pause(): void {
+    this.scanner.pause(this.lines.tail, this.lines.line);
+  }
+
+  /** Ends a copy of the scanner: a live log nearly always stops in a bar, which must not cost reading it afresh. */
+  end(): boolean {
+    this.pause();
+    let emitted = false;
+    const last = this.scanner.copy({
+      record: (record) => ((emitted = true), this.sink.record(record)),
+      skipped: (what, line) => ((emitted = true), this.sink.skipped(what, line)),
+      ended: (ending) => ((emitted = true), this.sink.ended(ending)),
+    });
+    if (this.lines.tail !== '') last.line(this.lines.tail, this.lines.line);
+    last.end();
+    return emitted;
+  }
+}
+
+export const consoleFormat: LogFormat = {
+  name: 'console output',
+  exactness: 'printed',
+  recognises: ({ text, bytes }) => looksLikeText(text, bytes.length),
+  open: (head, sink, options) => new ConsoleReader(head, sink, options),
+};

@@ -1,0 +1,34 @@
+import type { Values } from './grammar';
+import { keyOf } from './text';
+
+const MEASURE =
+  /(?:^| )(?:[a-z]*loss(?:es)?|rew|rewards?|returns?|ret|scores?|kl|acc|accu|accuracy|entropy|ppl|perplexity|success|f1|bleu|mse|mae|nll|auc|precision|recall|grad norm)(?: |$)/;
+const SETTING =
+  /(?:^| )(?:coef|coeff|coefficient|weights?|scale|scaling|target|threshold|beta|factor|type|fn|funcs?|num|use|clip|cliprange|steps|interval|freq|every|size|bonus|mixed|horizon|init|max grad)(?: |$)/;
+
+function isMeasure(key: string): boolean {
+  const words = key
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, ' ');
+  return MEASURE.test(words) && !SETTING.test(words);
+}
+
+export function someKey(values: Values, test: (key: string) => boolean): boolean {
+  for (const key of values.keys()) if (test(key)) return true;
+  return false;
+}
+
+/** True if a key names something that training measures, which a config dump or a sum in model output does not. */
+export function hasMeasure(values: Values): boolean {
+  return someKey(values, isMeasure);
+}
+
+/** True if a key is written `section/name`, as the larger trainers do. */
+export function hasSections(values: Values): boolean {
+  return someKey(values, (key) => key.includes('/'));
+}
+
+export function renamed(values: Values, name: (key: string) => string): Values {
+  return new Map(Array.from(values, ([key, value]) => [keyOf(name(key)), value]));
+}

@@ -1,0 +1,81 @@
+import type { LogRecord, LogSink } from '../reader';
+import { detached } from './text';
+
+/** Model output can come before a trainer's first row, so this many home-made rows wait to see if one follows. */
+const MAX_DOUBTFUL_ROWS = 1000;
+
+/** Of several signs of one crash, the most telling gives the reason. */
+export const CLUE = { symptom: 1, exception: 2, cause: 3 } as const;
+
+/** Passes on what the grammars find, and keeps home-made rows out of a known trainer's log. */
+export class Output {
+  /** The known trainer whose log this is. */
+  trainer: string | undefined;
+  lastStep: number | undefined;
+  private doubtful: LogRecord[] | undefined = [];
+  private hasFinished = false;
+  private clue = 0;
+
+  constructor(private readonly sink: LogSink) {}
+
+  copy(sink: LogSink): Output {
+    return Object.assign(new Output(sink), this, { sink, doubtful: this.doubtful?.slice() });
+  }
+
+  claim(trainer: string): void {
+    this.trainer = trainer;
+    this.doubtful = undefined;
+  }
+
+  row(trainer: string, record: LogRecord): void {
+    this.claim(trainer);
+    this.record(record);
+  }
+
+  homeMadeRow(record: LogRecord): void {
+    if (!this.doubtful) this.record(record);
+    else if (this.doubtful.push(record) >= MAX_DOUBTFUL_ROWS) this.releaseDoubtful();
+  }
+
+  /** True if the waiting rows go on from step to step, as a stray line does not. */
+  get doubtfulRowsAdvance(): boolean {
+    return this.doubtful?.some(({ step }, index, rows) => index > 0 && step > rows[index - 1].step) ?? false;
+  }
+
+  releaseDoubtful(): void {
+    const rows = this.doubtful;
+    if (!rows?.length) return;
+    this.doubtful = undefined;
+    for (const row of rows) this.record(row);
+  }
+
+  record(record: LogRecord): void {
+    if (record.values.size === 0) return;
+    if (!Number.isSafeInteger(record.step) || record.step < 0)
+      return this.skipped('row whose step is not a whole number', record.line);
+    this.releaseDoubtful();
+    this.lastStep = record.step;
+    this.hasFinished = false;
+    this.clue = 0;
+    this.sink.record(record);
+  }
+
+  skipped(what: string, line?: number): void {
+    this.sink.skipped(what, line);
+  }
+
+  finished(): void {
+    this.releaseDoubtful();
+    if (!this.hasFinished) this.sink.ended({ kind: 'finished' });
+    this.hasFinished = true;
+    this.clue = 0;
+  }
+
+  crashed(reason: string, line: number, clue: number): void {
+    this.releaseDoubtful();
+    if (clue < this.clue) return;
+    this.clue = clue;
+    this.hasFinished = false;
+    this.sink.ended({ kind: 'crashed', reason: detached(reason), line });
+  }
+}

@@ -1,0 +1,159 @@
+import type { LogSink } from '../reader';
+import { findBar } from './bars';
+import { Crashes } from './crashes';
+import { copyOf, type Grammar, type Line } from './grammar';
+import { HomeMade } from './homeMade';
+import { Output } from './output';
+import { splitPrefixes } from './prefixes';
+import { withoutColours } from './text';
+import { Dppo } from './trainers/dppo';
+import { HuggingFace } from './trainers/huggingFace';
+import { NemoRl } from './trainers/nemoRl';
+import { OpenRlhf } from './trainers/openRlhf';
+import { PaddleNlp } from './trainers/paddleNlp';
+import { PrimeRl } from './trainers/primeRl';
+import { SkyRl } from './trainers/skyRl';
+import { Slime } from './trainers/slime';
+import { StableBaselines } from './trainers/stableBaselines';
+import { Tinker } from './trainers/tinker';
+import { Torchtune } from './trainers/torchtune';
+import { Verl } from './trainers/verl';
+import { UserPatterns } from './userPatterns';
+
+/** W&B's output.log silently drops the rest of a longer line. */
+const WANDB_LINE_LENGTH = 4096;
+/** So many spaces after a bar are its rubbing out, in a log that has lost its carriage returns. */
+const RUBBING_OUT = ' '.repeat(24);
+const ONLY_SPACES = /^ *$/;
+const ONLY_CURSOR_MOVES = /^(?: |\p{Cc}\[A)*$/u;
+
+interface Parts {
+  huggingFace: HuggingFace;
+  /** In the order in which they are offered a line. */
+  others: Grammar[];
+  homeMade: HomeMade;
+  patterns: UserPatterns | undefined;
+  output: Output;
+}
+
+const anyCue = (grammars: Grammar[]): RegExp =>
+  new RegExp([...new Set(grammars.map(({ cue }) => cue.source))].join('|'));
+
+function isCut(raw: string, plain: string): boolean {
+  if (raw.length < WANDB_LINE_LENGTH - 1 || plain.length > 2 * WANDB_LINE_LENGTH || plain.endsWith('}')) return false;
+  const astral = plain.match(/[\uD800-\uDBFF]/g)?.length ?? 0;
+  const lengths = [raw.length - astral, plain.length - astral];
+  // A space at the cut is dropped too.
+  return lengths.includes(WANDB_LINE_LENGTH) || (lengths.includes(WANDB_LINE_LENGTH - 1) && /[-,:]$/.test(plain));
+}
+
+/** Takes each line apart and offers it to the grammars. Most lines match no cue and go no further. */
+export class Scanner {
+  private readonly grammars: Grammar[];
+  private readonly barReaders: Grammar[];
+  private readonly trainerCue: RegExp;
+  private inBlock: boolean;
+
+  private constructor(private readonly parts: Parts) {
+    this.grammars = [...parts.others, parts.huggingFace];
+    this.barReaders = parts.others.filter((grammar) => 'bar' in grammar);
+    this.trainerCue = anyCue(this.grammars);
+    this.inBlock = this.grammars.some(({ inBlock }) => inBlock);
+  }
+
+  static start(head: string, sink: LogSink, patterns: readonly string[]): Scanner {
+    const blocks = [new SkyRl(), new Verl(), new StableBaselines(), new Tinker(), new NemoRl()];
+    const rows = [new OpenRlhf(), new Slime(), new PaddleNlp(), new Dppo(), new PrimeRl(), new Torchtune()];
+    return new Scanner({
+      huggingFace: new HuggingFace(/^ *\d+%\|/m.test(head)),
+      others: [...blocks, ...rows, new Crashes()],
+      homeMade: new HomeMade(),
+      patterns: patterns.length > 0 ? new UserPatterns(patterns) : undefined,
+      output: new Output(sink),
+    });
+  }
+
+  /** A scanner that goes on from here without changing this one. */
+  copy(sink: LogSink): Scanner {
+    const { huggingFace, others, homeMade, patterns, output } = this.parts;
+    return new Scanner({
+      huggingFace: huggingFace.copy(),
+      others: others.map((grammar) => (grammar instanceof PaddleNlp ? grammar.copy() : copyOf(grammar))),
+      homeMade: copyOf(homeMade),
+      patterns: patterns && copyOf(patterns),
+      output: output.copy(sink),
+    });
+  }
+
+  line(raw: string, number: number): void {
+    const { huggingFace, homeMade, patterns, output } = this.parts;
+    if (raw === '' || (raw.endsWith(' ') && ONLY_SPACES.test(raw))) return huggingFace.blank(raw.length);
+    const start = this.readBars(raw, number);
+    if (start === raw.length && !patterns) return;
+    const rest = start === 0 ? raw : raw.slice(start);
+    if (start > 0 && rest.startsWith(RUBBING_OUT) && rest.trimStart().startsWith('{')) huggingFace.blank(rest.length);
+
+    const forTrainers = this.inBlock || this.trainerCue.test(rest);
+    if (forTrainers || patterns || (!output.trainer && homeMade.cue.test(rest))) {
+      const [line, whole] = this.takeApart(raw, rest, number);
+      const isKnown = forTrainers && line.text !== '' && this.offer(line, rest);
+      const isUsers = patterns?.read(whole, line.text, number, output) ?? false;
+      if (!isKnown && !isUsers && !output.trainer) homeMade.read(line, output);
+      if (line.cut && output.lastStep !== undefined && (isKnown || isUsers))
+        output.skipped('end of a line cut at 4096 characters', number);
+      if (isKnown && line.text.startsWith('{')) return;
+    }
+    if (!ONLY_CURSOR_MOVES.test(rest)) huggingFace.chatter();
+  }
+
+  /** Hands over what is certain before `tail`, the line numbered `number`, has ended. */
+  pause(tail: string, number: number): void {
+    const { huggingFace, output } = this.parts;
+    const bar = findBar(tail, 0);
+    if (bar) huggingFace.peek(bar, number, output);
+    // Under a bar like Trainer's, a lone home-made row may be model output ahead of the first dict.
+    if ((!bar && !huggingFace.hasBar) || output.doubtfulRowsAdvance) output.releaseDoubtful();
+  }
+
+  end(): void {
+    for (const grammar of this.grammars) grammar.end?.(this.parts.output);
+    this.parts.output.releaseDoubtful();
+  }
+
+  /** Returns where the text after the bars starts. */
+  private readBars(raw: string, number: number): number {
+    const { huggingFace, output } = this.parts;
+    let start = 0;
+    for (let bar = findBar(raw, 0); bar; bar = findBar(raw, start)) {
+      // A row with no line end of its own comes before the bar.
+      const rowEnd = raw[start] === '{' ? raw.indexOf('}', start) + 1 : 0;
+      if (rowEnd > 0 && rowEnd < bar.end) this.offer(this.takeApart('', raw.slice(start, rowEnd), number)[0], "{'");
+      huggingFace.bar(bar, number, output);
+      if (bar.label !== '') for (const grammar of this.barReaders) grammar.bar?.(bar, number, output);
+      start = bar.end;
+    }
+    return start;
+  }
+
+  /** The line for the grammars, and the whole of it without colours. */
+  private takeApart(raw: string, rest: string, number: number): [Line, string] {
+    let plain = withoutColours(rest[0] === '\0' ? rest.replace(/^\0+/, '') : rest);
+    let whole = rest === raw ? plain : withoutColours(raw);
+    const cut = isCut(raw, whole);
+    if (cut) [plain, whole] = [plain, whole].map((text) => text.slice(0, Math.max(text.lastIndexOf(' '), 0)));
+    const { source, header, text } = splitPrefixes(plain);
+    return [{ source, header, text, number, cut }, whole];
+  }
+
+  private offer(line: Line, rest: string): boolean {
+    const { output } = this.parts;
+    let isKnown = false;
+    this.inBlock = false;
+    for (const grammar of this.grammars) {
+      // A grammar in a block sees even another's line, which may be what ends the block.
+      if (grammar.inBlock || (!isKnown && grammar.cue.test(rest))) isKnown = grammar.read(line, output) || isKnown;
+      this.inBlock ||= grammar.inBlock === true;
+    }
+    return isKnown;
+  }
+}

@@ -1,0 +1,41 @@
+/* eslint-disable no-control-regex */
+
+const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][A-Z0-9]|[=>78M])/g;
+/** Pasting a log often loses the escape character and keeps the rest. */
+const PASTED_COLOURS = /[\uFFFD␛]?\[\d{1,2}(?:;\d{1,3}){0,4}m(?![\]s])/g;
+
+export function withoutColours(text: string): string {
+  if (text.includes('\x1b')) return text.replace(ESCAPES, '');
+  return text.includes('[0m') ? text.replace(PASTED_COLOURS, '') : text;
+}
+
+/** A slice keeps the whole string that it came from alive; this copy does not. */
+export function detached(text: string): string {
+  return Buffer.from(text).toString();
+}
+
+const MAX_KNOWN_KEYS = 8192;
+const knownKeys = new Map<string, string>();
+
+/** A detached copy of a metric's name, made once. */
+export function keyOf(text: string): string {
+  let key = knownKeys.get(text);
+  if (key === undefined) {
+    if (knownKeys.size >= MAX_KNOWN_KEYS) knownKeys.clear();
+    key = detached(text);
+    knownKeys.set(key, key);
+  }
+  return key;
+}
+
+const share = (text: string, pattern: RegExp): number => (text.match(pattern)?.length ?? 0) / text.length;
+
+export function looksLikeText(head: string, bytes: number): boolean {
+  // Truncating a log under its writer leaves a run of zeros.
+  const text = head.replace(/\0{16,}/g, '');
+  if (text === '') return head === '';
+  if (text.slice(0, 16).includes('\0')) return false;
+  // Almost any bytes decode as UTF-16, but not to ASCII.
+  if (head.length <= bytes / 2 && share(text, /[\t-~]/g) < 0.1) return false;
+  return share(text, /[\0-\x06\x0e-\x1a\x1c-\x1f]/g) < 0.02 && share(text, /\uFFFD/g) < 0.3;
+}

@@ -1,0 +1,55 @@
+import type { Bar } from '../bars';
+import type { Grammar, Line, Values } from '../grammar';
+import { renamed } from '../keys';
+import type { Output } from '../output';
+import { parseNumber } from '../python';
+import { detached, keyOf } from '../text';
+import { dictValues } from './dictRow';
+
+const TRAINER = 'OpenRLHF';
+const ROW = /(?:^(?:\S{1,4} )?Global step (\d+):|^Eval at step (\d+):|, global_step (\d+), eval_metrics:) (?=\{)/;
+const BAR = /^(?:Train step of epoch (\d+)|Episode \[(\d+)\/\d+\]|Eval stage of (?:steps|global_step) \d+)$/;
+
+function valuesIn(pairs: string): Values {
+  const values: Values = new Map();
+  for (const pair of pairs.split(', ')) {
+    const [key, written = ''] = pair.split('=');
+    const value = parseNumber(written);
+    if (value !== undefined) values.set(keyOf(key), value);
+  }
+  return values;
+}
+
+/**
+ * `Global step 5: {...}`. Reward-model, DPO and early PPO training show their values only in a bar, whose count gives
+ * the step. PPO's `Train epoch` bar holds single micro-batches and is left out.
+ */
+export class OpenRlhf implements Grammar {
+  readonly cue = /\{'/;
+  private hasRows = false;
+  private shown = { training: '', evaluation: '' };
+  private step = 0;
+
+  read(line: Line, output: Output): boolean {
+    const row = ROW.exec(line.text);
+    if (!row) return false;
+    this.hasRows = true;
+    const values = dictValues(line, row.index + row[0].length, output);
+    output.row(TRAINER, { step: Number(row[1] ?? row[2] ?? row[3]), values, line: line.number });
+    return true;
+  }
+
+  bar({ label, count, total, details }: Bar, line: number, output: Output): void {
+    const bar = label === '' || this.hasRows ? null : BAR.exec(label);
+    if (!bar || !details.includes('=')) return;
+    const kind = label.startsWith('Eval') ? 'evaluation' : 'training';
+    const pairs = details.slice(details.lastIndexOf(' ', details.indexOf('=')) + 1);
+    if (pairs === this.shown[kind]) return;
+    this.shown[kind] = detached(pairs);
+    let values = valuesIn(pairs);
+    if (kind === 'evaluation') values = renamed(values, (key) => (key.startsWith('eval_') ? key : `eval_${key}`));
+    // A step's values are drawn before the count moves on to it.
+    else this.step = (bar[1] ? Number(bar[1]) : Number(bar[2]) - 1) * total + Math.min(count + 1, total);
+    output.row(TRAINER, { step: this.step, values, inferred: true, line });
+  }
+}

@@ -1,0 +1,42 @@
+import type { Bar } from '../bars';
+import type { Grammar, Line, Values } from '../grammar';
+import { someKey } from '../keys';
+import type { Output } from '../output';
+import { parseNumber } from '../python';
+import { keyOf } from '../text';
+
+const TRAINER = 'torchtune';
+const ROW = /^Step (\d+) \| (?=[^\s:]+:\S)/;
+const PAIR = /(?:^| )([^\s:]+):(tensor\([^()]*\)|\S+)/g;
+const BAR_LABEL = /^\d+\|(\d+)\|Loss: (\S+)$/;
+
+/** `Step 5 | loss:1.2 lr:2e-05`. With a file logger, the console has only the bar's label: `1|5|Loss: 1.2`. */
+export class Torchtune implements Grammar {
+  readonly cue = /Step \d+ \|/;
+  private hasRows = false;
+  private barStep = -1;
+
+  read({ text, number }: Line, output: Output): boolean {
+    const row = ROW.exec(text);
+    if (!row) return false;
+    const values: Values = new Map();
+    for (const [, key, written] of text.slice(row[0].length).matchAll(PAIR)) {
+      const value = parseNumber(written);
+      if (value !== undefined) values.set(keyOf(key), value);
+    }
+    // The shape alone is too plain to tell this trainer from a home-made loop or from model output.
+    const isCertain = someKey(values, (key) => key.startsWith('tokens_per_second') || key === 'rlhf_reward');
+    if (!isCertain && output.trainer !== TRAINER) return false;
+    this.hasRows = true;
+    output.row(TRAINER, { step: Number(row[1]), values, line: number });
+    return true;
+  }
+
+  bar({ label }: Bar, line: number, output: Output): void {
+    const shown = label === '' || this.hasRows ? null : BAR_LABEL.exec(label);
+    const loss = shown ? parseNumber(shown[2]) : undefined;
+    if (!shown || loss === undefined || Number(shown[1]) === this.barStep) return;
+    this.barStep = Number(shown[1]);
+    output.row(TRAINER, { step: this.barStep, values: new Map([['loss', loss]]), line });
+  }
+}

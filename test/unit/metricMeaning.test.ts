@@ -135,8 +135,9 @@ const TRAINERS: Record<string, Partial<Record<Group, string>>> = {
     loss: 'Loss',
     length: 'Mean Generation Length',
     other: 'Buffer Size',
-    eval: 'validation/Accuracy, validation/Average response length',
-    noise: 'Total step time, timing/train/reward_calculation, performance/tokens_per_sec_per_gpu',
+    eval: 'Accuracy, Average response length, Validation Loss, validation/avg_length',
+    noise: `Total step time, reward_calculation, policy_training, training_prep, prepare_for_generation/total,
+      Samples processed, Total validation time, timing/train/reward_calculation, performance/tokens_per_sec_per_gpu`,
   },
   slime: {
     reward: 'rollout/raw_reward, rollout/rewards, rollout/zero_std/count_0',
@@ -153,7 +154,8 @@ const TRAINERS: Record<string, Partial<Record<Group, string>>> = {
     entropy: 'Entropy',
     length: 'Seq. Length',
     other: 'Grad. Norm, LR, Async Level, Max. Off-Policy Level',
-    noise: 'Time, Throughput, MFU, Peak Mem.',
+    eval: 'eval/math/Avg@4, eval/math/Completion Length',
+    noise: 'Time, Trainer Time, Orchestrator Throughput, Throughput, MFU, Peak Mem.',
   },
   'prime-rl metrics.jsonl': {
     reward:

@@ -8,8 +8,11 @@ const PREFERENCE_SCORES = new Set(
   namesIn(`rewards accuracies, rewards margins, rewards chosen, rewards rejected, chosen reward, reject reward,
     rejected reward`),
 );
-/** DPPO prints these on its eval rows only. */
-const DPPO_EVAL_LABELS = new Set(['success rate', 'avg episode reward', 'avg best reward']);
+/** DPPO and NeMo-RL print evaluation without a marker. Only a whole set of labels tells it from training. */
+const UNMARKED_EVALUATIONS = [
+  ['success rate', 'avg episode reward', 'avg best reward'],
+  ['accuracy', 'average response length', 'samples processed'],
+];
 
 export function isTrainingScore({ kind, isEval, better }: Metric): boolean {
   return kind === 'reward' && !isEval && better === 'higher';
@@ -17,10 +20,11 @@ export function isTrainingScore({ kind, isEval, better }: Metric): boolean {
 
 function correctSplits(metrics: Metric[]): Metric[] {
   const isTrlPpo = metrics.some(({ name }) => name === 'objective scores');
-  const isDppo = metrics.some(({ key }) => key.toLowerCase() === 'avg best reward');
+  const labels = new Set(metrics.map(({ key }) => key.toLowerCase()));
+  const evalLabels = UNMARKED_EVALUATIONS.filter((set) => set.every((label) => labels.has(label))).flat();
   return metrics.map((metric) => {
     if (isTrlPpo && /^(train\/)?val\//i.test(metric.key)) return { ...metric, isEval: false };
-    return isDppo && DPPO_EVAL_LABELS.has(metric.key.toLowerCase()) ? { ...metric, isEval: true } : metric;
+    return evalLabels.includes(metric.key.toLowerCase()) ? { ...metric, isEval: true } : metric;
   });
 }
 

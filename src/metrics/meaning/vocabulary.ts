@@ -34,7 +34,7 @@ export const LONGEST_TERM_WORDS = 3;
 /** Terms that tell the kind wherever they stand in a part of the path. */
 export const TERMS = kindsByName({
   reward: `reward, rewards, rew, score, scores, return, returns, accuracy, accuracies, acc, success, successes,
-    correct, win rate, pass at, pass rate, exact match, f1, zero std, by group`,
+    correct, win rate, pass at, avg at, pass rate, exact match, f1, zero std, by group`,
   kl: 'kl, kld, approxkl, kl loss, loss kl',
   loss: 'loss, losses, cross entropy, perplexity, ppl',
   entropy: 'entropy, ent, entropy loss, loss entropy',
@@ -48,7 +48,7 @@ export const TERMS = kindsByName({
   'token counter': 'num tokens, total tokens, input tokens, tokens seen, ac tokens, ob tokens, valid toks',
   memory: 'memory, mem, vram',
   'progress counter': `num samples, valid samples, num episode, num episodes, total episodes, total turns, env step,
-    env steps, n updates`,
+    env steps, n updates, samples processed`,
   'clipping detail': 'clip ratio',
   'token accuracy': 'token accuracy, token acc',
 });
@@ -58,7 +58,11 @@ export const WHOLE_PARTS = kindsByName({
   reward: 'margin, rm, ret',
   loss: 'pg',
   length: 'completions, glen, tlen',
-  timing: 't, date',
+  // After the first two come the phases of NeMo-RL's Timing block; its training_prep is read as "prep".
+  timing: `t, date, data processing, prepare for generation, transfer and update weights, generation,
+    exposed generation, reward calculation, advantage calculation, logprob inference prep, prep, policy training,
+    policy and reference logprobs, policy logprobs, reference logprobs, buffer sampling,
+    weight sync, checkpointing, overlong filter`,
   throughput: 'perf, performance, eps, speed, speed s, speed iter',
   'token counter': 'global seqlen, tokens',
   hardware: 'system, gpu resources, ray',

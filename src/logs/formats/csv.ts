@@ -10,8 +10,8 @@ import { bestCounter, isStep, stepInFraction } from './stepNames';
 
 const MISSING = /^(|-+|–|—|#?n\/?a|<na>|null|none|no log)$/i;
 const SUMMARY_LABEL = /^(grand total|totals?|sum|mean|average|median)\b:?$/i;
-/** Percentages, units and accountants' negatives: numbers to the eye, but their value would be a guess. */
-const ADORNED_NUMBER = /^(\([\d.,]+\)|[+-]?[\d.,]+\s?(%|-|[a-z]{1,3}))$/i;
+/** Percentages and units: numbers to the eye, but their value would be a guess. */
+const ADORNED_NUMBER = /^[+-]?[\d.,]+\s?(%|[a-z]{1,3})$/i;
 
 class CsvReader implements LogReader {
   private names: string[] = [];

@@ -8,12 +8,13 @@ const SPELLING: Record<Mark, RegExp> = {
   ',': /^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[+-]?\d+)?$/i,
 };
 const SPACED_THOUSANDS = /^[+-]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$/;
+const ACCOUNTING_NEGATIVE = /^(?:\((\d[\d.,]*(?:e[+-]?\d+)?)\)|(\d[\d.,]*(?:e[+-]?\d+)?)-)$/i;
 const MEND = 'Save the file with decimal points and no thousands separators';
 
-/** Undoes full-width digits, the typographic minus, and spaces between thousands. */
+/** Undoes full-width digits, other ways to write a minus, and spaces between thousands. */
 function tidied(cell: string): string {
-  if (!/[^\w.,+-]/.test(cell)) return cell;
-  const text = cell.normalize('NFKC').replaceAll('\u2212', '-');
+  if (!/[^\w.,+-]|-$/.test(cell)) return cell;
+  const text = cell.normalize('NFKC').replaceAll('\u2212', '-').replace(ACCOUNTING_NEGATIVE, '-$1$2');
   return SPACED_THOUSANDS.test(text) ? text.replace(/[ '’]/g, '') : text;
 }
 

@@ -11,9 +11,22 @@ const MAGIC = [...Buffer.from(':W&B'), 0xe1, 0xbe];
 /** The other kinds of record hold the user's name, address, machine and console, and are never decoded. */
 const RECORD = { history: bytesField(2), metric: bytesField(12), exit: bytesField(18) };
 const METRIC_AXIS = bytesField(4);
-const EXIT_CODE = varintField(1);
+const EXIT = { code: varintField(1), notComplete: varintField(3) };
 
 const sectionOf = (key: string): string => key.slice(0, key.indexOf('/') + 1);
+
+/** Undefined where one process leaves a run that others go on with. */
+function readExitCode(reader: BinaryReader): number | undefined {
+  const end = endOfMessage(reader);
+  let [code, notComplete] = [0, false];
+  while (reader.pos < end) {
+    const tag = reader.uint32();
+    if (tag === EXIT.code) code = reader.int32();
+    else if (tag === EXIT.notComplete) notComplete = reader.bool();
+    else skipField(reader, tag);
+  }
+  return notComplete && code === 0 ? undefined : code;
+}
 
 class WandbReader implements LogReader {
   private readonly records: WandbRecords;
@@ -45,10 +58,8 @@ class WandbReader implements LogReader {
         const tag = reader.uint32();
         if (tag === RECORD.history) row = readHistory(reader);
         else if (tag === RECORD.metric) this.readMetric(reader);
-        else if (tag === RECORD.exit) {
-          exitCode = 0;
-          forEachField(reader, endOfMessage(reader), EXIT_CODE, () => (exitCode = reader.int32()));
-        } else skipField(reader, tag);
+        else if (tag === RECORD.exit) exitCode = readExitCode(reader);
+        else skipField(reader, tag);
       }
     } catch {
       return this.sink.skipped('record that cannot be decoded');

@@ -2,10 +2,12 @@ import type { BinaryReader } from '@bufbuild/protobuf/wire';
 import { isObject } from '../../protocol/json';
 import { MAX_NESTING, parseJson } from './jsonRow';
 import { numberIn } from './numbers';
-import { bytesField, endOfMessage, forEachField, skipField, varintField } from './protobuf';
+import { bytesField, doubleField, endOfMessage, forEachField, skipField, varintField } from './protobuf';
 
 const HISTORY = { item: bytesField(1), step: bytesField(2) };
 const ITEM = { key: bytesField(1), keyPart: bytesField(2), json: bytesField(16) };
+/** The schema of version 0.32 allows these in place of the JSON text. */
+const TYPED = { integer: varintField(5), number: doubleField(6), json: bytesField(8) };
 const STEP_NUMBER = varintField(1);
 /** Marks a table, an image or a histogram, whose sizes are not metrics. */
 const MEDIA_MARK = '_type';
@@ -26,13 +28,17 @@ function collect(key: string, value: unknown, depth: number, values: Map<string,
 function readItem(reader: BinaryReader, values: Map<string, number>, mediaPrefixes: string[]): void {
   const end = endOfMessage(reader);
   let [key, json] = ['', ''];
+  let number: number | undefined;
   while (reader.pos < end) {
     const tag = reader.uint32();
     if (tag === ITEM.key || tag === ITEM.keyPart) key += (key === '' ? '' : '.') + reader.string();
-    else if (tag === ITEM.json) json = reader.string();
+    else if (tag === ITEM.json || tag === TYPED.json) json = reader.string();
+    else if (tag === TYPED.integer) number = Number(reader.sint64());
+    else if (tag === TYPED.number) number = reader.double();
     else skipField(reader, tag);
   }
   if (key.endsWith(`.${MEDIA_MARK}`)) mediaPrefixes.push(key.slice(0, -MEDIA_MARK.length));
+  else if (number !== undefined) values.set(key, number);
   else if (json !== '' && json[0] !== '[') collect(key, numberIn(json) ?? parseJson(json), 1, values);
 }
 

@@ -26,8 +26,8 @@ function labelBefore(text: string, start: number, percent: number): string {
     if (code !== SPACE && (code < ZERO || code > NINE)) break;
   }
   if (end === start || text[end - 1] !== ':') return '';
-  const label = text.slice(start, end + 1);
-  return (/^[A-Z][a-z]/.test(label) ? label.trim() : splitPrefixes(withoutColours(label)).text).slice(0, -1);
+  const label = text.slice(start, end - 1);
+  return /^[A-Z][a-z]/.test(label) ? label : splitPrefixes(`${withoutColours(label)}: `).text.slice(0, -1);
 }
 
 /** The first bar at or after `start`. A line holds several where carriage returns were lost. */

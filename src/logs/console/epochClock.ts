@@ -17,8 +17,8 @@ function sameValues(first: Values, second: Values): boolean {
 }
 
 /**
- * Works out the step of a Trainer row that states none. Only the ratio of step to epoch is used, so an epoch that
- * the trainer has scaled does as well. Until some row's step is known, steps are row numbers.
+ * Works out the step of a Trainer row that states none, from the logging interval and the ratio of step to epoch.
+ * Until some row's step is known, steps are row numbers.
  */
 export class EpochClock {
   step = 0;

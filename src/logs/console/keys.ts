@@ -4,13 +4,17 @@ import { keyOf } from './text';
 const MEASURE =
   /(?:^| )(?:[a-z]*loss(?:es)?|rew|rewards?|returns?|ret|scores?|kl|acc|accu|accuracy|entropy|ppl|perplexity|success|f1|bleu|mse|mae|nll|auc|precision|recall|grad norm)(?: |$)/;
 const SETTING =
-  /(?:^| )(?:coef|coeff|coefficient|weights?|scale|scaling|target|threshold|beta|factor|type|fn|funcs?|num|use|clip|cliprange|steps|interval|freq|every|size|bonus|mixed|horizon|init|max grad)(?: |$)/;
+  /^(?:max|min) |(?:^| )(?:coef|coeff|coefficient|weights?|scale|scaling|target|threshold|beta|factor|type|fn|funcs?|num|use|clip|cliprange|steps|interval|freq|every|size|bonus|mixed|horizon|init)(?: |$)/;
 
-function isMeasure(key: string): boolean {
-  const words = key
+function wordsOf(key: string): string {
+  return key
     .replace(/([a-z])([A-Z])/g, '$1 $2')
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, ' ');
+}
+
+function isMeasure(key: string): boolean {
+  const words = wordsOf(key);
   return MEASURE.test(words) && !SETTING.test(words);
 }
 
@@ -22,6 +26,10 @@ export function someKey(values: Values, test: (key: string) => boolean): boolean
 /** True if a key names something that training measures, which a config dump or a sum in model output does not. */
 export function hasMeasure(values: Values): boolean {
   return someKey(values, isMeasure);
+}
+
+export function hasSetting(values: Values): boolean {
+  return someKey(values, (key) => SETTING.test(wordsOf(key)));
 }
 
 /** True if a key is written `section/name`, as the larger trainers do. */

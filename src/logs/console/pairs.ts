@@ -14,7 +14,7 @@ export interface Pairs {
 }
 
 const WORD = /[\p{L}_][\p{L}\d_./@-]{0,80}(?:\([\w/%.-]{1,20}\))?/u.source;
-const NAME = `(${WORD}(?: ${WORD}){0,3}?)`;
+const NAME = `(${WORD}(?: ${WORD}){0,3}?(?: \\([a-z/%]{1,12}\\))?)`;
 const COUNT = /[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?/.source;
 const WRAPPED = /(?:np\.\w+|tensor|array)\([^()]{0,400}\)/.source;
 const UNIT = /%| ?(?:ms|s|secs?|seconds|min|[KMG]i?B|[a-z]{1,10}\/[a-z]{1,10})(?![\w/]| ?[:=])/.source;

@@ -2,7 +2,7 @@ const anyOf = (...patterns: RegExp[]): string => patterns.map(({ source }) => so
 
 const LAUNCHER = new RegExp(
   anyOf(
-    / {0,4}\([^()]{0,120}pid=\d+[^()]{0,60}\) ?/, // Ray
+    / ?\([^()]{0,120}pid=\d+[^()]{0,60}\) ?/, // Ray
     /\[(?:rank|default) ?\d+\]: ?/, // torchrun
     /\[\d+,\d+\]<std(?:out|err)>: ?/, // mpirun
     / {0,3}\d{1,5}: (?!step +\d+ \||train loss )/, // srun --label, but not DPPO's iteration
@@ -47,7 +47,8 @@ function endOfRepeats(pattern: RegExp, text: string, start: number): number {
 }
 
 /** Parts a line into what the launcher added, what the logger added, and the trimmed message. */
-export function splitPrefixes(line: string): { source: string; header: string; text: string } {
+export function splitPrefixes(whole: string): { source: string; header: string; text: string } {
+  const line = whole.trimStart();
   const launcherEnd = endOfRepeats(LAUNCHER, line, 0);
   const loggerEnd = endOfRepeats(LOGGER_PART, line, launcherEnd);
   const repeatNote = launcherEnd > 0 ? line.indexOf(' [repeated ', loggerEnd) : -1;

@@ -78,7 +78,7 @@ export class Scanner {
     const { huggingFace, others, homeMade, patterns, output } = this.parts;
     return new Scanner({
       huggingFace: huggingFace.copy(),
-      others: others.map((grammar) => (grammar instanceof PaddleNlp ? grammar.copy() : copyOf(grammar))),
+      others: others.map(copyOf),
       homeMade: copyOf(homeMade),
       patterns: patterns && copyOf(patterns),
       output: output.copy(sink),
@@ -101,7 +101,7 @@ export class Scanner {
       if (!isKnown && !isUsers && !output.trainer) homeMade.read(line, output);
       if (line.cut && output.lastStep !== undefined && (isKnown || isUsers))
         output.skipped('end of a line cut at 4096 characters', number);
-      if (isKnown && line.text.startsWith('{')) return;
+      if (isKnown && line.text.includes("{'")) return;
     }
     if (!ONLY_CURSOR_MOVES.test(rest)) huggingFace.chatter();
   }

@@ -1,12 +1,14 @@
 import type { Bar } from '../bars';
 import { EpochClock, fitSteps, kindOf } from '../epochClock';
 import { copyOf, type Grammar, type Line, type Values } from '../grammar';
-import { hasMeasure, someKey } from '../keys';
+import { hasMeasure, hasSetting, someKey } from '../keys';
 import type { Output } from '../output';
 import { parseDict, type Dict } from '../python';
 
 const TRAINER = 'Hugging Face';
 const TRAINING_LABELS = new Set(['', 'Train', 'Training']);
+const HOME_MADE_COUNTERS = ['step', 'iter', 'iteration', 'update', 'batch'];
+const UNKNOWN_PREFIX = /^(?!.{0,200}(?:step|iter))[^{]{1,200}[:|>\]] $/i;
 
 interface Row {
   values: Values;
@@ -20,14 +22,41 @@ function statedStep({ values, others }: Dict): number | undefined {
   return swift ? Number(swift[1]) : (values.get('global_step') ?? values.get('step'));
 }
 
+const hasSpeed = (values: Values): boolean => someKey(values, (key) => key.endsWith('_samples_per_second'));
+
+function isLossRow(values: Values): boolean {
+  const isHomeMade = HOME_MADE_COUNTERS.some((key) => values.has(key));
+  return values.has('loss') && (values.has('learning_rate') || values.has('grad_norm')) && !isHomeMade;
+}
+
 function isTrainerRow({ values, others }: Dict, expected: boolean): boolean {
-  if (others.has('global_step/max_steps')) return true;
-  if (values.has('loss') && (values.has('learning_rate') || values.has('grad_norm')) && !values.has('step'))
+  if (others.has('global_step/max_steps') || isLossRow(values) || hasSpeed(values) || values.has('objective/kl'))
     return true;
-  if (values.has('objective/kl') || someKey(values, (key) => key.endsWith('_samples_per_second'))) return true;
   // Trainer adds the epoch last.
-  if ([...values.keys()].at(-1) !== 'epoch') return false;
-  return hasMeasure(values) || (expected && values.size > 1 && others.size === 0);
+  if ([...values.keys()].at(-1) !== 'epoch' || values.size < 2) return false;
+  if ([...others.values()].some((value) => value !== 'None')) return false;
+  return expected || (hasMeasure(values) && !hasSetting(values) && !HOME_MADE_COUNTERS.some((key) => values.has(key)));
+}
+
+function trainerDictIn(text: string, expected: boolean): Dict | undefined {
+  const brace = text.indexOf("{'");
+  if (brace < 0 || (brace > 0 && !UNKNOWN_PREFIX.test(text.slice(0, brace)))) return undefined;
+  const dict = parseDict(text, brace);
+  if (brace === 0) return isTrainerRow(dict, expected) ? dict : undefined;
+  // After words that are no known prefix, only an unmistakable row counts.
+  const isWhole = dict.end === text.length && dict.values.has('epoch');
+  return isWhole && (isLossRow(dict.values) || hasSpeed(dict.values)) ? dict : undefined;
+}
+
+/** True if two rows differ only by the console's rounding, as when a callback prints the logs too. */
+function isEcho(first: Values, second: Values): boolean {
+  const roundsTo = (exact: number, printed: number): boolean =>
+    [exact, Number(exact.toPrecision(4)), Number(exact.toFixed(2))].includes(printed);
+  const differs = (key: string): boolean => {
+    const [one, other] = [first.get(key) ?? NaN, second.get(key)];
+    return other === undefined ? key !== 'total_flos' : !roundsTo(one, other) && !roundsTo(other, one);
+  };
+  return !someKey(first, differs);
 }
 
 /** TRL's PPO logs a step before it moves the bar. */
@@ -41,6 +70,7 @@ export class HuggingFace implements Grammar {
   readonly cue = /\{'/;
   private clock = new EpochClock();
   private waiting: Row[] = [];
+  private previous: Values | undefined;
   private count = 0;
   private total = 0;
   /** True once a row has shown that the bar is the training bar. */
@@ -67,7 +97,7 @@ export class HuggingFace implements Grammar {
   /** Takes note of a line that is empty or all spaces. */
   blank(length: number): void {
     this.since.blank = true;
-    this.since.rubbedOut ||= length > 0 && this.hasBar && !this.otherBarIsLatest;
+    this.since.rubbedOut ||= length > 0 && this.hasBar;
   }
 
   /** Takes note of a line that is no row. */
@@ -76,9 +106,8 @@ export class HuggingFace implements Grammar {
   }
 
   read(line: Line, output: Output): boolean {
-    if (!line.text.startsWith("{'")) return false;
-    const dict = parseDict(line.text);
-    if (!isTrainerRow(dict, output.trainer === TRAINER)) return false;
+    const dict = trainerDictIn(line.text, output.trainer === TRAINER);
+    if (!dict) return false;
     if (dict.end === undefined && !line.cut) {
       output.skipped('row that breaks off', line.number);
       // Its redraw must not pass to the next row.
@@ -100,6 +129,9 @@ export class HuggingFace implements Grammar {
   }
 
   private place(row: Row, output: Output): void {
+    const hasOwnRedraw = this.since.rubbedOut && this.waiting.length === 0;
+    if (this.hasBar && !hasOwnRedraw && this.previous && isEcho(this.previous, row.values)) return;
+    this.previous = row.values;
     const comesAfterRun = this.hasBar && this.count === this.total && this.redraws.length === 0;
     if (this.since.rubbedOut || comesAfterRun) {
       this.waiting.push(row);
@@ -125,11 +157,12 @@ export class HuggingFace implements Grammar {
     }
     const { rubbedOut, blank, text } = this.since;
     const [row] = this.waiting;
-    if (this.waiting.length === 1 && rubbedOut && (this.redraws.length === 0 || (!text && !this.buffered))) {
+    const isAlone = this.waiting.length === 1 && !text && !this.buffered;
+    if (row && rubbedOut && (this.redraws.length === 0 || isAlone)) {
       this.redraws = [];
-      this.emitAtBar(row, bar.count, false, output);
+      for (const each of this.waiting) this.emitAtBar(each, bar.count, false, output);
     } else if (rubbedOut) {
-      if (row || !text || this.buffered) this.redraws.push(bar.count);
+      if (row || ((!text || this.buffered) && !this.otherBarIsLatest)) this.redraws.push(bar.count);
       if (row) this.end(output);
     } else if (this.waiting.length === 1) this.placeBetween(row, before, bar.count, blank, output);
     else if (row) this.end(output);

@@ -32,7 +32,8 @@ export class Tinker implements Grammar {
     if (!HEADER.test(text)) return false;
     const isTitled = number - this.title.line <= 4;
     this.box = { source: detached(source), ...(isTitled ? this.title : { line: number }) };
-    [this.values, this.collided] = [new Map(), new Set()];
+    this.values = new Map();
+    this.collided.clear();
     return (this.inBlock = true);
   }
 

@@ -9,7 +9,14 @@ const node = { ...shared, platform: 'node', target: 'node20', external: ['vscode
 
 await Promise.all([
   build({ ...node, entryPoints: { cli: 'src/cli/main.ts' }, banner: { js: '#!/usr/bin/env node' } }),
-  build({ ...node, entryPoints: { extension: 'src/extension/main.ts', scorer: 'src/scoring/scorerMain.ts' } }),
+  build({
+    ...node,
+    entryPoints: {
+      extension: 'src/extension/main.ts',
+      scorer: 'src/scoring/scorerMain.ts',
+      logWorker: 'src/runs/logWorkerMain.ts',
+    },
+  }),
   build({ ...shared, entryPoints: { webview: 'webview/main.ts' }, target: 'es2022', minify: true }),
 ]);
 chmodSync('dist/cli.js', 0o755);

@@ -6,10 +6,13 @@ const { swiftShader } = ensureChromium();
 if (!swiftShader)
   console.log("The WebGPU tests are skipped: they need the SwiftShader of Debian's Chromium, or RUNLENS_SWIFTSHADER.");
 
-/** @param {string} project */
-function vitest(project) {
+/**
+ * @param {string} project
+ * @param {string[]} flags
+ */
+function vitest(project, ...flags) {
   const args = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'test/vitest.config.mjs', '--project', project];
-  run(process.execPath, args, { RUNLENS_SWIFTSHADER: swiftShader });
+  run(process.execPath, [...args, ...flags], { RUNLENS_SWIFTSHADER: swiftShader });
 }
 
 const SUITES = {
@@ -18,7 +21,8 @@ const SUITES = {
   browser() {
     ensureCodeServer();
     run(process.execPath, ['scripts/package.mjs']);
-    vitest('browser');
+    // Each file's tests are steps of one visit, so nothing is learnt after a failure.
+    vitest('browser', '--bail', '1', '--no-file-parallelism');
   },
 };
 const named = process.argv.slice(2);

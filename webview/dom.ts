@@ -15,3 +15,10 @@ export function element<K extends keyof HTMLElementTagNameMap>(
 export function notices(messages: string[]): HTMLElement[] {
   return [...new Set(messages)].map((message) => element('p', { class: 'notice', role: 'note' }, message));
 }
+
+/** A button that looks like a link. `shortcut` is the key that does the same in the table. */
+export function link(label: string, onClick: () => void, shortcut?: string): HTMLElement {
+  const created = element('button', { class: 'link', ...(shortcut && { title: `In the table: ${shortcut}` }) }, label);
+  created.addEventListener('click', onClick);
+  return created;
+}

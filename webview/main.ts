@@ -2,6 +2,7 @@ import { decodeInView, type Tab } from '../src/protocol/view';
 import { element } from './dom';
 import { remember, send, state } from './state';
 import './style.css';
+import './table/table.css';
 import { tabs } from './ui/tabs';
 import { KlPage } from './views/klPage';
 import { MetricsPage } from './views/metricsPage';
@@ -25,11 +26,16 @@ window.addEventListener('message', ({ data }: MessageEvent<unknown>) => {
   switch (message.type) {
     case 'run':
       title.textContent = message.name;
-      return remember({ run: message.folder });
+      // A lone log has no checkpoints to score.
+      pages.list.hidden = !message.isFolder;
+      metrics.model.configure(message.globs, message.choices);
+      return remember({ run: message.path });
     case 'kl':
       return kl.show(message.view);
-    case 'metrics':
-      return metrics.show(message.view);
+    case 'overview':
+      return metrics.model.receiveOverview(message.overview);
+    case 'window':
+      return metrics.model.receiveWindow(message.window);
     case 'show':
       return pages.show(message.tab);
   }

@@ -1,9 +1,10 @@
+import { csvLine } from '../metrics/csv';
 import { summarizeKl, type KlSummary } from '../metrics/klSummary';
 import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
 import { toJson } from '../protocol/json';
 import { DEVICE_LABELS, formatNumber, MEASURE_LABELS, SYMBOLS, unitLabel } from '../protocol/labels';
 import { MEASURES, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
-import { alignColumns, printable, toCsv, type Format } from './text';
+import { alignColumns, printable, type Format } from './text';
 
 function asJson(results: CheckpointResult[], per: Per): string {
   const checkpoints = results.map((result) => {
@@ -36,7 +37,7 @@ function asCsv(results: CheckpointResult[], per: Per): string {
       ]),
     ),
   );
-  return toCsv([header, ...rows]);
+  return [header, ...rows].map(csvLine).join('\n');
 }
 
 function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): string {

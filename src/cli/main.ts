@@ -6,7 +6,7 @@ import { AVERAGINGS, DEVICES, KL_FORMULAS } from '../protocol/results';
 import { DEFAULT_MAX_LENGTH } from '../protocol/scorer';
 import { klCommand, type KlOptions } from './kl';
 import { note } from './messages';
-import { metricsCommand } from './metrics';
+import { metricsCommand, type MetricsOptions } from './metrics';
 import { FORMATS } from './text';
 
 const EXIT = { failure: 1, badInput: 2 };
@@ -16,9 +16,11 @@ function positiveNumber(text: string): number {
   throw new InvalidArgumentError('Give a number above zero.');
 }
 
-function tokenCount(text: string): number {
-  if (Number.isSafeInteger(Number(text)) && Number(text) >= 2) return Number(text);
-  throw new InvalidArgumentError('Give a whole number, 2 or more.');
+function wholeNumber(least: number): (text: string) => number {
+  return (text) => {
+    if (Number.isSafeInteger(Number(text)) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
+  };
 }
 
 function collect(file: string, earlier: string[] = []): string[] {
@@ -41,7 +43,7 @@ function buildProgram(signal: AbortSignal): Command {
     .option('--on-task <file>', 'a JSON Lines set from the training task; repeatable', collect)
     .option('--off-task <file>', 'a set from outside the task; repeatable (with no set at all: built-in text)', collect)
     .option('--temperature <t>', "divides both models' logits", positiveNumber, 1)
-    .option('--max-length <n>', 'tokens kept from the start of each sample', tokenCount, DEFAULT_MAX_LENGTH)
+    .option('--max-length <n>', 'tokens kept from the start of each sample', wholeNumber(2), DEFAULT_MAX_LENGTH)
     .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS))
     .addOption(choice('--formula <name>', 'what the table shows; CSV and JSON hold all', KL_FORMULAS))
     .option('--memory <size>', 'memory budget, such as 4GB', (text) => parseSize(text, '--memory'))
@@ -52,10 +54,13 @@ function buildProgram(signal: AbortSignal): Command {
   program
     .command('metrics')
     .description('per-step metrics: reward first, eval and aux last, noise removed')
-    .argument('<log-or-run>', "a trainer_state.json, or a run's or checkpoint's folder")
+    .argument('<log-or-run>', "any trainer's log, or a run's folder")
     .option('--all', 'include the noise')
+    .option('--follow', 'keep printing rows as they are logged')
+    .option('--abandoned <n>', 'show the nth branch that a resume left behind', wholeNumber(1))
+    .option('--pattern <regex>', 'your own line format: named groups are metrics, "step" the step; repeatable', collect)
     .addOption(choice('--format <format>', 'output format', FORMATS))
-    .action(metricsCommand);
+    .action((path: string, options: MetricsOptions) => metricsCommand(path, options, signal));
   return program;
 }
 
@@ -64,7 +69,8 @@ for (const signal of ['SIGINT', 'SIGTERM'] as const)
   process.once(signal, () => interruption.abort(new Error('cancelled')));
 process.stdout.on('error', (error) => {
   // The reader, such as head, has seen enough.
-  if (codeOf(error) !== 'EPIPE') throw error;
+  if (codeOf(error) === 'EPIPE') process.exit(0);
+  throw error;
 });
 
 buildProgram(interruption.signal)

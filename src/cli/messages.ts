@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { printable } from './text';
 
 const CLEAR_LINE = '\r\x1b[K';
@@ -30,4 +31,9 @@ export function printResult(text: string): void {
   if (statusShown) process.stderr.write(CLEAR_LINE);
   statusShown = false;
   process.stdout.write(`${text}\n`);
+}
+
+/** Waits for a slow reader, so that a large table is never held in memory. */
+export async function printPieces(pieces: Iterable<string>): Promise<void> {
+  for (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, 'drain');
 }

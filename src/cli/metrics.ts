@@ -1,26 +1,64 @@
 import { resolve } from 'node:path';
-import { valueAt, withoutNoise } from '../metrics/table';
-import { toJson } from '../protocol/json';
-import { countOf, formatNumber } from '../protocol/labels';
-import { readRunMetrics } from '../runs/runMetrics';
-import { note, printResult, warn } from './messages';
-import { alignColumns, toCsv, type Format } from './text';
+import { statOf } from '../files/read';
+import { exportTable, inBatches, rowsOf } from '../metrics/export';
+import type { Column } from '../metrics/groups';
+import type { MetricTable } from '../metrics/table';
+import { inputError, InputError } from '../protocol/errors';
+import { countOf } from '../protocol/labels';
+import { stateLabel } from '../protocol/runs';
+import { RunLog } from '../runs/runLog';
+import { DEFAULT_STALLED_AFTER_MS, stateOf } from '../runs/runState';
+import { followRun } from './follow';
+import { note, printPieces, warn } from './messages';
+import { linePrinter } from './metricsText';
+import type { Format } from './text';
 
-export function metricsCommand(path: string, { all, format }: { all?: boolean; format: Format }): void {
-  const { table: whole, warnings } = readRunMetrics(resolve(path));
-  warnings.forEach(warn);
-  const table = all ? whole : withoutNoise(whole);
-  if (format === 'json') return printResult(toJson(table, 2));
+export interface MetricsOptions {
+  all?: boolean;
+  follow?: boolean;
+  abandoned?: number;
+  pattern?: string[];
+  format: Format;
+}
 
-  const header = ['step', ...table.columns.map(({ key }) => key)];
-  const rows = table.rows.map((row) => [row.step, ...table.columns.map(({ key }) => valueAt(row, key))]);
-  if (format === 'csv') return printResult(toCsv([header, ...rows]));
-  printResult(
-    alignColumns(
-      [header, ...rows.map((row) => row.map((value) => (value === undefined ? '' : formatNumber(value))))],
-      0,
-    ),
+function* alignedLines(table: MetricTable, columns: Column[]): Generator<string> {
+  const printer = linePrinter(columns, 'table', false);
+  yield `${printer.header[0]}\n`;
+  for (const row of rowsOf(table, columns)) yield `${printer.line(row)}\n`;
+}
+
+export async function metricsCommand(path: string, options: MetricsOptions, signal: AbortSignal): Promise<void> {
+  if (!statOf(path)) throw inputError(resolve(path), 'there is no such file or folder', "Name a log or a run's folder");
+  const log = new RunLog(resolve(path), { patterns: options.pattern ?? [] });
+  const columnsOf = ({ columns }: MetricTable): Column[] =>
+    columns.filter(({ group }) => options.all || group !== 'noise');
+  if (options.follow) return followRun(log, columnsOf, options.format, signal);
+
+  await log.poll(true, () => signal.throwIfAborted());
+  signal.throwIfAborted();
+  const { table: latest, abandoned, warnings, problem } = log.snapshot;
+  const state = stateOf(log, DEFAULT_STALLED_AFTER_MS);
+  if (problem) throw new InputError(state.kind === 'crashed' ? `${problem} The run ${stateLabel(state)}` : problem);
+  const table = options.abandoned ? abandoned.at(options.abandoned - 1)?.table() : latest;
+  if (!table)
+    throw inputError(
+      log.path,
+      `it has ${abandoned.length} abandoned branches`,
+      'Leave out --abandoned to see them listed',
+    );
+  const columns = columnsOf(table);
+  await printPieces(
+    inBatches(options.format === 'table' ? alignedLines(table, columns) : exportTable(table, columns, options.format)),
   );
-  const hidden = whole.columns.length - table.columns.length;
-  if (hidden > 0) note(`${countOf(hidden, 'column')} of noise hidden; --all shows everything.`);
+
+  warnings.forEach(warn);
+  if (state.kind === 'crashed') warn(`The run ${stateLabel(state)}`);
+  if (table.hasInferredSteps) warn('The log does not state some steps. They are inferred, and marked so.');
+  if (!options.abandoned)
+    abandoned
+      .slice(0, 20)
+      .forEach(({ label }, index) => note(`Replaced by a later branch: ${label} (see --abandoned ${index + 1}).`));
+  const hidden = table.columns.length - columns.length;
+  if (hidden > 0 && options.format === 'table')
+    note(`${countOf(hidden, 'column')} of noise hidden; --all shows everything.`);
 }

@@ -1,8 +1,6 @@
 export const FORMATS = ['table', 'csv', 'json'] as const;
 export type Format = (typeof FORMATS)[number];
 
-export type Cell = string | number | null | undefined;
-
 /** Names from files must not move the cursor or recolour the terminal. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) =>
@@ -19,15 +17,4 @@ export function alignColumns(rows: string[][], textColumns: number): string {
   const pad = (cell: string, column: number): string =>
     column < textColumns ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
-}
-
-function csvCell(cell: Cell): string {
-  if (typeof cell !== 'string') return String(cell ?? '');
-  // A spreadsheet would run text that starts like a formula.
-  const text = /^\s*[=+\-@]|^[\t\r]/.test(cell) ? `'${cell}` : cell;
-  return /[",;\r\n\t]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-export function toCsv(rows: Cell[][]): string {
-  return rows.map((row) => row.map(csvCell).join(',')).join('\n');
 }

@@ -6,7 +6,7 @@ import { rememberChoices } from '../runs/choices';
 import { groupByRun } from '../runs/run';
 import { askChoices } from './askChoices';
 import type { ScoringQueue } from './scoringQueue';
-import { checkpointsAmong, selectedFolders } from './selection';
+import { checkpointsAmong, selectedPaths } from './selection';
 import { scoringSettings } from './settings';
 
 /** Asks every question first, run by run, and then scores. */
@@ -22,7 +22,7 @@ export async function computeKl(
       'Run "Workspaces: Manage Workspace Trust"',
     );
   }
-  const selected = await checkpointsAmong(await selectedFolders('Checkpoint to score', clicked, selection));
+  const selected = await checkpointsAmong(await selectedPaths('Checkpoint to score', clicked, selection));
   selected.forEach(requireCheckpointFiles);
   const jobs: (() => Promise<CheckpointResult[]>)[] = [];
   for (const [run, checkpoints] of groupByRun(selected)) {

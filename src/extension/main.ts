@@ -1,38 +1,56 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../protocol/errors';
+import { isModelFolder } from '../checkpoints/layout';
+import { LogService } from '../runs/logService';
 import { runOf } from '../runs/run';
 import { computeKl } from './computeKl';
-import { plain } from './notifications';
+import { answered, reportError } from './notifications';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
+import { RunsView } from './runsView';
 import { ScoringQueue } from './scoringQueue';
-import { selectedFolders } from './selection';
+import { selectedPaths } from './selection';
+import { extraFolders, logSettings, setExtraFolders } from './settings';
 
 export function activate(context: vscode.ExtensionContext): void {
-  const log = vscode.window.createOutputChannel('RunLens', { log: true });
-  const panels = new RunPanels(context.extensionUri);
-  const queue = new ScoringQueue(context.asAbsolutePath('dist/scorer.js'), panels, log);
+  const output = vscode.window.createOutputChannel('RunLens', { log: true });
+  const logs = new LogService(context.asAbsolutePath('dist/logWorker.js'), { ...logSettings(), watched: [] }, (error) =>
+    output.error(error),
+  );
+  const panels = new RunPanels(context.extensionUri, { logs, memory: context.workspaceState, output });
+  const queue = new ScoringQueue(context.asAbsolutePath('dist/scorer.js'), panels, output);
 
-  const report = (error: unknown): undefined => {
-    if (error instanceof vscode.CancellationError) return;
-    log.error(messageOf(error));
-    void vscode.window.showErrorMessage(plain(messageOf(error)), 'Show log').then((choice) => choice && log.show());
-  };
   const command = (
     id: string,
     handler: (clicked: unknown, selection: unknown) => Promise<unknown>,
   ): vscode.Disposable =>
     vscode.commands.registerCommand(id, (clicked: unknown, selection: unknown) =>
-      handler(clicked, selection).catch(report),
+      handler(clicked, selection).catch((error) => reportError(error, output)),
     );
 
   context.subscriptions.push(
     queue,
-    log,
+    logs,
+    output,
+    new RunsView(logs),
     vscode.window.registerWebviewPanelSerializer(RUN_VIEW_TYPE, panels),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => logs.update(logSettings())),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration('runlens')) logs.update(logSettings());
+      if (change.affectsConfiguration('runlens.columns')) panels.refresh();
+    }),
     command('runlens.computeKl', (clicked, selection) => computeKl(queue, clicked, selection)),
     command('runlens.openRun', async (clicked, selection) => {
-      for (const folder of await selectedFolders('Run to open', clicked, selection))
-        panels.open(runOf(folder), 'metrics');
+      for (const path of await selectedPaths('Run to open', clicked, selection))
+        panels.open(isModelFolder(path) ? runOf(path) : path, 'metrics');
     }),
+    command('runlens.addFolder', async () =>
+      setExtraFolders([...extraFolders(), ...(await selectedPaths('Folder of runs', undefined, undefined))]),
+    ),
+    command('runlens.removeFolder', async () => {
+      const removed = await answered(
+        vscode.window.showQuickPick(extraFolders(), { placeHolder: 'Folder to stop searching. Nothing is deleted.' }),
+      );
+      await setExtraFolders(extraFolders().filter((folder) => folder !== removed));
+    }),
+    command('runlens.refreshRuns', () => logs.ask('rescan')),
   );
 }

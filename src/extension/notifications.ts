@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { messageOf } from '../protocol/errors';
 
 /** Notifications turn [text](command:…) into links, and messages quote users' files. */
 export function plain(message: string): string {
@@ -31,4 +32,11 @@ export async function answered<T>(prompt: Thenable<T | undefined>): Promise<T> {
   const answer = await prompt;
   if (answer === undefined) throw new vscode.CancellationError();
   return answer;
+}
+
+/** Says nothing of a cancellation. */
+export function reportError(error: unknown, log: vscode.LogOutputChannel): void {
+  if (error instanceof vscode.CancellationError) return;
+  log.error(messageOf(error));
+  void vscode.window.showErrorMessage(plain(messageOf(error)), 'Show log').then((choice) => choice && log.show());
 }

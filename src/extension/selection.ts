@@ -5,22 +5,22 @@ import { statOf } from '../files/read';
 import { checkpointsIn } from '../runs/run';
 import { answered } from './notifications';
 
-/** The Explorer passes the clicked item and the whole selection; the Command Palette passes nothing. */
-export async function selectedFolders(title: string, clicked: unknown, selection?: unknown): Promise<string[]> {
-  const given = (Array.isArray(selection) && selection.length > 0 ? selection : [clicked]).filter(
-    (item) => item instanceof vscode.Uri,
-  );
+/** The Explorer and the Runs view pass the clicked item and the whole selection; the Command Palette passes nothing. */
+export async function selectedPaths(title: string, clicked: unknown, selection: unknown): Promise<string[]> {
+  const given = (Array.isArray(selection) && selection.length > 0 ? (selection as unknown[]) : [clicked])
+    .map((item) => (item instanceof vscode.TreeItem ? item.resourceUri : item))
+    .filter((item) => item instanceof vscode.Uri);
   const uris =
     given.length > 0
       ? given
       : await answered(vscode.window.showOpenDialog({ title, canSelectFiles: false, canSelectFolders: true }));
-  return [...new Set(uris.map(({ fsPath }) => (statOf(fsPath)?.isFile() ? dirname(fsPath) : fsPath)))];
+  return uris.map(({ fsPath }) => fsPath);
 }
 
 /** For a run's folder, asks which of its checkpoints are meant. */
-export async function checkpointsAmong(folders: string[]): Promise<string[]> {
+export async function checkpointsAmong(paths: string[]): Promise<string[]> {
   const checkpoints: string[] = [];
-  for (const folder of folders) {
+  for (const folder of new Set(paths.map((path) => (statOf(path)?.isFile() ? dirname(path) : path)))) {
     const inside = checkpointsIn(folder);
     if (inside.length === 0) {
       checkpoints.push(folder);

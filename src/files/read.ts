@@ -1,4 +1,16 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync, type Stats } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  realpathSync,
+  statSync,
+  type Dirent,
+  type Stats,
+} from 'node:fs';
+import { join } from 'node:path';
 import { codeOf, inputError, messageOf, type InputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
 
@@ -24,6 +36,15 @@ export function statOf(path: string): Stats | undefined {
   }
 }
 
+/** The path itself if it cannot be resolved. */
+export function realPathOf(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return path;
+  }
+}
+
 export function isFolder(path: string): boolean {
   return statOf(path)?.isDirectory() ?? false;
 }
@@ -37,7 +58,31 @@ export function namesIn(folder: string): string[] {
   }
 }
 
-function encodingOf(bytes: Uint8Array): string {
+export interface Entry {
+  name: string;
+  /** A link to a file is a file. */
+  kind: 'file' | 'folder' | 'linked folder' | 'other';
+}
+
+/** Like namesIn, with each entry's kind. Only links cost a further system call. */
+export function entriesIn(folder: string): Entry[] {
+  const kindOf = (entry: Dirent): Entry['kind'] => {
+    const target = entry.isSymbolicLink() ? statOf(join(folder, entry.name)) : entry;
+    if (target?.isDirectory()) return target === entry ? 'folder' : 'linked folder';
+    return target?.isFile() ? 'file' : 'other';
+  };
+  try {
+    const entries = readdirSync(folder, { withFileTypes: true }).map((entry) => ({
+      name: entry.name,
+      kind: kindOf(entry),
+    }));
+    return entries.sort((first, second) => (first.name < second.name ? -1 : 1));
+  } catch {
+    return [];
+  }
+}
+
+export function encodingOf(bytes: Uint8Array): string {
   // Without a byte order mark, UTF-16 shows as a zero beside the first (ASCII) character.
   if ((bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] !== 0 && bytes[1] === 0)) return 'utf-16le';
   if ((bytes[0] === 0xfe && bytes[1] === 0xff) || (bytes[0] === 0 && bytes[1] !== 0)) return 'utf-16be';

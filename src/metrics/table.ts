@@ -1,37 +1,62 @@
 import { orderColumns, type Column } from './groups';
+import { NO_POINTS, overlay, valueAt, type Points } from './series';
 
-export interface MetricRow {
-  step: number;
-  /** Only what was logged at this step, under the log's own keys. */
-  values: Record<string, number>;
+/** One log's share of a table. */
+export interface Layer {
+  /** Undefined where its lines can no longer be opened. */
+  file: string | undefined;
+  metrics: ReadonlyMap<string, Points>;
+  /** Every step, with its line in the file, or 0. */
+  lines: Points;
+  inferred: Points;
 }
 
-export interface MetricTable {
-  columns: Column[];
-  rows: MetricRow[];
+export interface Origin {
+  file: string;
+  line: number;
 }
 
-/** One row a step, in step order. Where a step has a key twice, the later value wins. */
-export function buildTable(records: Iterable<MetricRow>): MetricTable {
-  const keys = new Set<string>();
-  const byStep = new Map<number, MetricRow>();
-  for (const { step, values } of records) {
-    for (const key of Object.keys(values)) keys.add(key);
-    byStep.set(step, { step, values: { ...byStep.get(step)?.values, ...values } });
+/** One row a step. It reads through to the logs' own storage, so it is valid only until they are next read. */
+export class MetricTable {
+  readonly columns: Column[];
+  readonly steps: Points['steps'];
+  private readonly merged = new Map<string, Points>();
+
+  /** Where several layers have a value, the first one's is taken. */
+  constructor(
+    private readonly layers: Layer[],
+    order: (keys: string[]) => Column[] = orderColumns,
+  ) {
+    const filled = layers.flatMap(({ metrics }) =>
+      [...metrics].filter(([, { steps }]) => steps.length > 0).map(([key]) => key),
+    );
+    this.columns = order([...new Set(filled)]);
+    this.steps = overlay(layers.map(({ lines }) => lines)).steps;
   }
-  return { columns: orderColumns(keys), rows: [...byStep.values()].sort((first, second) => first.step - second.step) };
-}
 
-export function valueAt(row: MetricRow, key: string): number | undefined {
-  return Object.hasOwn(row.values, key) ? row.values[key] : undefined;
-}
+  get hasInferredSteps(): boolean {
+    return this.layers.some(({ inferred }) => inferred.steps.some((step) => this.isInferred(step)));
+  }
 
-export function withoutNoise({ columns, rows }: MetricTable): MetricTable {
-  const kept = columns.filter(({ group }) => group !== 'noise');
-  const keys = new Set(kept.map(({ key }) => key));
-  const cleaned = rows.map(({ step, values }) => ({
-    step,
-    values: Object.fromEntries(Object.entries(values).filter(([key]) => keys.has(key))),
-  }));
-  return { columns: kept, rows: cleaned.filter(({ values }) => Object.keys(values).length > 0) };
+  points(key: string): Points {
+    const points = this.merged.get(key) ?? overlay(this.layers.map(({ metrics }) => metrics.get(key) ?? NO_POINTS));
+    this.merged.set(key, points);
+    return points;
+  }
+
+  /** True if no log states this step. */
+  isInferred(step: number): boolean {
+    return this.layers.every(
+      ({ lines, inferred }) => valueAt(inferred, step) !== undefined || valueAt(lines, step) === undefined,
+    );
+  }
+
+  /** The least exact log is preferred, being the one that people read. */
+  originOf(step: number): Origin | undefined {
+    for (const { file, lines } of this.layers.toReversed()) {
+      const line = valueAt(lines, step);
+      if (file && line) return { file, line };
+    }
+    return undefined;
+  }
 }

@@ -1,7 +1,7 @@
 import type { KlSummary } from '../metrics/klSummary';
-import type { MetricTable } from '../metrics/table';
 import { isObject } from './json';
 import type { CheckpointResult, Measure, Per } from './results';
+import type { ColumnChoices, ColumnGlobs, TableOverview, TableWindow, WindowRequest } from './table';
 
 export interface KlSelection {
   /** Null for the most recently computed. */
@@ -22,18 +22,25 @@ export interface KlView {
   problems: string[];
 }
 
-export type MetricsView = { table: MetricTable; source: string; warnings: string[] } | { table: null; problem: string };
-
 export type Tab = 'kl' | 'metrics';
 
 export type ToView =
-  | { type: 'run'; folder: string; name: string }
+  | { type: 'run'; path: string; name: string; isFolder: boolean; globs: ColumnGlobs; choices: ColumnChoices }
   | { type: 'kl'; view: KlView }
-  | { type: 'metrics'; view: MetricsView }
+  | { type: 'overview'; overview: TableOverview }
+  /** Null if the log reader failed; the next overview is the time to ask again. */
+  | { type: 'window'; window: TableWindow | null }
   | { type: 'show'; tab: Tab };
 
 export type FromView =
-  { type: 'ready'; selection: KlSelection } | { type: 'select'; selection: KlSelection } | { type: 'compute' };
+  | { type: 'ready'; selection: KlSelection }
+  | { type: 'select'; selection: KlSelection }
+  | { type: 'compute' }
+  | { type: 'window'; request: WindowRequest }
+  | { type: 'columns'; choices: ColumnChoices }
+  | { type: 'openRow'; branch: number | null; step: number }
+  | { type: 'openCrash' }
+  | { type: 'export'; branch: number | null };
 
 const NON_FINITE = '$nonFinite';
 

@@ -1,23 +1,14 @@
-import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { hubIdOf } from '../checkpoints/hubCache';
 import { digest } from '../files/digest';
 import { dataFolder } from '../files/folders';
-import { readJsonObject } from '../files/read';
+import { readJsonObject, realPathOf } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
 import { toJson, type JsonObject } from '../protocol/json';
 
 export const STORE_FORMAT = 1;
 const STORE_FOLDER = '.runlens';
-
-function realPathOf(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return path;
-  }
-}
 
 /** Where a run's stored files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
 export function storeFolders(run: string): string[] {

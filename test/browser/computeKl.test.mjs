@@ -105,7 +105,7 @@ test("right-clicking checkpoints in the installed extension shows PyTorch's KL",
 test('the charts follow the theme', async () => {
   const colour = () => ui.view.locator('body').evaluate((body) => getComputedStyle(body).getPropertyValue('--on-task'));
   const dark = await colour();
-  editor.configure({ 'workbench.colorTheme': 'Light Modern' });
+  await ui.useTheme('Light Modern');
   await expect.poll(colour, patiently).not.toBe(dark);
   await expect.poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently).toEqual([true, true]);
   await ui.screenshot('kl-light');
@@ -129,19 +129,15 @@ test('another checkpoint and unit need no rescoring, and survive a reload', asyn
   expect(await figure('on-task')).toBe(perSequence);
 });
 
-test('the metrics table has reward first and the noise hidden', async () => {
+test("the same panel has the run's metrics, reward first", async () => {
   await ui.view.getByRole('tab', { name: 'Metrics' }).click();
-  const header = () => ui.view.locator('.steps th[scope=col]').allInnerTexts();
-  expect((await header()).slice(0, 2)).toEqual(['step', 'reward']);
-  expect((await header()).at(-1)).toMatch(/^eval_/);
-  expect(await header()).not.toContain('num_tokens');
+  await ui.view.getByText('41 rows from').waitFor();
+  expect((await ui.view.getByRole('columnheader').allInnerTexts()).slice(0, 2)).toEqual(['step', 'reward']);
   const { reward } = readJson(join(sample, 'grpo-beta-0/trainer_state.json')).log_history.find(
-    ({ step }) => step === 4,
+    ({ step }) => step === 160,
   );
-  expect(await ui.view.locator('.steps tr[aria-rowindex="4"] td').first().getAttribute('title')).toBe(String(reward));
+  expect(await ui.view.locator('[data-row="40"][data-column="0"]').getAttribute('title')).toContain(String(reward));
   await ui.screenshot('metrics');
-  await ui.view.getByRole('checkbox', { name: /noise/ }).click();
-  expect(await header()).toContain('num_tokens');
   await ui.command('View: Close All Editors');
 });
 
@@ -155,11 +151,11 @@ test('a hub reference is fetched only after consent; with no dataset the built-i
     await page.getByText('Download test/tiny (1 MB)?').waitFor();
   };
   await askForHubModel();
-  await page.getByRole('dialog').getByRole('button', { name: 'Cancel' }).click();
+  await page.locator('.monaco-dialog-box').getByRole('button', { name: 'Cancel' }).click();
   expect(hub.requests.filter(({ method, url }) => method === 'GET' && !url.startsWith('/api/'))).toEqual([]);
 
   await askForHubModel();
-  await page.getByRole('dialog').getByRole('button', { name: 'Download' }).click();
+  await page.locator('.monaco-dialog-box').getByRole('button', { name: 'Download' }).click();
   await ui.question(/^On-task/);
   await ui.prompt.getByText('on-task-addition').click();
   await ui.prompt.getByRole('button', { name: 'OK' }).click();

@@ -77,10 +77,11 @@ export const TESTS = {
     assert.equal(readdirSync(at('grpo-beta-0/.runlens/kl').fsPath).length, 3);
   },
 
-  async 'a run opens from its trainer_state.json'() {
-    await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/checkpoint-40/trainer_state.json'));
-    await until(() => tabs().length > 1);
-    assert.deepEqual(tabs(), ['RunLens: grpo-beta-0', 'RunLens: grpo-beta-0.2']);
+  async 'a checkpoint opens its run, and a log opens by itself'() {
+    await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/checkpoint-40'));
+    await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/train.log'));
+    await until(() => tabs().length > 2);
+    assert.deepEqual(tabs(), ['RunLens: grpo-beta-0', 'RunLens: grpo-beta-0.2', 'RunLens: train.log']);
   },
 
   'the native runtime never loads in the extension host'() {

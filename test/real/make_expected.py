@@ -32,14 +32,14 @@ def fetch(name: str) -> str:
     return snapshot_download(name, allow_patterns=["*.json", "merges.txt", "model.safetensors"], ignore_patterns=["*/*"])
 
 
-def load(path: str) -> PreTrainedModel:
-    return AutoModelForCausalLM.from_pretrained(path, dtype=torch.float32).eval()
+def load(path: str, dtype: torch.dtype = torch.float32) -> PreTrainedModel:
+    return AutoModelForCausalLM.from_pretrained(path, dtype=dtype).eval()
 
 
-def fine_tune(base: str, folder: Path) -> str:
+def fine_tune(base: str, folder: Path, learning_rate: float) -> str:
     torch.manual_seed(0)
     model, tokenizer = load(base).train(), AutoTokenizer.from_pretrained(base)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=learning_rate)
     for step in range(6):
         chat = [{"role": "user", "content": f"What is {step} + 9?"}, {"role": "assistant", "content": f"The answer is {step + 9}."}]
         ids = tokenizer.apply_chat_template(chat, return_tensors="pt", return_dict=True).input_ids
@@ -54,6 +54,7 @@ def fine_tune(base: str, folder: Path) -> str:
 def describe(folder: Path, name: str, checkpoint: str, reference: str, rows: list[dict]) -> dict:
     tokenizer = AutoTokenizer.from_pretrained(checkpoint)
     models = load(checkpoint), load(fetch(reference))
+    wide_models = load(checkpoint, torch.float64), load(fetch(reference), torch.float64)
     segments = [segments_of(tokenizer, row) for row in rows]
     texts = folder / f"{name}.jsonl"
     texts.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -65,6 +66,7 @@ def describe(folder: Path, name: str, checkpoint: str, reference: str, rows: lis
         segments=segments,
         float32=[score(*models, each, sums=torch.float32) for each in segments],
         float64Sums=[score(*models, each) for each in segments],
+        float64=[score(*wide_models, each) for each in segments],
     )
 
 
@@ -72,7 +74,9 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cases = [
         describe(folder, "distilgpt2", fetch("distilbert/distilgpt2"), "openai-community/gpt2", TEXT_ROWS),
-        describe(folder, "smollm2", fine_tune(fetch(INSTRUCT), folder / "checkpoint-6"), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
+        describe(folder, "smollm2", fine_tune(fetch(INSTRUCT), folder / "tuned", 2e-4), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
+        # At this rate bfloat16 rounds most of the update away, and KL is as low as 1e-5 a token.
+        describe(folder, "smollm2-barely-moved", fine_tune(fetch(INSTRUCT), folder / "barely", 2e-5), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
     ]
     (folder / "expected.json").write_text(json.dumps(cases))
 

@@ -1,46 +1,44 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { findInHubCache } from '../../src/checkpoints/hubCache';
 import { prepareJob } from '../../src/scoring/prepare';
 import { jobOf, runCli } from '../support/helpers';
 
 const cases = JSON.parse(readFileSync(join(process.env.RUNLENS_REAL, 'expected.json'), 'utf8'));
+const largestError = (got, wanted) => Math.max(...wanted.map(({ kl }, index) => Math.abs(got[index].kl / kl - 1)));
 
-describe.each(cases)(
-  '$name against $reference',
-  ({ name, checkpoint, reference, set, segments, float32, float64Sums }) => {
-    test("token ids and scored positions equal transformers'", () => {
-      const [{ samples }] = prepareJob(jobOf(checkpoint, findInHubCache(reference), set)).sets;
-      expect(samples.map((sample) => sample.segments.map(({ ids, start }) => [ids, start]))).toEqual(segments);
+describe.each(cases)('$name against $reference', ({ name, checkpoint, reference, set, segments, ...pytorch }) => {
+  let samples;
+  beforeAll(async () => {
+    const flags = ['--ref', reference, '--on-task', set, '--device', process.env.RUNLENS_DEVICE, '--format', 'json'];
+    const { stdout, stderr, status } = await runCli(['kl', checkpoint, ...flags]);
+    expect(status, stderr).toBe(0);
+    [{ samples }] = JSON.parse(stdout).checkpoints[0].sets;
+    const perToken = samples.map(({ kl, tokens }) => kl / tokens);
+    console.log(`${name}: ${samples.length} samples, largest relative errors`, {
+      'KL a token': [Math.min(...perToken), Math.max(...perToken)].map((value) => value.toExponential(1)).join(' to '),
+      'RunLens vs PyTorch float32': largestError(samples, pytorch.float32).toExponential(1),
+      'RunLens vs float64': largestError(samples, pytorch.float64).toExponential(1),
+      'PyTorch float32 vs float64': largestError(pytorch.float32, pytorch.float64).toExponential(1),
+      'PyTorch float32 with float64 sums vs float64': largestError(pytorch.float64Sums, pytorch.float64).toExponential(1),
     });
+  });
 
-    test("each sample's KL is within 1e-4 of float32 PyTorch's", async () => {
-      const device = process.env.RUNLENS_DEVICE;
-      const { stdout, stderr, status } = await runCli([
-        'kl',
-        checkpoint,
-        '--ref',
-        reference,
-        '--on-task',
-        set,
-        '--device',
-        device,
-        '--format',
-        'json',
-      ]);
-      expect(status, stderr).toBe(0);
-      const [{ samples }] = JSON.parse(stdout).checkpoints[0].sets;
-      const largestError = (got, wanted) =>
-        Math.max(...wanted.map(({ kl }, index) => Math.abs(got[index].kl / kl - 1)));
-      const errors = {
-        'RunLens vs float32': largestError(samples, float32),
-        'RunLens vs float32 with float64 sums': largestError(samples, float64Sums),
-        'float32 vs its own float64 sums': largestError(float32, float64Sums),
-      };
-      console.log(name, `(${samples.length} samples), largest relative errors:`, errors);
-      expect(errors['RunLens vs float32']).toBeLessThan(1e-4);
-      expect(errors['RunLens vs float32 with float64 sums']).toBeLessThan(1e-4);
+  test("token ids and scored positions equal transformers'", () => {
+    const [tokenized] = prepareJob(jobOf(checkpoint, findInHubCache(reference), set)).sets;
+    expect(tokenized.samples.map((sample) => sample.segments.map(({ ids, start }) => [ids, start]))).toEqual(segments);
+  });
+
+  if (name.endsWith('barely-moved')) {
+    test("float32 PyTorch is itself over 1e-4 from float64 here, and RunLens is nearer", () => {
+      expect(largestError(pytorch.float32, pytorch.float64)).toBeGreaterThan(1e-4);
+      expect(largestError(samples, pytorch.float64)).toBeLessThan(largestError(pytorch.float32, pytorch.float64));
     });
-  },
-);
+  } else {
+    test("each sample's KL is within 1e-4 of PyTorch's, in float32 and in float64", () => {
+      expect(largestError(samples, pytorch.float32)).toBeLessThan(1e-4);
+      expect(largestError(samples, pytorch.float64)).toBeLessThan(1e-4);
+    });
+  }
+});

@@ -36,9 +36,7 @@ export async function startEditor({ home, vsix, env = {}, settings = {} }) {
     EXTENSIONS_GALLERY: '{}',
   };
   mkdirSync(join(home, 'data/User'), { recursive: true });
-  const configure = (more) =>
-    writeFileSync(join(home, 'data/User/settings.json'), JSON.stringify({ ...QUIET_EDITOR, ...settings, ...more }));
-  configure({});
+  writeFileSync(join(home, 'data/User/settings.json'), JSON.stringify({ ...QUIET_EDITOR, ...settings }));
   if (vsix) execFileSync(realpathSync(program), [...folders, '--install-extension', vsix], { env: environment });
 
   const flags = [
@@ -75,12 +73,11 @@ export async function startEditor({ home, vsix, env = {}, settings = {} }) {
   ];
   const browser = await chromium.launch({ executablePath: ensureChromium().chromium, args });
   const page = await browser.newPage({ viewport: { width: 1440, height: 960 }, locale: 'en-US' });
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(45_000);
   return {
     page,
     host,
     pid: server.pid,
-    configure,
     open: (folder, payload) =>
       page.goto(
         `http://${host}/?${new URLSearchParams({ folder, ...(payload && { payload: JSON.stringify(payload) }) })}`,

@@ -45,6 +45,12 @@ export function workbench({ page, pid }) {
       await prompt.locator('.monaco-list-row').filter({ hasText: name }).first().click();
     },
 
+    async useTheme(name) {
+      await this.command('Preferences: Color Theme');
+      await prompt.getByPlaceholder(/Select Color Theme/).fill(name);
+      await prompt.locator('.monaco-list-row').filter({ hasText: name }).first().click();
+    },
+
     /** The scorers of this editor, which share its process group. */
     scorers() {
       const table = execFileSync('ps', ['-A', '-o', 'pid=,pgid=,args='], { encoding: 'utf8' });

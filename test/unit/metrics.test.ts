@@ -73,7 +73,7 @@ test("a run's table comes from its furthest readable checkpoint", async () => {
 test('a folder without metrics exits with 2', async () => {
   expect(await runCli(['metrics', scratchFolder()])).toMatchObject({
     status: 2,
-    stderr: expect.stringContaining('trainer_state.json'),
+    stderr: expect.stringMatching(/no log in this folder.*looked for/),
   });
 });
 

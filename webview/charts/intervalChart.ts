@@ -15,7 +15,7 @@ import {
 } from 'chart.js';
 import type { Interval } from '../../src/metrics/statistics';
 import { element } from '../dom';
-import { onThemeChange, readTheme, type ChartTheme } from './theme';
+import { onThemeChange, applyTheme, type ChartTheme } from './theme';
 
 Chart.register(
   BarController,
@@ -152,9 +152,7 @@ export class IntervalChart {
   }
 
   draw(data: IntervalChartData): void {
-    const theme = readTheme();
-    Chart.defaults.color = theme.text;
-    Chart.defaults.font.family = theme.font;
+    const theme = applyTheme();
     this.data = data;
     this.canvas.ariaLabel = data.description;
     this.chart?.destroy();

@@ -1,18 +1,21 @@
+import { Chart } from 'chart.js';
+
 export interface ChartTheme {
   text: string;
   grid: string;
-  font: string;
   colour(name: string): string;
 }
 
-/** A canvas cannot use CSS variables, so they are resolved here. */
-export function readTheme(): ChartTheme {
+/** A canvas cannot use CSS variables, so they are resolved here, for the charts made from now on. */
+export function applyTheme(): ChartTheme {
   const style = getComputedStyle(document.body);
   const variable = (name: string): string => style.getPropertyValue(name).trim();
+  Chart.defaults.color = style.color;
+  Chart.defaults.font.family = style.fontFamily;
   return {
     text: style.color,
     grid: 'rgba(128, 128, 128, 0.22)',
-    font: style.fontFamily,
+
     colour: (name) => variable(name) || style.color,
   };
 }

@@ -5,12 +5,20 @@ import {
   vsCodeCheckbox,
   vsCodeDropdown,
   vsCodeOption,
+  vsCodeTextField,
   type Checkbox,
   type Dropdown,
+  type TextField,
 } from '@vscode/webview-ui-toolkit';
 import { element } from '../dom';
 
-provideVSCodeDesignSystem().register(vsCodeButton(), vsCodeCheckbox(), vsCodeDropdown(), vsCodeOption());
+provideVSCodeDesignSystem().register(
+  vsCodeButton(),
+  vsCodeCheckbox(),
+  vsCodeDropdown(),
+  vsCodeOption(),
+  vsCodeTextField(),
+);
 
 export interface Choice<T extends string> {
   value: T;
@@ -29,6 +37,22 @@ export function checkbox(label: string, checked: boolean, onChange: (checked: bo
   control.textContent = label;
   control.checked = checked;
   control.addEventListener('change', () => control.checked !== checked && onChange((checked = control.checked)));
+  return control;
+}
+
+export function textField(
+  label: string,
+  example: string,
+  value: string,
+  onInput: (value: string) => void,
+): HTMLElement {
+  const control = document.createElement('vscode-text-field') as TextField;
+  // The toolkit takes the control's name from its text, which the style sheet then hides.
+  control.textContent = label;
+  control.setAttribute('placeholder', `${label}: ${example}`);
+  control.className = 'text-field';
+  control.value = value;
+  control.addEventListener('input', () => onInput(control.value));
   return control;
 }
 

@@ -1,32 +1,123 @@
-import { withoutNoise } from '../../src/metrics/table';
-import { countOf } from '../../src/protocol/labels';
-import type { MetricsView } from '../../src/protocol/view';
-import { element, notices } from '../dom';
-import { remember, state } from '../state';
-import { StepTable } from '../table/stepTable';
-import { checkbox } from '../ui/controls';
+import { CurveChart } from '../charts/curveChart';
+import { element, link } from '../dom';
+import { send, state } from '../state';
+import { Grid } from '../table/grid';
+import { TableModel } from '../table/model';
+import { checkbox, select, textField } from '../ui/controls';
+import { drawHiddenColumns, drawNotices, Section, summaryLine } from './tableStatus';
 
+/** The live table, with its filters, its column tools and a chart of the selected column. */
 export class MetricsPage {
-  private readonly table = new StepTable();
-  private readonly header = element('div');
-  readonly element = element('section', { class: 'metrics' }, this.header, this.table.element);
+  readonly model: TableModel = new TableModel(() => this.draw());
+  private readonly grid = new Grid(this.model);
+  private readonly chart = new CurveChart();
+  private readonly badge = element('span', { role: 'status' });
+  private readonly summary = element('span', { class: 'quiet' });
+  private readonly branch = select('Branch', (value) =>
+    this.model.change({
+      branch: value === 'latest' ? null : Number(value),
+      firstRow: 0,
+      following: value === 'latest' && this.model.isInStepOrder,
+    }),
+  );
+  private readonly hiddenList = new Section(
+    element('div', { class: 'hidden-columns', role: 'region', 'aria-label': 'Hidden columns', hidden: '' }),
+  );
+  private readonly hiddenToggle = link(
+    '',
+    () => (this.hiddenToggle.ariaExpanded = String(!this.hiddenList.element.toggleAttribute('hidden'))),
+  );
+  private readonly follow = link('Follow the latest row', () =>
+    this.model.change({ following: true, sort: { key: null, descending: false } }),
+  );
+  private readonly openLine = link('Open row in log', () => this.grid.openActiveRow());
+  private readonly notices = new Section(element('div', { class: 'notices' }));
+  private readonly columnTools = new Section(element('div', { class: 'column-tools' }));
+  private readonly content = element(
+    'div',
+    { class: 'metrics' },
+    element(
+      'div',
+      { class: 'controls' },
+      textField('Filter columns', 'reward, kl', state.table.columnFilter, (columnFilter) =>
+        this.model.change({ columnFilter, firstColumn: 0 }),
+      ),
+      textField('Filter rows', 'reward > 0.5, nan', state.table.rowFilter, (rowFilter) =>
+        this.model.change({ rowFilter }),
+      ),
+      this.branch.element,
+      checkbox('Chart', state.table.showChart, (showChart) => this.model.change({ showChart })),
+      this.hiddenToggle,
+      link('Export…', () => send({ type: 'export', branch: state.table.branch })),
+    ),
+    this.hiddenList.element,
+    this.columnTools.element,
+    this.chart.element,
+    this.grid.element,
+    element(
+      'div',
+      { class: 'controls footer' },
+      element('span', { class: 'quiet' }, '◆ checkpoint  ★ best  ~ inferred step'),
+      this.openLine,
+      this.follow,
+    ),
+  );
+  readonly element = element(
+    'section',
+    { class: 'metrics' },
+    element('div', { class: 'controls' }, this.badge, this.summary),
+    this.notices.element,
+    this.content,
+  );
 
-  show(view: MetricsView): void {
-    this.table.element.hidden = !view.table;
-    if (!view.table) return this.header.replaceChildren(...notices([view.problem]));
-    const { table, source, warnings } = view;
-    const clean = withoutNoise(table);
-    const draw = (): void => this.table.show(state.showNoise ? table : clean);
-    const toggle = checkbox(
-      `Show ${countOf(table.columns.length - clean.columns.length, 'column')} of noise`,
-      state.showNoise,
-      (showNoise) => {
-        remember({ showNoise });
-        draw();
-      },
-    );
-    const origin = element('span', { class: 'quiet' }, `${countOf(table.rows.length, 'logged step')}, from ${source}`);
-    this.header.replaceChildren(...notices(warnings), element('div', { class: 'controls' }, toggle, origin));
-    draw();
+  constructor() {
+    this.content.hidden = true;
+    this.summary.textContent = 'Reading the logs…';
+  }
+
+  private draw(): void {
+    const { model } = this;
+    const { overview, window, layout } = model;
+    if (!overview) return;
+    const { branch, showChart, following, rowFilter } = state.table;
+    if (this.badge.textContent !== overview.state.kind) this.badge.textContent = overview.state.kind;
+    this.badge.className = `badge ${overview.state.kind}`;
+    this.summary.textContent = summaryLine(overview, rowFilter && branch === null ? window?.total : undefined);
+    this.summary.title = overview.sources.join('\n');
+    drawNotices(this.notices, model);
+    this.content.hidden = overview.columns.length === 0;
+
+    const branches = overview.abandoned.map((label, index) => ({ value: String(index), label: `abandoned: ${label}` }));
+    this.branch.update([{ value: 'latest', label: 'latest' }, ...branches], String(branch ?? 'latest'));
+    this.branch.element.hidden = branches.length === 0;
+    const hiddenLabel = `${layout.hidden.length} hidden`;
+    if (this.hiddenToggle.textContent !== hiddenLabel) this.hiddenToggle.textContent = hiddenLabel;
+    drawHiddenColumns(this.hiddenList, model);
+    this.drawColumnTools();
+    this.chart.element.hidden = !showChart || !model.selected;
+    // Never one column's curve under another's name.
+    this.chart.element.classList.toggle('stale', window?.curve?.key !== model.selected?.key);
+    if (window?.curve) this.chart.draw(window.curve);
+    this.grid.draw();
+    this.follow.hidden = following;
+    this.openLine.hidden = this.grid.activeStep === undefined;
+  }
+
+  private drawColumnTools(): void {
+    const { model } = this;
+    const { selected } = model;
+    this.columnTools.show(selected ?? null, () => {
+      if (!selected) return ['No column passes the filter.'];
+      const { key, pinned } = selected;
+      const description = selected.description ?? '';
+      return [
+        element('strong', {}, key),
+        link(pinned ? 'Unpin' : 'Pin', () => model.setPinned(key, !pinned), 'P'),
+        link('Hide', () => model.setHidden([key], true), 'H'),
+        link('Move left', () => model.move(key, -1), 'Shift+←'),
+        link('Move right', () => model.move(key, 1), 'Shift+→'),
+        element('span', { class: 'quiet', title: description }, description),
+      ];
+    });
   }
 }

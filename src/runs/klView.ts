@@ -1,9 +1,6 @@
-import { relative } from 'node:path';
 import { summarizeKl } from '../metrics/klSummary';
-import { messageOf } from '../protocol/errors';
 import type { CheckpointResult } from '../protocol/results';
-import type { KlSelection, KlView, MetricsView } from '../protocol/view';
-import { readRunMetrics } from './runMetrics';
+import type { KlSelection, KlView } from '../protocol/view';
 import type { SavedResults } from './savedResults';
 
 function setupLabel(results: CheckpointResult[]): string {
@@ -27,13 +24,4 @@ export function klView({ setups, problems }: SavedResults, selection: KlSelectio
     })),
     problems,
   };
-}
-
-export function metricsView(run: string): MetricsView {
-  try {
-    const metrics = readRunMetrics(run);
-    return { ...metrics, source: relative(run, metrics.source) };
-  } catch (error) {
-    return { table: null, problem: messageOf(error) };
-  }
 }

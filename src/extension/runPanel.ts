@@ -1,0 +1,107 @@
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import { isFolder } from '../files/read';
+import { messageOf } from '../protocol/errors';
+import { NO_COLUMN_CHOICES, type TableOverview } from '../protocol/table';
+import { DEFAULT_SELECTION, encodeForView, type FromView, type Tab, type ToView } from '../protocol/view';
+import { klView } from '../runs/klView';
+import type { LogService } from '../runs/logService';
+import { loadResults, type SavedResults } from '../runs/savedResults';
+import { reportError } from './notifications';
+import { columnGlobs } from './settings';
+import { exportRun, openLogAt } from './tableActions';
+
+export interface PanelServices {
+  logs: LogService;
+  memory: vscode.Memento;
+  output: vscode.LogOutputChannel;
+}
+
+/** The host owns the data. A page says that it is ready, also each time its hidden tab returns, and gets what it needs. */
+export class RunPanel {
+  private selection = DEFAULT_SELECTION;
+  private saved: SavedResults | undefined;
+  private overview: TableOverview | undefined;
+  private ready = false;
+  /** What the page is to show once it is ready, whatever it remembers. */
+  private pending: { tab: Tab; setup?: string } | undefined;
+
+  constructor(
+    private readonly run: string,
+    readonly panel: vscode.WebviewPanel,
+    private readonly services: PanelServices,
+  ) {
+    panel.webview.onDidReceiveMessage((message: FromView) =>
+      this.receive(message).catch((error) => reportError(error, services.output)),
+    );
+    panel.onDidChangeViewState(() => (this.ready &&= panel.visible));
+    panel.onDidDispose(() => (this.ready = false));
+  }
+
+  private get choicesKey(): string {
+    return `columns:${this.run}`;
+  }
+
+  /** Reads the run's results and the settings again. */
+  show(wanted?: { tab: Tab; setup?: string }): void {
+    this.pending = wanted ?? this.pending;
+    if (!this.ready) return;
+    this.saved = loadResults(this.run);
+    if (this.pending?.setup) this.selection = { ...this.selection, setup: this.pending.setup };
+    const choices = this.services.memory.get(this.choicesKey, NO_COLUMN_CHOICES);
+    this.post({
+      type: 'run',
+      path: this.run,
+      name: basename(this.run),
+      isFolder: isFolder(this.run),
+      globs: columnGlobs(),
+      choices,
+    });
+    this.post({ type: 'kl', view: klView(this.saved, this.selection) });
+    if (this.overview) this.showOverview(this.overview);
+    if (this.pending) this.post({ type: 'show', tab: this.pending.tab });
+    this.pending = undefined;
+  }
+
+  showOverview(overview: TableOverview): void {
+    this.overview = overview;
+    this.post({ type: 'overview', overview });
+  }
+
+  private async receive(message: FromView): Promise<void> {
+    const { logs, memory, output } = this.services;
+    switch (message.type) {
+      case 'ready':
+        this.selection = message.selection;
+        this.ready = true;
+        return this.show();
+      case 'select':
+        this.selection = message.selection;
+        return this.saved && this.post({ type: 'kl', view: klView(this.saved, this.selection) });
+      case 'compute':
+        return vscode.commands.executeCommand('runlens.computeKl', vscode.Uri.file(this.run));
+      case 'window': {
+        const window = await logs
+          .ask('window', this.run, message.request)
+          .catch((error) => output.error(messageOf(error)));
+        return this.post({ type: 'window', window: window ?? null });
+      }
+      case 'columns':
+        return memory.update(this.choicesKey, message.choices);
+      case 'openRow': {
+        const origin = await logs.ask('origin', this.run, message.branch, message.step);
+        return origin && openLogAt(origin);
+      }
+      case 'openCrash': {
+        const state = this.overview?.state;
+        return state?.kind === 'crashed' ? openLogAt({ file: state.file, line: state.line ?? 1 }) : undefined;
+      }
+      case 'export':
+        return exportRun(logs, this.run, message.branch);
+    }
+  }
+
+  private post(message: ToView): void {
+    if (this.ready) void this.panel.webview.postMessage(encodeForView(message));
+  }
+}

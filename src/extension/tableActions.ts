@@ -1,0 +1,29 @@
+import { basename, dirname, join } from 'node:path';
+import * as vscode from 'vscode';
+import type { Origin } from '../metrics/table';
+import { inputError } from '../protocol/errors';
+import type { LogService } from '../runs/logService';
+import { answered, plain } from './notifications';
+
+/** Goes through the editor's own opener, since extensions are not given documents of over 50 MB. */
+export async function openLogAt({ file, line }: Origin): Promise<void> {
+  if (file.endsWith('.gz'))
+    throw inputError(file, `the row is at line ${line}, but the file is compressed`, 'Unpack it to read it');
+  const selection = new vscode.Range(line - 1, 0, line - 1, 0);
+  await vscode.commands.executeCommand('vscode.open', vscode.Uri.file(file), {
+    selection,
+    viewColumn: vscode.ViewColumn.Beside,
+  });
+}
+
+export async function exportRun(logs: LogService, run: string, branch: number | null): Promise<void> {
+  const choices = [{ label: 'CSV', format: 'csv' } as const, { label: 'JSON', format: 'json' } as const];
+  const { format } = await answered(
+    vscode.window.showQuickPick(choices, { placeHolder: 'Export every row and column as' }),
+  );
+  // Beside the run and not named like a log, so that it is not read as one.
+  const defaultUri = vscode.Uri.file(join(dirname(run), `${basename(run).replaceAll('.', '_')}-export.${format}`));
+  const { fsPath } = await answered(vscode.window.showSaveDialog({ defaultUri, title: 'Export metrics' }));
+  await logs.ask('export', run, branch, fsPath, format);
+  void vscode.window.showInformationMessage(plain(`Exported to ${fsPath}`));
+}

@@ -1,0 +1,121 @@
+import { groupOf, type Group } from '../metrics/groups';
+import { Series, type Points } from '../metrics/series';
+import type { Ending, LogRecord, LogSink } from './reader';
+
+export const MAX_METRICS = 20_000;
+const MAX_KEY_LENGTH = 500;
+
+/** A line of training as one log has it. */
+export interface Branch {
+  metrics: ReadonlyMap<string, Points>;
+  /** Every step, with the line of the log that first gave it, or 0. */
+  lines: Points;
+  /** The steps that the log did not state. */
+  inferred: Points;
+}
+
+interface Metric {
+  series: Series;
+  group: Group;
+  /** Of its latest record, which after a resume is not its highest. */
+  latestStep: number;
+}
+
+export interface Damage {
+  count: number;
+  firstLine?: number;
+}
+
+/** A slice would keep alive the whole piece of the log that it was cut from. */
+function detached(text: string): string {
+  return Buffer.from(text).toString();
+}
+
+/** Everything read from one log: its values, the branches that resumes left behind, its damage and how it ended. */
+export class History implements LogSink {
+  readonly abandoned: Branch[] = [];
+  readonly damage = new Map<string, Damage>();
+  ending: Ending | undefined;
+  /** Rises with every change. */
+  version = 0;
+  private readonly metrics = new Map<string, Metric>();
+  private readonly lines = new Series();
+  private readonly inferred = new Series();
+
+  get isEmpty(): boolean {
+    return this.metrics.size === 0;
+  }
+
+  /** Valid until the next record. */
+  get current(): Branch {
+    const metrics = new Map(Array.from(this.metrics, ([key, { series }]) => [key, series.points]));
+    return { metrics, lines: this.lines.points, inferred: this.inferred.points };
+  }
+
+  record({ step, values, line, inferred }: LogRecord): void {
+    if (!Number.isFinite(step)) return this.skipped('row without a step', line);
+    if (values.size === 0) return;
+    this.version++;
+    this.ending = undefined;
+    if (step < this.lines.lastStep) this.branchIfResumed(step, values);
+    if (step > this.lines.lastStep || this.lines.get(step) === undefined) {
+      this.lines.set(step, line ?? 0);
+      if (inferred) this.inferred.set(step, 1);
+    }
+    for (const [key, value] of values) {
+      const metric = this.metrics.get(key) ?? this.addMetric(key, line);
+      if (!metric) continue;
+      metric.series.set(step, value);
+      metric.latestStep = step;
+    }
+  }
+
+  skipped(what: string, line?: number): void {
+    this.version++;
+    const damage = this.damage.get(what) ?? { count: 0, firstLine: line };
+    damage.count++;
+    this.damage.set(what, damage);
+  }
+
+  ended(ending: Ending): void {
+    this.version++;
+    this.ending = ending.kind === 'crashed' ? { ...ending, reason: detached(ending.reason) } : ending;
+  }
+
+  private addMetric(key: string, line: number | undefined): Metric | undefined {
+    if (key.length > MAX_KEY_LENGTH)
+      return void this.skipped(`value with a name of over ${MAX_KEY_LENGTH} characters`, line);
+    if (this.metrics.size >= MAX_METRICS)
+      return void this.skipped(`value beyond the limit of ${MAX_METRICS} metrics`, line);
+    const metric = { series: new Series(), group: groupOf(key), latestStep: NaN };
+    this.metrics.set(detached(key), metric);
+    return metric;
+  }
+
+  /**
+   * Going back to a step is a resume only if a metric that has moved on gets another value there.
+   * The same value is another rank's copy, and a new metric is a late evaluation or a second process.
+   */
+  private branchIfResumed(step: number, values: Map<string, number>): void {
+    const contradicted = [...values].flatMap(([key, value]) => {
+      const metric = this.metrics.get(key);
+      const earlier =
+        metric && metric.group !== 'noise' && metric.series.lastStep > step ? metric.series.get(step) : undefined;
+      return metric && earlier !== undefined && !Object.is(earlier, value) ? [metric] : [];
+    });
+    if (contradicted.length === 0) return;
+    // An evaluation of the restored checkpoint leaves the training step that made it standing.
+    const keepStep = contradicted.every(({ group }) => group === 'eval' || group === 'aux');
+    const repeatedAlready = ({ latestStep, series }: Metric): boolean => latestStep === step && series.lastStep > step;
+    this.abandoned.push({
+      metrics: new Map(
+        Array.from(this.metrics, ([key, metric]) => [
+          key,
+          metric.series.cut(step, keepStep || repeatedAlready(metric)),
+        ]),
+      ),
+      lines: this.lines.cut(step, keepStep),
+      inferred: this.inferred.cut(step, keepStep),
+    });
+  }
+}

@@ -1,0 +1,127 @@
+import type { Stats } from 'node:fs';
+import { open, type FileHandle } from 'node:fs/promises';
+import { statOf, unreadable } from '../files/read';
+import { codeOf, inputError, InputError, messageOf } from '../protocol/errors';
+import type { History } from './history';
+import type { LogFormat, ReadOptions } from './reader';
+import { Reading } from './reading';
+
+/** After this long without a write, a last line with no line end is taken to be whole. */
+const SETTLED_AFTER_MS = 60_000;
+
+/** What one log gives to a run's table. */
+export interface LogSource {
+  file: string;
+  history: History;
+  exactness: LogFormat['exactness'];
+  modified: number;
+  /** True if the file no longer holds this text, having been truncated, rotated or replaced. */
+  former: boolean;
+}
+
+/** Follows one file by polling, since file events never come on NFS. It reads only the new bytes. */
+export class LogFile {
+  /** Why the file cannot be read at present. What was read before stays. */
+  problem: string | undefined;
+  private reading: Reading;
+  private seen: Stats | undefined;
+  private failedAt: Stats | undefined;
+  private readonly formerSources: LogSource[] = [];
+  private readings = 0;
+
+  constructor(
+    readonly file: string,
+    private readonly options: ReadOptions,
+  ) {
+    this.reading = new Reading(file, options);
+  }
+
+  get sources(): LogSource[] {
+    return [...this.formerSources, this.source(false)];
+  }
+
+  get unreadBytes(): number {
+    return this.problem ? 0 : Math.max(0, (this.seen?.size ?? 0) - this.reading.offset);
+  }
+
+  /** Differs after any change. */
+  get version(): string {
+    return `${this.readings}:${this.reading.history.version}:${this.problem}`;
+  }
+
+  /** With `complete`, the file is read to its very end without waiting to see whether it grows. */
+  async poll(complete: boolean, onProgress: () => void = () => undefined): Promise<void> {
+    let handle: FileHandle | undefined;
+    try {
+      // Opening makes an NFS client ask the server; a bare stat may be answered from its cache.
+      if (statOf(this.file)?.isFile() === false)
+        throw inputError(this.file, 'this is not a regular file', 'Name a log file');
+      handle = await open(this.file, 'r');
+      const stats = await handle.stat();
+      if (this.failedAt && sameState(this.failedAt, stats)) return;
+      this.failedAt = stats;
+      if (!this.seen || !sameState(this.seen, stats)) await this.catchUp(handle, stats, onProgress);
+      if (complete || Date.now() - stats.mtimeMs > SETTLED_AFTER_MS) this.reading.end();
+      this.failedAt = this.problem = undefined;
+    } catch (error) {
+      const systemError = codeOf(error) !== undefined;
+      this.problem = systemError
+        ? unreadable(this.file, error).message
+        : error instanceof InputError
+          ? error.message
+          : `${this.file}: ${messageOf(error)}`;
+      // A disk that failed may answer next time, with the file unchanged.
+      if (systemError && this.failedAt) this.failedAt = this.seen = undefined;
+    } finally {
+      await handle?.close();
+    }
+  }
+
+  private async catchUp(handle: FileHandle, stats: Stats, onProgress: () => void): Promise<void> {
+    const previous = this.reading;
+    if (previous.format?.rewritten) {
+      // Read aside, so that catching the writer halfway does not blank the table.
+      const next = new Reading(this.file, this.options);
+      await next.readUpTo(handle, stats.size, () => undefined);
+      if (next.format) this.replaceReading(next);
+      this.seen = stats;
+      return;
+    }
+    const replaced = stats.size < previous.offset || !(await previous.stillMatches(handle));
+    if (replaced) await this.retire();
+    if (replaced || this.problem !== undefined || !previous.canGoOn)
+      this.replaceReading(new Reading(this.file, this.options));
+    this.seen = stats;
+    await this.reading.readUpTo(handle, stats.size, onProgress);
+  }
+
+  /** Keeps what was read, with whatever a rotated file gained since the last look. */
+  private async retire(): Promise<void> {
+    const rotated = statOf(`${this.file}.1`);
+    if (rotated && rotated.ino === this.seen?.ino && this.reading.canGoOn) {
+      const handle = await open(`${this.file}.1`, 'r');
+      await this.reading.readUpTo(handle, rotated.size, () => undefined).finally(() => handle.close());
+    }
+    if (!this.reading.history.isEmpty) this.formerSources.push(this.source(true));
+  }
+
+  private replaceReading(reading: Reading): void {
+    this.reading = reading;
+    this.readings++;
+  }
+
+  private source(former: boolean): LogSource {
+    const { history, format } = this.reading;
+    return {
+      file: this.file,
+      history,
+      exactness: format?.exactness ?? 'printed',
+      modified: this.seen?.mtimeMs ?? 0,
+      former,
+    };
+  }
+}
+
+function sameState(first: Stats, second: Stats): boolean {
+  return first.size === second.size && first.mtimeMs === second.mtimeMs && first.ino === second.ino;
+}

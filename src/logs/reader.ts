@@ -1,0 +1,62 @@
+/** The contract between a log format and the code that follows a file. */
+
+/** Values that a log gives for one step. Several records may share a step; the table joins them. */
+export interface LogRecord {
+  step: number;
+  /** Under the log's own keys, in its order. NaN and Infinity are values; a missing one has no entry. */
+  values: Map<string, number>;
+  /** True where the log does not state the step, and it was worked out from order, a progress bar's lag or the epoch. */
+  inferred?: boolean;
+  /** In a text log, where the record starts: 1-based, with \n, \r\n and a lone \r each ending a line, as in the editor. */
+  line?: number;
+}
+
+/** How a log says that training ended. A later record shows that it went on after all. */
+export type Ending = { kind: 'finished' } | { kind: 'crashed'; reason: string; line?: number };
+
+export interface LogSink {
+  /** In the log's order. Repeated and restarted steps are passed on as they are. The record is not kept, so it may be reused. */
+  record(record: LogRecord): void;
+  /** A damaged part was skipped. `what` is a short noun phrase, the same for damage of one kind. */
+  skipped(what: string, line?: number): void;
+  ended(ending: Ending): void;
+}
+
+export interface LogReader {
+  /** The file's next bytes, cut anywhere. The buffer is reused afterwards. Throws an InputError if the file is ambiguous. */
+  push(bytes: Uint8Array): void;
+  /** No more bytes for now. Hands over what is already certain; more may be pushed later. */
+  pause(): void;
+  /**
+   * The file is taken to be complete. Hands over the rest, such as a last line with no line end.
+   * Returns true if more bytes could contradict that: the file is then read afresh if it grows.
+   * After false, more may be pushed.
+   */
+  end(): boolean;
+}
+
+/** Up to the first 64 KiB of a file, after any gzip has been undone. */
+export interface LogHead {
+  file: string;
+  bytes: Uint8Array;
+  /** Decoded as `decoderFor` does. */
+  text: string;
+}
+
+export interface ReadOptions {
+  /** The user's own regular expressions for console lines. Named groups are metrics, and `step` is the step. */
+  patterns: readonly string[];
+}
+
+/** Where two logs of a run hold one value, the earlier kind here wins. */
+export const EXACTNESS = ['float64', 'float32', 'printed'] as const;
+
+export interface LogFormat {
+  /** As shown to users. */
+  name: string;
+  exactness: (typeof EXACTNESS)[number];
+  /** True if the writer replaces the whole file at each save, so that any change means reading it afresh. */
+  rewritten?: boolean;
+  recognises(head: LogHead): boolean;
+  open(head: LogHead, sink: LogSink, options: ReadOptions): LogReader;
+}

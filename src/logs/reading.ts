@@ -1,0 +1,126 @@
+import type { FileHandle } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { codeOf } from '../protocol/errors';
+import { History } from './history';
+import type { LogFormat, LogReader, ReadOptions } from './reader';
+import { HEAD_BYTES, recognise } from './recognise';
+
+const CHUNK_BYTES = 2 ** 20;
+/** Kept from the start and the end of what was read, to notice a file that was written anew in place. */
+const SAMPLE_BYTES = 1024;
+
+async function readAt(
+  handle: FileHandle,
+  position: number,
+  length: number,
+  into = Buffer.allocUnsafe(length),
+): Promise<Buffer> {
+  return into.subarray(0, (await handle.read(into, 0, length, position)).bytesRead);
+}
+
+/** One pass over a file from its start, which goes on as the file grows. */
+export class Reading {
+  readonly history = new History();
+  format: LogFormat | undefined;
+  /** How many of the file's bytes have been read. */
+  offset = 0;
+  /** False once the reader was given an end that more bytes could contradict. */
+  private open = true;
+  private reader: LogReader | undefined;
+  private samples: { position: number; bytes: Buffer }[] = [];
+
+  constructor(
+    private readonly file: string,
+    private readonly options: ReadOptions,
+  ) {}
+
+  /** A format chosen from a few bytes that gave no metric may be the wrong one. */
+  get canGoOn(): boolean {
+    return this.open && !(this.history.isEmpty && this.offset < HEAD_BYTES);
+  }
+
+  /** Whether the file still begins with what was read. */
+  async stillMatches(handle: FileHandle): Promise<boolean> {
+    for (const { position, bytes } of this.samples)
+      if (!bytes.equals(await readAt(handle, position, bytes.length))) return false;
+    return true;
+  }
+
+  /** `onProgress` is called between pieces, when the history can be looked at. */
+  async readUpTo(handle: FileHandle, size: number, onProgress: () => void): Promise<void> {
+    if (size <= this.offset) return;
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size - this.offset));
+    while (this.offset < size) {
+      const bytes = await readAt(handle, this.offset, Math.min(buffer.length, size - this.offset), buffer);
+      if (bytes.length === 0) break;
+      if (this.offset === 0 && bytes[0] === 0x1f && bytes[1] === 0x8b) return this.readGzip(handle, size, onProgress);
+      this.advance(bytes);
+      this.push(bytes);
+      if (this.offset < size) onProgress();
+    }
+    if (this.format?.rewritten) this.close();
+    else this.reader?.pause();
+  }
+
+  /** Takes the file to be complete. */
+  end(): void {
+    if (this.open && this.reader?.end()) this.open = false;
+  }
+
+  private close(): void {
+    this.open = false;
+    this.reader?.end();
+  }
+
+  private advance(bytes: Buffer): void {
+    const sample = (from: number): { position: number; bytes: Buffer } => ({
+      position: this.offset + from,
+      bytes: Buffer.from(bytes.subarray(from, from + SAMPLE_BYTES)),
+    });
+    this.samples = [this.samples[0] ?? sample(0), sample(Math.max(0, bytes.length - SAMPLE_BYTES))];
+    this.offset += bytes.length;
+  }
+
+  private push(bytes: Uint8Array): void {
+    if (!this.reader) {
+      const { format, head } = recognise(this.file, Uint8Array.from(bytes.subarray(0, HEAD_BYTES)));
+      this.format = format;
+      this.reader = format.open(head, this.history, this.options);
+    }
+    this.reader.push(bytes);
+  }
+
+  private async readGzip(handle: FileHandle, size: number, onProgress: () => void): Promise<void> {
+    // The stream's pieces can be short, and a format is recognised from a whole head.
+    let waiting: Buffer[] = [];
+    const handOver = (): void => {
+      if (waiting.length > 0) this.push(Buffer.concat(waiting));
+      waiting = [];
+    };
+    const gunzip = createGunzip({ chunkSize: HEAD_BYTES });
+    try {
+      await pipeline(
+        handle.createReadStream({ start: 0, end: size - 1, autoClose: false }),
+        gunzip,
+        async (pieces: AsyncIterable<Buffer>) => {
+          for await (const piece of pieces) {
+            if (waiting.push(piece) < 16) continue;
+            handOver();
+            onProgress();
+          }
+        },
+      );
+      handOver();
+      this.close();
+    } catch (error) {
+      if (!codeOf(error)?.startsWith('Z_')) throw error;
+      // The text stops mid-line, so its end is not read.
+      handOver();
+      this.reader?.pause();
+      this.open = false;
+      this.history.skipped('damaged or unfinished end of the compressed data');
+    }
+    this.offset = size;
+  }
+}

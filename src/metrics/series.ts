@@ -1,0 +1,104 @@
+/** One metric's values, in ascending order of step, each step once. */
+export interface Points {
+  readonly steps: Uint32Array | Float64Array;
+  readonly values: Float64Array;
+}
+
+export const NO_POINTS: Points = { steps: new Uint32Array(0), values: new Float64Array(0) };
+
+/** The index of the first of `length` sorted steps that is not below `step`. */
+export function lowerBound(steps: ArrayLike<number>, step: number, length = steps.length): number {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (steps[middle] < step) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+export function valueAt({ steps, values }: Points, step: number): number | undefined {
+  const index = lowerBound(steps, step);
+  return steps[index] === step ? values[index] : undefined;
+}
+
+/** The points from step `from` up to, but without, step `until`. Nothing is copied. */
+export function between({ steps, values }: Points, from: number, until: number): Points {
+  const [start, end] = [lowerBound(steps, from), lowerBound(steps, until)];
+  return { steps: steps.subarray(start, end), values: values.subarray(start, end) };
+}
+
+/** Small, so that a value takes at most 15 bytes, spare room included. */
+const GROWTH = 1.25;
+
+/** Points that grow. */
+export class Series {
+  private steps: Uint32Array | Float64Array = new Uint32Array(0);
+  private values = new Float64Array(0);
+  private length = 0;
+  lastStep = -Infinity;
+
+  /** Valid until the next change. */
+  get points(): Points {
+    return { steps: this.steps.subarray(0, this.length), values: this.values.subarray(0, this.length) };
+  }
+
+  get(step: number): number | undefined {
+    const index = lowerBound(this.steps, step, this.length);
+    return index < this.length && this.steps[index] === step ? this.values[index] : undefined;
+  }
+
+  set(step: number, value: number): void {
+    const appending = step > this.lastStep;
+    const index = appending ? this.length : lowerBound(this.steps, step, this.length);
+    if (appending || this.steps[index] !== step) {
+      if (this.length === this.values.length || step >>> 0 !== step) this.makeRoom(step);
+      if (appending) this.lastStep = step;
+      else for (const array of [this.steps, this.values]) array.copyWithin(index + 1, index, this.length);
+      this.length++;
+      this.steps[index] = step;
+    }
+    this.values[index] = value;
+  }
+
+  /** Removes the points from `step` on, or only those after it, and returns them with the one at `step`. */
+  cut(step: number, keepStep: boolean): Points {
+    const { steps, values } = between(this.points, step, Infinity);
+    this.length -= steps.length - Number(keepStep && steps[0] === step);
+    this.lastStep = this.length > 0 ? this.steps[this.length - 1] : -Infinity;
+    return { steps: steps.slice(), values: values.slice() };
+  }
+
+  private makeRoom(step: number): void {
+    const capacity = this.length < this.values.length ? this.values.length : Math.ceil(this.length * GROWTH) + 8;
+    const wide = this.steps instanceof Float64Array;
+    if (wide && capacity === this.values.length) return;
+    const [steps, values] = [
+      wide || step >>> 0 !== step ? new Float64Array(capacity) : new Uint32Array(capacity),
+      new Float64Array(capacity),
+    ];
+    steps.set(this.steps);
+    values.set(this.values);
+    [this.steps, this.values] = [steps, values];
+  }
+}
+
+/** Every step of any of them. Where several have a step, the first one's value is taken. */
+export function overlay(layers: Points[]): Points {
+  const filled = layers.filter(({ steps }) => steps.length > 0);
+  return filled.length === 0 ? NO_POINTS : filled.reduce(overlayTwo);
+}
+
+function overlayTwo(top: Points, bottom: Points): Points {
+  const steps = new Float64Array(top.steps.length + bottom.steps.length);
+  const values = new Float64Array(steps.length);
+  let [upper, lower, length] = [0, 0, 0];
+  while (upper < top.steps.length || lower < bottom.steps.length) {
+    const upperStep = upper < top.steps.length ? top.steps[upper] : Infinity;
+    const lowerStep = lower < bottom.steps.length ? bottom.steps[lower] : Infinity;
+    steps[length] = Math.min(upperStep, lowerStep);
+    values[length++] = upperStep <= lowerStep ? top.values[upper++] : bottom.values[lower];
+    if (lowerStep <= upperStep) lower++;
+  }
+  return length === top.steps.length ? top : { steps: steps.subarray(0, length), values: values.subarray(0, length) };
+}

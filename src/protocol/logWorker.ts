@@ -1,0 +1,30 @@
+import type { Origin } from '../metrics/table';
+import type { RunSummary } from './runs';
+import type { TableOverview, TableWindow, WindowRequest } from './table';
+
+/** All that the worker must know. It is sent whole, so a restarted worker needs nothing else. */
+export interface Interest {
+  /** Folders to find runs in. */
+  roots: string[];
+  /** Runs whose table is on screen. */
+  watched: string[];
+  patterns: string[];
+  stalledAfterMs: number;
+}
+
+/** Each question's arguments and answer. */
+export interface Questions {
+  window(run: string, request: WindowRequest): TableWindow;
+  origin(run: string, branch: number | null, step: number): Origin | undefined;
+  export(run: string, branch: number | null, file: string, format: 'csv' | 'json'): void;
+  rescan(): void;
+}
+
+export type ToLogWorker =
+  { type: 'interest'; interest: Interest } | { type: 'question'; id: number; name: keyof Questions; args: unknown[] };
+
+export type LogEvent =
+  { type: 'runs'; runs: RunSummary[]; cutShort: boolean } | { type: 'overview'; run: string; overview: TableOverview };
+
+export type FromLogWorker =
+  LogEvent | { type: 'answer'; id: number; value: unknown } | { type: 'failed'; id: number; message: string };

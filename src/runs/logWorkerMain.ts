@@ -1,0 +1,43 @@
+// The thread that reads logs, so that the extension host never waits for a parser.
+import { createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { parentPort } from 'node:worker_threads';
+import { exportTable, inBatches } from '../metrics/export';
+import { messageOf } from '../protocol/errors';
+import type { FromLogWorker, Questions, ToLogWorker } from '../protocol/logWorker';
+import { RunTracker, TICK_MS } from './runTracker';
+
+function send(message: FromLogWorker): void {
+  parentPort?.postMessage(message);
+}
+
+const tracker = new RunTracker(send);
+
+const answers: {
+  [Name in keyof Questions]: (...args: Parameters<Questions[Name]>) => ReturnType<Questions[Name]> | Promise<void>;
+} = {
+  window: (run, request) => tracker.run(run).windowsOf(request.branch).window(request),
+  origin: (run, branch, step) => tracker.run(run).windowsOf(branch).table.originOf(step),
+  export: (run, branch, file, format) =>
+    tracker.holding(run, (held) => {
+      const { table } = held.windowsOf(branch);
+      return pipeline(inBatches(exportTable(table, table.columns, format)), createWriteStream(file));
+    }),
+  rescan: () => tracker.searchSoon(),
+};
+
+async function handle(message: ToLogWorker): Promise<void> {
+  if (message.type === 'interest') {
+    tracker.setInterest(message.interest);
+    return tracker.tick();
+  }
+  try {
+    const answer = answers[message.name] as (...args: unknown[]) => unknown;
+    send({ type: 'answer', id: message.id, value: await answer(...message.args) });
+  } catch (error) {
+    send({ type: 'failed', id: message.id, message: messageOf(error) });
+  }
+}
+
+parentPort?.on('message', (message: ToLogWorker) => void handle(message));
+parentPort?.once('message', () => setInterval(() => void tracker.tick(), TICK_MS));

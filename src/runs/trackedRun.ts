@@ -1,0 +1,122 @@
+import { stepInName } from '../checkpoints/layout';
+import { statOf } from '../files/read';
+import { mainReward } from '../metrics/groups';
+import type { MetricTable } from '../metrics/table';
+import { TableWindows } from '../metrics/window';
+import type { Interest } from '../protocol/logWorker';
+import type { RunSummary } from '../protocol/runs';
+import type { TableOverview } from '../protocol/table';
+import { checkpointsIn } from './run';
+import { RunLog } from './runLog';
+import { logFilesOf } from './runLogFiles';
+import { lastWrite, stateOf } from './runState';
+
+type Settings = Pick<Interest, 'patterns' | 'stalledAfterMs'>;
+
+const MOST_WARNINGS = 20;
+const MOST_BRANCHES = 200;
+
+/** A run that the editor knows of. Its values stay in memory only while it trains or is on screen. */
+export class TrackedRun {
+  summary: Omit<RunSummary, 'name'>;
+  private log: RunLog | undefined;
+  private summarizedFiles: string | undefined;
+  private windows: { of: unknown; branch: number | null; windows: TableWindows } | undefined;
+
+  constructor(
+    readonly path: string,
+    private readonly settings: Settings,
+  ) {
+    this.summary = {
+      path,
+      state: null,
+      lastStep: null,
+      lastReward: null,
+      lastWrite: statOf(path)?.mtimeMs ?? 0,
+      checkpoints: checkpointsIn(path),
+    };
+  }
+
+  get isLoaded(): boolean {
+    return this.log !== undefined;
+  }
+
+  /** By a look at sizes and times alone. */
+  get hasChanged(): boolean {
+    return this.summarizedFiles !== this.describeFiles();
+  }
+
+  /** Differs after any change to the table. */
+  get version(): string {
+    return this.loaded.version;
+  }
+
+  private get loaded(): RunLog {
+    return (this.log ??= new RunLog(this.path, { patterns: this.settings.patterns }));
+  }
+
+  async refresh(onProgress?: () => void): Promise<void> {
+    const log = this.loaded;
+    await log.poll(false, onProgress);
+    const { table } = log.snapshot;
+    const key = mainReward(table.columns.map((column) => column.key));
+    const value = key === undefined ? undefined : table.points(key).values.at(-1);
+    this.summary = {
+      path: this.path,
+      state: lastWrite(log) > 0 ? stateOf(log, this.settings.stalledAfterMs) : null,
+      lastStep: table.steps.at(-1) ?? null,
+      lastReward: key === undefined || value === undefined ? null : { key, value },
+      lastWrite: lastWrite(log) || this.summary.lastWrite,
+      checkpoints: checkpointsIn(this.path),
+    };
+  }
+
+  /** Frees the values of a run that has stopped, keeping its summary. */
+  async unloadIfStopped(isWanted: () => boolean): Promise<void> {
+    if (!this.log || this.summary.state?.kind === 'running' || isWanted()) return;
+    // Noted before a last read, so that a write in between counts as a change.
+    const files = this.describeFiles();
+    await this.refresh();
+    if (isWanted()) return;
+    this.summarizedFiles = files;
+    this.log = this.windows = undefined;
+  }
+
+  overview(): TableOverview {
+    const log = this.loaded;
+    const { table, abandoned, warnings, problem } = log.snapshot;
+    const more = warnings.length - MOST_WARNINGS;
+    return {
+      state: stateOf(log, this.settings.stalledAfterMs),
+      columns: table.columns,
+      rowCount: table.steps.length,
+      sources: log.sourceNames,
+      abandoned: abandoned.slice(0, MOST_BRANCHES).map(({ label }) => label),
+      checkpointSteps: this.summary.checkpoints.flatMap((folder) => stepInName(folder) ?? []),
+      unreadBytes: log.unreadBytes,
+      warnings: [
+        ...warnings.slice(0, MOST_WARNINGS),
+        ...(more > 0 ? [`And ${more} more warnings, which "runlens metrics" lists.`] : []),
+      ],
+      problem,
+    };
+  }
+
+  windowsOf(branch: number | null): TableWindows {
+    const { snapshot } = this.loaded;
+    if (this.windows?.of !== snapshot || this.windows.branch !== branch) {
+      const table: MetricTable =
+        branch === null ? snapshot.table : (snapshot.abandoned.at(branch)?.table() ?? snapshot.table);
+      this.windows = { of: snapshot, branch, windows: new TableWindows(table) };
+    }
+    return this.windows.windows;
+  }
+
+  private describeFiles(): string {
+    const stamps = logFilesOf(this.path).map((file) => [file, statOf(file)] as const);
+    return JSON.stringify([
+      stamps.map(([file, stats]) => [file, stats?.size, stats?.mtimeMs]),
+      checkpointsIn(this.path),
+    ]);
+  }
+}

@@ -1,0 +1,78 @@
+import { Chart, LinearScale, LineController, LineElement, PointElement, Tooltip, type Plugin } from 'chart.js';
+import { formatNumber } from '../../src/protocol/labels';
+import type { Curve } from '../../src/protocol/table';
+import { element } from '../dom';
+import { applyTheme, onThemeChange } from './theme';
+
+Chart.register(LinearScale, LineController, LineElement, PointElement, Tooltip);
+
+/** One metric over the steps, updated in place. A value that is not finite breaks the line and gets a red band. */
+export class CurveChart {
+  private readonly canvas = element('canvas', { role: 'img' });
+  readonly element = element('div', { class: 'curve' }, this.canvas);
+  private chart: Chart<'line', { x: number; y: number }[]> | undefined;
+  private curve: Curve | undefined;
+
+  constructor() {
+    onThemeChange(() => {
+      this.chart?.destroy();
+      this.chart = undefined;
+      if (this.curve) this.draw(this.curve);
+    });
+  }
+
+  draw(curve: Curve): void {
+    if (curve === this.curve && this.chart) return;
+    this.curve = curve;
+    const odd = curve.points.filter(([, value]) => !Number.isFinite(value)).map(([step]) => step);
+    this.canvas.ariaLabel = `${curve.key} by step${odd.length > 0 ? `, first not finite at step ${odd[0]}` : ''}`;
+    this.chart ??= this.create();
+    const [dataset] = this.chart.data.datasets;
+    dataset.data = curve.points.map(([x, y]) => ({ x, y: Number.isFinite(y) ? y : NaN }));
+    dataset.pointRadius = curve.points.length <= 60 ? 2 : 0;
+    // The axis must reach a last value that is not finite.
+    Object.assign(this.chart.options.scales?.x ?? {}, { min: curve.points.at(0)?.[0], max: curve.points.at(-1)?.[0] });
+    this.chart.update();
+  }
+
+  private create(): NonNullable<typeof this.chart> {
+    const theme = applyTheme();
+    const bands: Plugin = {
+      id: 'non-finite',
+      beforeDatasetsDraw: ({ ctx: pen, scales, chartArea }) => {
+        pen.save();
+        pen.fillStyle = theme.colour('--vscode-charts-red');
+        for (const [step, value] of this.curve?.points ?? []) {
+          if (!Number.isFinite(value))
+            pen.fillRect(scales.x.getPixelForValue(step) - 1, chartArea.top, 3, chartArea.height);
+        }
+        pen.restore();
+      },
+    };
+    const colour = theme.colour('--vscode-charts-blue');
+    return new Chart(this.canvas, {
+      type: 'line',
+      data: { datasets: [{ data: [], borderColor: colour, backgroundColor: colour, borderWidth: 1.5, clip: false }] },
+      plugins: [bands],
+      options: {
+        animation: false,
+        parsing: false,
+        maintainAspectRatio: false,
+        interaction: { mode: 'nearest', axis: 'x', intersect: false },
+        scales: {
+          x: { type: 'linear', grid: { color: theme.grid }, ticks: { precision: 0, maxRotation: 0 } },
+          y: { grid: { color: theme.grid }, ticks: { maxTicksLimit: 5 } },
+        },
+        plugins: {
+          legend: { display: false },
+          tooltip: {
+            callbacks: {
+              title: ([{ parsed }]) => `step ${parsed.x}`,
+              label: ({ parsed }) => formatNumber(parsed.y ?? NaN),
+            },
+          },
+        },
+      },
+    });
+  }
+}

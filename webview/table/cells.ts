@@ -1,0 +1,75 @@
+import type { ShownColumn } from '../../src/metrics/columnLayout';
+import { formatNumber } from '../../src/protocol/labels';
+import type { Sort, TableWindow, WindowRow } from '../../src/protocol/table';
+import { element, type Child } from '../dom';
+
+/** Lets a long key wrap after its separators. */
+function breakable(key: string): Child[] {
+  return key.split(/(?<=[/_])/).flatMap((part) => [part, element('wbr')]);
+}
+
+function sortable(cell: HTMLElement, key: string | null, sort: Sort): HTMLElement {
+  if (sort.key === key) cell.ariaSort = sort.descending ? 'descending' : 'ascending';
+  return cell;
+}
+
+/** `columns` are those on screen, each with its place among all shown. The step is place −1. */
+export function headerRows(columns: (ShownColumn & { place: number })[], sort: Sort): HTMLElement[] {
+  const groupOf = ({ pinned, group }: ShownColumn): string => (pinned ? 'pinned' : group);
+  const groups = columns.map((column, index) => {
+    const starts = index === 0 || groupOf(column) !== groupOf(columns[index - 1]);
+    return element('td', starts ? { class: 'group' } : {}, starts ? groupOf(column) : '');
+  });
+  const header = (place: number, title: string, ...content: Child[]): HTMLElement =>
+    element(
+      'th',
+      { scope: 'col', title, 'aria-colindex': String(place + 2), 'data-row': '-1', 'data-column': String(place) },
+      element('div', {}, ...content),
+    );
+  const keys = columns.map(({ key, place, description }) =>
+    sortable(header(place, [key, description].filter(Boolean).join('\n'), ...breakable(key)), key, sort),
+  );
+  return [
+    element('tr', { class: 'groups', 'aria-hidden': 'true' }, element('td', { class: 'step' }), ...groups),
+    element('tr', { 'aria-rowindex': '1' }, sortable(header(-1, 'step', 'step'), null, sort), ...keys),
+  ];
+}
+
+function stepCell({ step, inferred, hasLine }: WindowRow, isCheckpoint: boolean): HTMLElement {
+  const notes = [
+    ...(inferred ? ['The log does not state this step; it is inferred.'] : []),
+    ...(isCheckpoint ? ['A checkpoint was saved at this step.'] : []),
+    ...(hasLine ? ['Double-click or press Enter to open its line in the log.'] : []),
+  ];
+  return element(
+    'th',
+    { scope: 'row', title: notes.join('\n'), class: isCheckpoint ? 'checkpoint' : '' },
+    `${inferred ? '~' : ''}${step}`,
+  );
+}
+
+function valueCell(row: WindowRow, key: string, window: TableWindow): HTMLElement {
+  const index = window.keys.indexOf(key);
+  if (index < 0) return element('td', { class: 'quiet' }, '…');
+  const value = row.values[index];
+  if (value === null) return element('td');
+  const best = window.bestSteps[index] === row.step;
+  const kind = !Number.isFinite(value) ? 'non-finite' : best ? 'best' : '';
+  return element('td', { class: kind, title: `${value}${best ? ' (the best so far)' : ''}` }, formatNumber(value));
+}
+
+export function bodyRow(
+  index: number,
+  window: TableWindow,
+  columns: { key: string; place: number }[],
+  checkpointSteps: number[],
+): HTMLElement {
+  const row = window.rows[index - window.first] as WindowRow | undefined;
+  const cells = row
+    ? [stepCell(row, checkpointSteps.includes(row.step)), ...columns.map(({ key }) => valueCell(row, key, window))]
+    : [element('th', { class: 'quiet' }, '…'), ...columns.map(() => element('td'))];
+  cells.forEach((cell, at) =>
+    Object.assign(cell.dataset, { row: index, column: at === 0 ? -1 : columns[at - 1].place }),
+  );
+  return element('tr', { 'aria-rowindex': String(index + 2) }, ...cells);
+}

@@ -1,0 +1,83 @@
+import { countOf } from '../../src/protocol/labels';
+import { stateLabel } from '../../src/protocol/runs';
+import type { TableOverview } from '../../src/protocol/table';
+import { element, link, notices, type Child } from '../dom';
+import { send, state } from '../state';
+import type { TableModel } from '../table/model';
+
+/** Redraws a part of the page only when what it shows has changed, so that live updates leave focus and clicks alone. */
+export class Section {
+  private shown = '';
+
+  constructor(readonly element: HTMLElement) {}
+
+  show(content: unknown, draw: () => Child[]): void {
+    if (JSON.stringify(content) !== this.shown) this.element.replaceChildren(...draw());
+    this.shown = JSON.stringify(content);
+  }
+}
+
+export function summaryLine({ rowCount, sources, unreadBytes }: TableOverview, shownRows: number | undefined): string {
+  const rows =
+    shownRows === undefined || shownRows === rowCount
+      ? countOf(rowCount, 'row')
+      : `${shownRows.toLocaleString('en-US')} of ${countOf(rowCount, 'row')}`;
+  const from =
+    sources.length > 2
+      ? countOf(sources.length, 'log')
+      : sources.map((source) => source.split(/[\\/]/).at(-1)).join(' and ');
+  return `${rows}${from ? ` from ${from}` : ''}${unreadBytes > 0 ? ` · reading, ${Math.ceil(unreadBytes / 2 ** 20)} MB to go` : ''}`;
+}
+
+export function drawNotices(section: Section, { overview, window }: TableModel): void {
+  if (!overview) return;
+  const { state: run, warnings, problem, abandoned, unreadBytes } = overview;
+  const messages = [
+    ...(problem && unreadBytes === 0 ? [problem] : []),
+    ...(state.table.branch === null
+      ? []
+      : [`This branch was abandoned: ${abandoned[state.table.branch]}. A later one replaced it.`]),
+    ...(window?.filterProblem ? [`The row filter is ignored. ${window.filterProblem}`] : []),
+    ...warnings,
+  ];
+  section.show([run, messages], () => {
+    const crash = element(
+      'p',
+      { class: 'notice crash', role: 'alert' },
+      `The run ${stateLabel(run)} `,
+      link('Open the log there', () => send({ type: 'openCrash' })),
+    );
+    return [...(run.kind === 'crashed' ? [crash] : []), ...notices(messages)];
+  });
+}
+
+export function drawHiddenColumns(section: Section, model: TableModel): void {
+  const { hidden } = model.layout;
+  section.show(hidden, () => {
+    const reasons = [...new Set(hidden.map(({ reason }) => reason))].map((reason) => {
+      const keys = hidden.filter((column) => column.reason === reason).map(({ key }) => key);
+      return element(
+        'div',
+        {},
+        element('span', { class: 'quiet' }, `${reason}:`),
+        ...keys.map((key) => link(key, () => model.setHidden([key], false))),
+      );
+    });
+    const showAll = link('Show all', () =>
+      model.setHidden(
+        hidden.map(({ key }) => key),
+        false,
+      ),
+    );
+    return [
+      element(
+        'div',
+        {},
+        'Pick a column to bring it back.',
+        showAll,
+        link('Reset columns', () => model.resetColumns()),
+      ),
+      ...reasons,
+    ];
+  });
+}

@@ -158,7 +158,11 @@ describe('JSON', () => {
     ['verl', { step: 3, data: { 'actor/kl': 1, 'timing_s/step': 9 } }, { 'actor/kl': 1, 'timing_s/step': 9 }],
     ['ART', { 'val/reward': 1, step: 3, recorded_at: '2026-01-01T10:00:00' }, { 'val/reward': 1 }],
     ['nested objects', { Step: 3, a: { b: { c: 1 } }, config: { lr: 1 }, ok: true, list: [1] }, { 'a/b/c': 1 }],
-    ['numbers as text', { step: '3', loss: '1e-3', kl: 'np.float64(0.5)', id: '0x10' }, { loss: 0.001, kl: 0.5 }],
+    [
+      'numbers as text',
+      { step: '3', loss: '1e-3', kl: "tensor(0.5, device='cuda:0')", id: '0x10' },
+      { loss: 0.001, kl: 0.5 },
+    ],
     ['an evaluation', { step: 3, split: 'val', loss: 1, val_acc: 2 }, { 'eval/loss': 1, val_acc: 2 }],
     ['one metric a row', { step: 3, tag: 'kl', value: 1, time: 9 }, { kl: 1 }],
   ])('a row of %s', (_name, row, values) => expect(rowsOf(jsonLines(row))).toEqual([[3, values]]));
@@ -286,7 +290,7 @@ describe('CSV', () => {
       'thousands commas': 'step, reward, kl\n"1,000", -1.125, .5\n"2,000", "1,234.5",\n',
       "accountants' negatives": 'step,reward,kl\n1000,(1.125),0.5\n2000,1234.5,\n',
       'a minus after the number': 'step,reward,kl\n1000,1.125-,0.5\n2000,1234.5,\n',
-      "NumPy's header": '# step,reward,kl\n1.0e+03,-1.125,tensor(0.5)\n2.0e+03,1234.5,\n',
+      "NumPy's header": '# step,reward,kl\n1.0e+03,-1.125,np.float64(0.5)\n2.0e+03,1234.5,\n',
       'a second header': 'step,reward,kl\n1000,-1.125,0.5\nreward,step\n1234.5,2000\n',
       'empty last columns': 'step,reward,kl,\n1000,-1.125,0.5\n2000,1234.5,,,\n',
     }),
@@ -338,6 +342,9 @@ describe('MLflow', () => {
     [`metrics/mlruns/0/${'0a'.repeat(16)}/metrics/metrics/top`, 'metrics/top'],
     ['copies/loss.gz', 'loss'],
   ])('%s holds %s', (file, key) => expect(Object.keys(read(LINES, file).points)).toEqual([key]));
+
+  test("the machine's readings are not given training steps", () =>
+    expect(rowsOf(LINES, 'run/metrics/system/cpu_utilization_percentage')).toEqual([]));
 
   test('a last line that was cut short is no restart', () => {
     for (const tail of ['1700000000002 0.1', '1700000000002 0.125 1'])

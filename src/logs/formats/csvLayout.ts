@@ -31,8 +31,7 @@ export function fitsHeader(cells: string[], names: string[]): boolean {
 
 export function isHeader(cells: string[]): boolean {
   // `loss: 0.5` and `loss=0.5` are console text.
-  const holdsValue = (cell: string): boolean =>
-    numberIn(cell) !== undefined || /[:=]\s*['"]?[+-]?[\d.]+\S*$/.test(cell);
+  const holdsValue = (cell: string): boolean => numberIn(cell) !== undefined || /[:=]\s*['"]?[+-]?[\d.]\S*$/.test(cell);
   const names = cells.filter((cell) => cell !== '');
   if (names.length < 2) return false;
   // A run's name in a dashboard's export may hold anything, so a step column is enough.

@@ -4,7 +4,7 @@ import type { LogFormat, LogHead, LogReader, LogSink } from '../reader';
 import { ASIDE_LINE, parseJson, rowOf, TOO_DEEP } from './jsonRow';
 import { RowSteps } from './rowSteps';
 
-const OBJECT_START = /^\s*\{\s*"/;
+const OBJECT_START = /^\s*\{\s*("|$)/;
 const PREVIEW_ROWS = 100;
 
 const hasContent = (line: string): boolean => line.trim() !== '' && !ASIDE_LINE.test(line);

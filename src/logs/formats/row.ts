@@ -1,3 +1,4 @@
+import { remembered } from './remembered';
 import { bestCounter, isCounter, plainName } from './stepNames';
 
 /** A row of a CSV or JSON file, before its step is known. */
@@ -15,12 +16,15 @@ const METRIC_NAME = /^(tag|key|name|metric(_name)?)$/;
 const SPLIT_NAME = /^(split|phase|mode|stage|type|event)$/;
 const EVAL_SPLIT = /^(eval(uation)?|val(id(ation)?)?|test)$/i;
 
-export const namesSampleText = (key: string): boolean => SAMPLE_TEXT.test(plainName(key));
+export const namesSampleText = remembered((key) => SAMPLE_TEXT.test(plainName(key)));
+const namesMetric = remembered((key) => METRIC_NAME.test(plainName(key)));
+const namesSplit = remembered((key) => SPLIT_NAME.test(plainName(key)));
 
 /** True for a row about one prompt or completion: its reward is not the step's. */
 export function isSample({ values, texts }: Row): boolean {
-  if (SAMPLE_NUMBERS.some((key) => values.has(key) || texts?.has(key))) return true;
-  return texts !== undefined && [...texts.keys()].some(namesSampleText);
+  for (const key of SAMPLE_NUMBERS) if (values.has(key) || texts?.has(key)) return true;
+  if (texts) for (const key of texts.keys()) if (namesSampleText(key)) return true;
+  return false;
 }
 
 /** `step, tag, value` has one metric in each row. */
@@ -45,9 +49,8 @@ export function withNamesFromTexts(row: Row): Row {
   let { values } = row;
   let split: string | undefined;
   for (const [key, text] of row.texts) {
-    const name = plainName(key);
-    if (METRIC_NAME.test(name) && text !== '') values = pivoted(values, text);
-    else if (SPLIT_NAME.test(name) && EVAL_SPLIT.test(text)) split = text;
+    if (namesMetric(key) && text !== '') values = pivoted(values, text);
+    else if (namesSplit(key) && EVAL_SPLIT.test(text)) split = text;
   }
   return { values: split === undefined ? values : prefixed(values, split), line: row.line };
 }

@@ -1,3 +1,5 @@
+import { remembered } from './remembered';
+
 /** Names that mean the training step, best first. A list and not a pattern, since `timing_s/step` is a duration. */
 const STEPS = [
   'global_step/max_steps',
@@ -30,40 +32,34 @@ const OTHER_COUNTERS = [
   'epoch',
 ];
 const COUNTERS = [...STEPS, ...ITERATIONS, ...OTHER_COUNTERS];
-const MAX_REMEMBERED_NAMES = 20_000;
-const ranks = new Map<string, number>();
 
 /** `Global Step`, `global-step` and `globalStep` all become `global_step`. */
-export function plainName(key: string): string {
-  return key
+export const plainName = remembered((key) =>
+  key
     .trim()
     .replace(/([a-z])([A-Z])/g, '$1_$2')
     .toLowerCase()
-    .replace(/[\s-]+/g, '_');
-}
+    .replace(/[\s-]+/g, '_'),
+);
 
-/** Lower is a better source of the step; Infinity for a key that counts nothing. */
-export function counterRank(key: string): number {
-  let rank = ranks.get(key);
-  if (rank === undefined) {
-    const index = COUNTERS.indexOf(plainName(key));
-    rank = index < 0 ? Infinity : index;
-    if (ranks.size >= MAX_REMEMBERED_NAMES) ranks.clear();
-    ranks.set(key, rank);
-  }
-  return rank;
-}
+/** Lower is a better source of the step; COUNTERS.length for a key that counts nothing. */
+export const counterRank = remembered((key) => {
+  const index = COUNTERS.indexOf(plainName(key));
+  return index < 0 ? COUNTERS.length : index;
+});
 
-export const isCounter = (key: string): boolean => counterRank(key) < Infinity;
+export const isCounter = (key: string): boolean => counterRank(key) < COUNTERS.length;
 export const isStep = (key: string): boolean => counterRank(key) < STEPS.length;
 export const isStepOrIteration = (key: string): boolean => counterRank(key) < STEPS.length + ITERATIONS.length;
 
 export function bestCounter(keys: Iterable<string>): string | undefined {
   let best: string | undefined;
-  let bestRank = Infinity;
+  let bestRank = COUNTERS.length;
   for (const key of keys) {
     const rank = counterRank(key);
-    if (rank < bestRank) [best, bestRank] = [key, rank];
+    if (rank >= bestRank) continue;
+    best = key;
+    bestRank = rank;
   }
   return best;
 }

@@ -51,8 +51,9 @@ const stepsOf = (content) => read(content).rows.map(({ step, inferred }) => (inf
 const bar = (count, total = 100) =>
   `${String(Math.round((100 * count) / total)).padStart(3)}%|█▎        | ${count}/${total} [00:07<01:12,  1.31it/s]`;
 const dict = (loss, epoch) => `{'loss': ${loss}, 'learning_rate': 1e-06, 'epoch': ${epoch}}`;
+const RUBBED_OUT = ' '.repeat(48);
 /** What tqdm.write puts in a log. */
-const written = (text, count, total = 100) => `\r${' '.repeat(48)}\r${text}\n\r${bar(count, total)}`;
+const written = (text, count, total = 100) => `\r${RUBBED_OUT}\r${text}\n\r${bar(count, total)}`;
 
 function expectHistory(rows, history, { steps = true } = {}) {
   expect(rows).toHaveLength(history.length);
@@ -109,6 +110,7 @@ describe('logs of real writers', () => {
     ['line feeds for carriage returns', (text) => text.replaceAll('\r', '\n')],
     ['no escape codes', (text) => text.replaceAll('\x1b[A', '')],
     ['no carriage returns', (text) => text.replaceAll('\r', '')],
+    ['no line ends after its rows', (text) => text.replaceAll('}\n\r', '}')],
     ['no trailing spaces', (text) => text.replace(/ +(?=[\r\n])/g, '')],
     ["srun's labels", (text) => text.replace(/(^|\n)(?=.|\r)/g, '$1 0: ')],
     ["torchrun's labels", (text) => text.replace(/(^|\n)(?=.|\r)/g, '$1[default0]:')],
@@ -136,6 +138,21 @@ describe('the step of a Trainer row', () => {
     expect(stepsOf(log)).toEqual([3, 6]);
   });
 
+  test('follows the redraws in order when buffered rows come late among other output', () => {
+    const redraw = (count, flushed = '') => `\r${RUBBED_OUT}\r${flushed}\r${bar(count)}`;
+    const log = [
+      `\r${bar(0)}a warning\n${redraw(3)}`,
+      `\n\rGenerating:${bar(4, 4)}\n${redraw(6, 'model output\n')}`,
+      redraw(9, `${dict(3, 0.03)}\nmodel output\n`),
+      `${dict(6, 0.06)}\n${redraw(12)}${dict(9, 0.09)}\n${dict(12, 0.12)}\n`,
+    ];
+    expect(stepsOf(log.join(''))).toEqual(['~3', '~6', '~9', '~12']);
+  });
+
+  test('is not moved by other messages written through the bar', () => {
+    expect(stepsOf(`\r${bar(0)}${written('saved', 2)}${written('', 3)}${written(dict(1, 0.05), 5)}`)).toEqual([5]);
+  });
+
   test('is found behind a prefix of no known kind', () => {
     expect(stepsOf(lines(`Jan 2 gpu python[7]: ${dict(1, 0.1)}`, "He said: {'loss': 1, 'epoch': 2}"))).toEqual(['~1']);
   });
@@ -146,7 +163,10 @@ describe('the step of a Trainer row', () => {
   });
 
   test('is inferred when the log ends before the redraw', () => {
-    expect(stepsOf(`\r${bar(0)}${written(dict(1, 0.05), 5)}\r${bar(8)}\r    \r${dict(2, 0.1)}\n`)).toEqual([5, '~10']);
+    expect(stepsOf(`\r${bar(0)}${written(dict(1, 0.05), 5)}\r${bar(8)}\r${RUBBED_OUT}\r${dict(2, 0.1)}\n`)).toEqual([
+      5,
+      '~10',
+    ]);
   });
 
   test('is the bar on its own line where only the last drawings were kept', () => {
@@ -155,8 +175,10 @@ describe('the step of a Trainer row', () => {
 
   test("is fitted to the epochs in W&B's output.log, which keeps one full bar", () => {
     const rows = [25, 50, 75, 100].map((step) => dict(step, ((2 * step) / 110).toFixed(2)));
-    const closing = "{'train_runtime': 9.1, 'train_samples_per_second': 3.2, 'train_loss': 0.4, 'epoch': 2.0}";
+    const closing =
+      "{'train_runtime': 55.0, 'train_samples_per_second': 8.0, 'train_steps_per_second': 2.0, 'train_loss': 0.4, 'epoch': 2.0}";
     expect(stepsOf(lines(bar(110, 110), ...rows, closing))).toEqual(['~25', '~50', '~75', '~100', '~110']);
+    expect(stepsOf(lines(bar(220, 220), ...rows, closing))).toEqual(['~1', '~2', '~3', '~4', '~5']);
     expect(stepsOf(lines(bar(104, 110), ...rows))).toEqual(['~1', '~2', '~3', '~4']);
   });
 
@@ -348,6 +370,7 @@ describe('home-made lines', () => {
     ['Epoch [5/9] train: loss=0.5 | val: loss=0.75', { loss: 0.5, val_loss: 0.75 }],
     ['step 5 train loss 0.5 val loss 0.75', { 'train loss': 0.5, 'val loss': 0.75 }],
     ['PPO: update=5 return=3.5 tokens=1.2k', { return: 3.5 }],
+    ['Step 5, time: 1m 5s, Loss = 0.5.', { Loss: 0.5 }],
     ['step:5 - reward:0.5', { reward: 0.5 }],
     ['{"step": 5, "reward": 0.5, "note": "ok"}', { reward: 0.5 }],
     ["Step 5: {'reward': 0.5}", { reward: 0.5 }],
@@ -478,6 +501,15 @@ describe('how a run ends', () => {
 });
 
 describe('a growing log', () => {
+  test('does not hold rows back behind the full bar of some earlier job', () => {
+    const { seen, reader } = open('');
+    for (const [index, text] of [lines(bar(9, 9), dict(2, 0.1)), lines(dict(1, 0.2))].entries()) {
+      reader.push(Buffer.from(text));
+      reader.pause();
+      expect(seen.rows).toHaveLength(index + 1);
+    }
+  });
+
   test('hands over a row at a pause, with its line, while the redrawn bar has no line end', () => {
     const { seen, reader } = open('');
     reader.push(Buffer.from(`\r${bar(4)}${written(dict(1, 0.05), 5)}`));

@@ -7,23 +7,37 @@ export interface Bar {
   label: string;
   count: number;
   total: number;
-  /** The times, the rate and any `key=value` pairs; empty if their end is cut off. */
+  /** A labelled bar's times, rate and `key=value` pairs; empty if their end is cut off. */
   details: string;
   /** True for a bar drawn beneath another, after which the cursor goes up again. */
   nested: boolean;
-  /** Where the rest of the line starts. */
+  /** Where its percent sign is, and where the rest of the line starts. */
+  percent: number;
   end: number;
 }
 
-const COUNTER = /%\|[^|]{0,1000}\| *(\d{1,15})\/(\d{1,15}) \[/y;
+/** Fewer spaces than this are not a bar being rubbed out. */
+export const MIN_BAR_WIDTH = 24;
+
+const COUNTER = /%\|[^|]{0,1000}\| *\d{1,15}\/\d{1,15} \[/y;
 const CURSOR_UP = '\x1b[A';
 const [SPACE, ZERO, NINE] = [32, 48, 57];
+
+const isDigit = (code: number): boolean => code >= ZERO && code <= NINE;
+
+/** The number whose digits stop at `end`. Much faster than capturing it, and bars are most of a log. */
+function numberBefore(text: string, end: number): number {
+  let number = 0;
+  for (let at = end - 1, place = 1; isDigit(text.charCodeAt(at)); at--, place *= 10)
+    number += (text.charCodeAt(at) - ZERO) * place;
+  return number;
+}
 
 function labelBefore(text: string, start: number, percent: number): string {
   let end = percent;
   for (; end > start; end--) {
     const code = text.charCodeAt(end - 1);
-    if (code !== SPACE && (code < ZERO || code > NINE)) break;
+    if (code !== SPACE && !isDigit(code)) break;
   }
   if (end === start || text[end - 1] !== ':') return '';
   const label = text.slice(start, end - 1);
@@ -32,19 +46,29 @@ function labelBefore(text: string, start: number, percent: number): string {
 
 /** The first bar at or after `start`. A line holds several where carriage returns were lost. */
 export function findBar(text: string, start: number): Bar | undefined {
-  const percent = text.indexOf('%|', start);
+  const percent = start < text.length ? text.indexOf('%|', start) : -1;
   if (percent < 0) return undefined;
   COUNTER.lastIndex = percent;
-  const match = COUNTER.exec(text);
-  if (!match) return undefined;
-  const close = text.indexOf(']', COUNTER.lastIndex);
+  if (!COUNTER.test(text)) return undefined;
+  const open = COUNTER.lastIndex;
+  let slash = open - 3;
+  while (isDigit(text.charCodeAt(slash))) slash--;
+  const close = text.indexOf(']', open);
   let end = close < 0 ? text.length : close + 1;
-  const details = close < 0 ? '' : text.slice(COUNTER.lastIndex, close);
   // Spaces rub out the end of a longer drawing.
   let after = end;
   while (after < text.length && text.charCodeAt(after) === SPACE) after++;
   const nested = after < text.length && text.startsWith(CURSOR_UP, after);
   if (nested) end = after + CURSOR_UP.length;
   const label = labelBefore(text, start, percent);
-  return { label, count: Number(match[1]), total: Number(match[2]), details, nested, end };
+  const details = close < 0 || label === '' ? '' : text.slice(open, close);
+  return {
+    label,
+    count: numberBefore(text, slash),
+    total: numberBefore(text, open - 2),
+    details,
+    nested,
+    percent,
+    end,
+  };
 }

@@ -22,7 +22,7 @@ function shortened(text: string): string {
 
 /** Python tracebacks, running out of memory, and kills by Slurm or the system. */
 export class Crashes implements Grammar {
-  readonly cue = /Traceback|Exception ig|rror: |Killed|core dumped|Logging error/;
+  readonly cues = ['Traceback', 'Exception ignored', 'rror: ', 'Killed', 'core dumped', 'Logging error'];
   inBlock = false;
   private tracebackLine = 0;
   /** Python goes on after printing these. */

@@ -83,7 +83,11 @@ export class EpochClock {
  * logging interval that fits all their rounded epochs. Undefined if there is not exactly one.
  */
 export function fitSteps(rows: Values[], total: number): number[] | undefined {
-  const stepsPerEpoch = total / epochOf(rows[rows.length - 1]);
+  const closing = rows[rows.length - 1];
+  const [seconds, speed] = [closing.get('train_runtime') ?? NaN, closing.get('train_steps_per_second') ?? NaN];
+  const isThisRunsTotal = Math.abs(seconds * speed - total) <= 0.0005 * seconds + 0.002 * total;
+  if (rows.length < 2 || !isThisRunsTotal) return undefined;
+  const stepsPerEpoch = total / epochOf(closing);
   const epochs = rows.filter((row) => kindOf(row) === 'train').map(epochOf);
   const slack = (epoch: number): number => Math.max(0.005, 0.0005 * epoch) * stepsPerEpoch + 1e-6;
   let [least, most] = [1, total / epochs.length];

@@ -17,8 +17,8 @@ export interface Line {
 
 /** Reads one kind of line. Its fields are plain data, so that it can be copied to try an unfinished line. */
 export interface Grammar {
-  /** Matches somewhere in every line of interest, prefixes and colours included. Its flags are ignored. */
-  readonly cue: RegExp;
+  /** Every line of interest holds one of these, before its colours and prefixes are taken off. */
+  readonly cues: readonly string[];
   /** True inside a block, where every line is of interest. */
   readonly inBlock?: boolean;
   /** Returns true if the line is this grammar's own. */

@@ -1,4 +1,4 @@
-import type { Grammar, Line } from './grammar';
+import type { Line } from './grammar';
 import { hasMeasure, renamed } from './keys';
 import type { Output } from './output';
 import { parsePairs, type Pairs } from './pairs';
@@ -21,7 +21,7 @@ const MAX_ROW_LENGTH = 20_000;
 
 function pairsOf({ text, cut }: Line): Pairs | undefined {
   const brace = text.search(/\{['"]/);
-  if (brace < 0) return parsePairs(cut ? text.replace(/\S+[:=]$/, '') : text);
+  if (brace < 0) return parsePairs(text.replace(cut ? /\S{1,100}[:=]$/ : /\.$/, ''));
   const [pairs, dict] = [parsePairs(text.slice(0, brace)), parseDict(text, brace)];
   if (!pairs || (dict.end !== text.length && !cut)) return undefined;
   // A dict with no counter is as likely a sample or a config.
@@ -29,7 +29,8 @@ function pairsOf({ text, cut }: Line): Pairs | undefined {
 }
 
 /** What a hand-written training loop prints: `step=5 loss=0.3`, `Epoch 2 | reward: 1.5`, or a dict with a step. */
-export class HomeMade implements Grammar {
+export class HomeMade {
+  /** Matches in any line that may name a measure. */
   readonly cue =
     /[Ll]oss|LOSS|[Rr]e[wt]|RE[WT]|[Ss]core|SCORE|kl|KL|[Aa]cc|ACC|ntropy|ppl|PPL|erplexity|uccess|[Ff]1\b|bleu|BLEU|mse|MSE|mae|MAE|nll|NLL|auc|AUC|recision|ecall|[Nn]orm/;
   /** The index in COUNTERS of the best one that this log has used. */

@@ -29,7 +29,7 @@ const PAIR = new RegExp(
 const TITLE =
   /(train(?:ing)?|eval(?:uation)?|val(?:id|idation)?|test)(?=[\]:|,]| [-|[(]| (?:at |@ )?(?:step|iter|epoch|episode|global))(?: at| @)?/iy;
 const OTHER_PAIR = new RegExp(
-  `${NAME}(?: ?[:=] {0,20}| (?=\\d+:\\d\\d))(\\[[^[\\]]{0,400}\\]|[^\\s,;|=]{1,200}(?:,\\d+)*)(?=$|[\\s,;|])`,
+  `${NAME}(?: ?[:=] {0,20}| (?=\\d+:\\d\\d))(\\[[^[\\]]{0,400}\\]|[^\\s,;|=]{1,200}(?:,\\d+| \\d{1,2}[ms]\\b)*)(?=$|[\\s,;|])`,
   'iuy',
 );
 const LEADING_TITLE = new RegExp(

@@ -1,11 +1,11 @@
 import type { LogSink } from '../reader';
-import { findBar } from './bars';
+import { findBar, MIN_BAR_WIDTH } from './bars';
 import { Crashes } from './crashes';
 import { copyOf, type Grammar, type Line } from './grammar';
 import { HomeMade } from './homeMade';
 import { Output } from './output';
 import { splitPrefixes } from './prefixes';
-import { withoutColours } from './text';
+import { patternForAny, withoutColours } from './text';
 import { Dppo } from './trainers/dppo';
 import { HuggingFace } from './trainers/huggingFace';
 import { NemoRl } from './trainers/nemoRl';
@@ -23,7 +23,8 @@ import { UserPatterns } from './userPatterns';
 /** W&B's output.log silently drops the rest of a longer line. */
 const WANDB_LINE_LENGTH = 4096;
 /** So many spaces after a bar are its rubbing out, in a log that has lost its carriage returns. */
-const RUBBING_OUT = ' '.repeat(24);
+const RUBBING_OUT = ' '.repeat(MIN_BAR_WIDTH);
+const MIN_DICT_LENGTH = 24;
 const ONLY_SPACES = /^ *$/;
 const ONLY_CURSOR_MOVES = /^(?: |\p{Cc}\[A)*$/u;
 
@@ -35,9 +36,6 @@ interface Parts {
   patterns: UserPatterns | undefined;
   output: Output;
 }
-
-const anyCue = (grammars: Grammar[]): RegExp =>
-  new RegExp([...new Set(grammars.map(({ cue }) => cue.source))].join('|'));
 
 function isCut(raw: string, plain: string): boolean {
   if (raw.length < WANDB_LINE_LENGTH - 1 || plain.length > 2 * WANDB_LINE_LENGTH || plain.endsWith('}')) return false;
@@ -57,7 +55,7 @@ export class Scanner {
   private constructor(private readonly parts: Parts) {
     this.grammars = [...parts.others, parts.huggingFace];
     this.barReaders = parts.others.filter((grammar) => 'bar' in grammar);
-    this.trainerCue = anyCue(this.grammars);
+    this.trainerCue = patternForAny(this.grammars.flatMap(({ cues }) => cues));
     this.inBlock = this.grammars.some(({ inBlock }) => inBlock);
   }
 
@@ -86,12 +84,17 @@ export class Scanner {
   }
 
   line(raw: string, number: number): void {
-    const { huggingFace, homeMade, patterns, output } = this.parts;
-    if (raw === '' || (raw.endsWith(' ') && ONLY_SPACES.test(raw))) return huggingFace.blank(raw.length);
+    const { huggingFace, patterns } = this.parts;
+    if (raw === '' || (raw[raw.length - 1] === ' ' && ONLY_SPACES.test(raw))) return huggingFace.blank(raw.length);
     const start = this.readBars(raw, number);
-    if (start === raw.length && !patterns) return;
-    const rest = start === 0 ? raw : raw.slice(start);
-    if (start > 0 && rest.startsWith(RUBBING_OUT) && rest.trimStart().startsWith('{')) huggingFace.blank(rest.length);
+    if (start < raw.length || patterns) this.readText(raw, raw.slice(start), number);
+  }
+
+  /** `rest` is the part of the line `raw` that is no bar. */
+  private readText(raw: string, rest: string, number: number): void {
+    const { huggingFace, homeMade, patterns, output } = this.parts;
+    if (rest.length !== raw.length && rest.startsWith(RUBBING_OUT) && rest.trimStart().startsWith('{'))
+      huggingFace.blank(rest.length);
 
     const forTrainers = this.inBlock || this.trainerCue.test(rest);
     if (forTrainers || patterns || (!output.trainer && homeMade.cue.test(rest))) {
@@ -110,7 +113,7 @@ export class Scanner {
   pause(tail: string, number: number): void {
     const { huggingFace, output } = this.parts;
     const bar = findBar(tail, 0);
-    if (bar) huggingFace.peek(bar, number, output);
+    huggingFace.pause(bar, number, output);
     // Under a bar like Trainer's, a lone home-made row may be model output ahead of the first dict.
     if ((!bar && !huggingFace.hasBar) || output.doubtfulRowsAdvance) output.releaseDoubtful();
   }
@@ -125,9 +128,9 @@ export class Scanner {
     const { huggingFace, output } = this.parts;
     let start = 0;
     for (let bar = findBar(raw, 0); bar; bar = findBar(raw, start)) {
-      // A row with no line end of its own comes before the bar.
-      const rowEnd = raw[start] === '{' ? raw.indexOf('}', start) + 1 : 0;
-      if (rowEnd > 0 && rowEnd < bar.end) this.offer(this.takeApart('', raw.slice(start, rowEnd), number)[0], "{'");
+      // A dict whose line end is late or lost comes before the bar.
+      const before = bar.percent - start > MIN_DICT_LENGTH ? raw.slice(start, bar.percent) : '';
+      if (before.includes("{'")) this.readText('', before.slice(0, before.lastIndexOf('}') + 1), number);
       huggingFace.bar(bar, number, output);
       if (bar.label !== '') for (const grammar of this.barReaders) grammar.bar?.(bar, number, output);
       start = bar.end;
@@ -151,7 +154,8 @@ export class Scanner {
     this.inBlock = false;
     for (const grammar of this.grammars) {
       // A grammar in a block sees even another's line, which may be what ends the block.
-      if (grammar.inBlock || (!isKnown && grammar.cue.test(rest))) isKnown = grammar.read(line, output) || isKnown;
+      if (grammar.inBlock || (!isKnown && grammar.cues.some((cue) => rest.includes(cue))))
+        isKnown = grammar.read(line, output) || isKnown;
       this.inBlock ||= grammar.inBlock === true;
     }
     return isKnown;

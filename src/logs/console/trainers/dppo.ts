@@ -19,7 +19,7 @@ function parseCells(text: string): Values {
 
 /** `12: step 960000 | loss 0.01 | ...`, where 12 is the step. An `eval:` row takes the place of an iteration. */
 export class Dppo implements Grammar {
-  readonly cue = /: step |: train loss|eval: |Number of network parameters/;
+  readonly cues = [': step ', ': train loss', 'eval: ', 'Number of network parameters'];
   private iteration: number | undefined;
   private interval = 1;
 

@@ -1,4 +1,4 @@
-import type { Bar } from '../bars';
+import { MIN_BAR_WIDTH, type Bar } from '../bars';
 import { EpochClock, fitSteps, kindOf } from '../epochClock';
 import { copyOf, type Grammar, type Line, type Values } from '../grammar';
 import { hasMeasure, hasSetting, someKey } from '../keys';
@@ -9,6 +9,8 @@ const TRAINER = 'Hugging Face';
 const TRAINING_LABELS = new Set(['', 'Train', 'Training']);
 const HOME_MADE_COUNTERS = ['step', 'iter', 'iteration', 'update', 'batch'];
 const UNKNOWN_PREFIX = /^(?!.{0,200}(?:step|iter))[^{]{1,200}[:|>\]] $/i;
+
+const MAX_WAITING_ROWS = 10_000;
 
 interface Row {
   values: Values;
@@ -67,7 +69,7 @@ const barLag = (values: Values): number => Number(values.has('objective/kl') && 
  * draws it again with the true count. Where stdout is buffered the dicts come later, in the order of those redraws.
  */
 export class HuggingFace implements Grammar {
-  readonly cue = /\{'/;
+  readonly cues = ["{'"];
   private clock = new EpochClock();
   private waiting: Row[] = [];
   private previous: Values | undefined;
@@ -76,18 +78,21 @@ export class HuggingFace implements Grammar {
   /** True once a row has shown that the bar is the training bar. */
   private confirmed = false;
   private barLine = 0;
-  private otherBarIsLatest = false;
-  /** What has come since the training bar was last drawn. */
-  private since = { rubbedOut: false, blank: false, text: false };
+  /** What has come since the training bar was last drawn; `row` and `text`, since it was rubbed out. */
+  private since = { rubbedOut: false, blank: false, row: false, text: false };
   /** The counts at redraws whose rows have not come yet. */
   private redraws: number[] = [];
-  private buffered = false;
 
   /** `barExpected`: whether to wait for a bar after the first row though none came before it. */
   constructor(private barExpected: boolean) {}
 
   get hasBar(): boolean {
     return this.total > 0;
+  }
+
+  /** W&B keeps one full bar and then the whole run's rows, whose steps can be fitted once they are all there. */
+  private get awaitsClosingRow(): boolean {
+    return this.hasBar && this.count === this.total && this.redraws.length === 0 && !this.clock.numbering;
   }
 
   copy(): HuggingFace {
@@ -97,7 +102,9 @@ export class HuggingFace implements Grammar {
   /** Takes note of a line that is empty or all spaces. */
   blank(length: number): void {
     this.since.blank = true;
-    this.since.rubbedOut ||= length > 0 && this.hasBar;
+    if (length < MIN_BAR_WIDTH || !this.hasBar || (this.since.rubbedOut && this.since.row)) return;
+    this.since.rubbedOut = true;
+    this.since.row = this.since.text = false;
   }
 
   /** Takes note of a line that is no row. */
@@ -121,21 +128,22 @@ export class HuggingFace implements Grammar {
     else {
       this.end(output);
       this.confirmed ||= this.since.rubbedOut;
-      this.since.text = true;
       this.emit(row, step, false, output);
     }
+    this.since.row = true;
     this.barExpected = false;
     return true;
   }
 
   private place(row: Row, output: Output): void {
-    const hasOwnRedraw = this.since.rubbedOut && this.waiting.length === 0;
-    if (this.hasBar && !hasOwnRedraw && this.previous && isEcho(this.previous, row.values)) return;
+    const isLate = this.redraws.length > 0 || this.count <= this.clock.step;
+    const mayRepeat = this.waiting.length > 0 || (!this.since.rubbedOut && isLate);
+    if (this.hasBar && mayRepeat && this.previous && isEcho(this.previous, row.values)) return;
     this.previous = row.values;
-    const comesAfterRun = this.hasBar && this.count === this.total && this.redraws.length === 0;
-    if (this.since.rubbedOut || comesAfterRun) {
+    if (this.since.rubbedOut || this.awaitsClosingRow) {
       this.waiting.push(row);
-      if (!this.since.rubbedOut && kindOf(row.values) === 'closing' && this.waiting.length > 1) this.end(output);
+      const isClosed = !this.since.rubbedOut && kindOf(row.values) === 'closing' && this.waiting.length > 1;
+      if (isClosed || this.waiting.length >= MAX_WAITING_ROWS) this.end(output);
       return;
     }
     this.end(output);
@@ -144,37 +152,29 @@ export class HuggingFace implements Grammar {
   }
 
   bar(bar: Bar, line: number, output: Output): void {
-    if (!this.isTrainingBar(bar)) {
-      // Without its cursor movements, the closing of another bar looks like a rubbing out.
-      this.otherBarIsLatest ||= !bar.nested;
-      return;
-    }
+    if (!this.isTrainingBar(bar)) return;
     const before = bar.total === this.total && bar.count >= this.count ? this.count : undefined;
+    const { rubbedOut, blank } = this.since;
     if (before === undefined) {
-      if (this.hasBar && !this.since.rubbedOut && !this.since.blank) this.end(output);
+      if (this.hasBar && !rubbedOut && !blank) this.end(output);
       this.confirmed &&= bar.total === this.total;
-      [this.redraws, this.buffered] = [[], false];
-    }
-    const { rubbedOut, blank, text } = this.since;
-    const [row] = this.waiting;
-    const isAlone = this.waiting.length === 1 && !text && !this.buffered;
-    if (row && rubbedOut && (this.redraws.length === 0 || isAlone)) {
       this.redraws = [];
-      for (const each of this.waiting) this.emitAtBar(each, bar.count, false, output);
-    } else if (rubbedOut) {
-      if (row || ((!text || this.buffered) && !this.otherBarIsLatest)) this.redraws.push(bar.count);
-      if (row) this.end(output);
-    } else if (this.waiting.length === 1) this.placeBetween(row, before, bar.count, blank, output);
-    else if (row) this.end(output);
+    }
+    if (rubbedOut) this.redraw(bar.count, before === undefined, output);
+    else if (this.waiting.length === 1) this.placeBetween(this.waiting[0], before, bar.count, blank, output);
+    else this.end(output);
 
     [this.count, this.total, this.barLine] = [bar.count, bar.total, line];
-    this.since.rubbedOut = this.since.blank = this.since.text = this.otherBarIsLatest = false;
+    this.since.rubbedOut = this.since.blank = false;
     this.barExpected = true;
     if (this.confirmed && bar.count === bar.total) output.finished();
   }
 
   /** Takes a row's step from a bar whose line has not ended, unless the line's end could show it to be another bar. */
-  peek(bar: Bar, line: number, output: Output): void {
+  pause(bar: Bar | undefined, line: number, output: Output): void {
+    // The run is still going, so the full bar was not its own.
+    if (this.awaitsClosingRow && !this.since.rubbedOut && !this.confirmed) this.end(output);
+    if (!bar) return;
     const mayBeEvaluation = bar.count === bar.total && this.waiting.some(({ values }) => kindOf(values) === 'eval');
     const isRedraw = this.since.rubbedOut || bar.total === this.total;
     if (this.waiting.length > 0 && isRedraw && !mayBeEvaluation && this.isTrainingBar(bar)) this.bar(bar, line, output);
@@ -187,6 +187,20 @@ export class HuggingFace implements Grammar {
     if (count === total && last && kindOf(last.values) === 'eval') return this.confirmed && total === this.total;
     if (total === this.total || !this.confirmed || this.count === this.total) return true;
     return last !== undefined && count < total && (this.since.rubbedOut || this.since.blank);
+  }
+
+  /** A row that is alone between a rubbing out and its redraw is that redraw's own, whatever came before. */
+  private redraw(count: number, isNewBar: boolean, output: Output): void {
+    const { row, text } = this.since;
+    const isOwn = this.redraws.length === 0 ? this.waiting.length <= 2 : this.waiting.length <= 1 && !text;
+    if (row && isOwn) {
+      this.redraws = [];
+      for (const each of this.waiting) this.emitAtBar(each, count, false, output);
+      return;
+    }
+    if (!row) this.end(output);
+    if (!isNewBar) this.redraws.push(count);
+    this.end(output);
   }
 
   /** For a row with no sign of a rubbing out, as in a pasted log. */
@@ -208,16 +222,9 @@ export class HuggingFace implements Grammar {
     const rows = this.waiting;
     if (rows.length === 0) return;
     this.waiting = [];
-    const isWholeRun =
-      rows.length > 1 && this.redraws.length === 0 && kindOf(rows[rows.length - 1].values) === 'closing';
-    const fitted = isWholeRun
-      ? fitSteps(
-          rows.map(({ values }) => values),
-          this.total,
-        )
-      : undefined;
+    const values = rows.map((row) => row.values);
+    const fitted = this.awaitsClosingRow ? fitSteps(values, this.total) : undefined;
     const redraws = this.redraws.splice(0, rows.length);
-    this.buffered ||= redraws.length > 0;
     rows.forEach((row, index) => {
       const known = index < redraws.length ? redraws[index] + barLag(row.values) : fitted?.[index];
       if (known !== undefined) return this.emit(row, known, true, output);

@@ -11,7 +11,7 @@ const BULLET = new RegExp(`^• ([^:]{1,80}): +(${NUMBER})(?:$|[s% ])`, 'i');
 
 /** A `Step 5/100` banner, then titled blocks of `• Label: value`. The banner starts again with each epoch. */
 export class NemoRl implements Grammar {
-  readonly cue = /= (?:Step|Epoch) |Results|Timing:|Starting validation|Max number of steps/;
+  readonly cues = ['= Step ', '= Epoch ', 'Results', 'Timing:', 'Starting validation', 'Max number of steps'];
   inBlock = false;
   private block = { source: '', validation: false, prefix: '' };
   private epoch = 1;

@@ -25,7 +25,7 @@ function valuesIn(pairs: string): Values {
  * the step. PPO's `Train epoch` bar holds single micro-batches and is left out.
  */
 export class OpenRlhf implements Grammar {
-  readonly cue = /\{'/;
+  readonly cues = ["{'"];
   private hasRows = false;
   private shown = { training: '', evaluation: '' };
   private step = 0;

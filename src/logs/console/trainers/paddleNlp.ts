@@ -24,7 +24,7 @@ function parseRow(text: string): Values | undefined {
 
 /** `loss: 0.5, learning_rate: 1e-05, global_step: 20, ...`. Evaluation and closing rows have an epoch and no step. */
 export class PaddleNlp implements Grammar {
-  readonly cue = /global_step: |_runtime: |eval_|num_train_epochs|Num Epochs/;
+  readonly cues = ['global_step: ', '_runtime: ', 'eval_', '_train_epochs', 'Num Epochs'];
   private last: { step: number; epoch: number; interval: number } | undefined;
   private epochCount: number | undefined;
   private barCount = 0;

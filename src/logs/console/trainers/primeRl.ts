@@ -33,7 +33,7 @@ function parseCells(cells: string[]): Values {
 
 /** `SUCCESS Step 5 | 1m 5s | Reward 0.41 | ...`, and earlier `Step 5 | Time: 65.00s | Reward: 0.41 | ...`. */
 export class PrimeRl implements Grammar {
-  readonly cue = /Step \d+\)? \||Evaluated |Running evals| finished/;
+  readonly cues = ['Step ', 'Evaluated ', 'Running evals', 'SUCCESS'];
   private firstProcess: string | undefined;
   private evaluatedStep: number | undefined;
 

@@ -11,7 +11,7 @@ const MAX_DICT_LENGTH = 2 ** 17;
 
 /** `Step 5:`, then a pretty-printed dict with a key on each line. */
 export class SkyRl implements Grammar {
-  readonly cue = /Step \d+:|Training done!/;
+  readonly cues = ['Step ', 'Training done!'];
   inBlock = false;
   private block = { step: 0, line: 0, source: '', text: '' };
 

@@ -6,7 +6,7 @@ const ROW = /^(?:rollout|perf|eval|passrate|multi_turn|(?:\w+-)?step) (\d+): (?=
 
 /** `rollout 3: {...}`. `step` lines count optimizer steps and the others rollouts; each keeps its own number. */
 export class Slime implements Grammar {
-  readonly cue = /\{'/;
+  readonly cues = ["{'"];
 
   read(line: Line, output: Output): boolean {
     const row = ROW.exec(line.text);

@@ -11,7 +11,7 @@ const STEP_KEY = /^(?:time\/|misc\/)?total[_ ]timesteps$/;
 
 /** A box of `| key | value |` between rules, where `| rollout/ | |` opens a section. The step is one of the values. */
 export class StableBaselines implements Grammar {
-  readonly cue = /----------|Eval num_timesteps/;
+  readonly cues = ['----------', 'Eval num_timesteps'];
   inBlock = false;
   private values: Values = new Map();
   private box = { source: '', line: 0, section: '', indented: false, step: NaN, rounded: false };

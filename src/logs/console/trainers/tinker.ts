@@ -10,7 +10,7 @@ const CELLS = /^│([^│]+)│([^│]+)│$/;
 
 /** A Metric/Value table titled `Step 5`. */
 export class Tinker implements Grammar {
-  readonly cue = /Step \d|┃|Training completed/;
+  readonly cues = ['Step ', '┃', 'Training completed'];
   inBlock = false;
   private title = { step: 0, line: -Infinity };
   private box: { source: string; line: number; step?: number } = { source: '', line: 0 };

@@ -12,7 +12,7 @@ const BAR_LABEL = /^\d+\|(\d+)\|Loss: (\S+)$/;
 
 /** `Step 5 | loss:1.2 lr:2e-05`. With a file logger, the console has only the bar's label: `1|5|Loss: 1.2`. */
 export class Torchtune implements Grammar {
-  readonly cue = /Step \d+ \|/;
+  readonly cues = ['Step '];
   private hasRows = false;
   private barStep = -1;
 

@@ -24,7 +24,7 @@ interface Validation {
  * gives the values that the row beside it lacks: all of them if the console logger is off, some if the row was cut.
  */
 export class Verl implements Grammar {
-  readonly cue = /step:\d|validation metrics|Setting global step|'actor_rollout_ref'|Training from scratch/;
+  readonly cues = ['step:', 'validation metrics', 'Setting global step', "{'actor_rollout_ref'"];
   inBlock = false;
   private wrapped = { text: '', source: '', final: false, line: 0 };
   private waiting: Validation | undefined;

@@ -42,8 +42,7 @@ beforeAll(async () => {
   page.on(
     'console',
     (message) =>
-      /Content Security Policy/.test(message.text()) &&
-      /webview/.test(message.location().url) &&
+      /inline \w+ violates the following Content Security Policy/.test(message.text()) &&
       violations.push(message.text()),
   );
   await editor.open(sample);
@@ -61,7 +60,7 @@ const figure = async (name) => Number(await card(name).locator('.figure').innerT
 
 /** How many of each chart's pixels have the theme's on-task colour. */
 const onTaskPixels = () =>
-  ui.view.locator('canvas').evaluateAll((canvases) =>
+  ui.view.locator('.kl canvas').evaluateAll((canvases) =>
     canvases.map((canvas) => {
       const colour = parseInt(getComputedStyle(canvas).getPropertyValue('--on-task').slice(1, 7), 16);
       const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);

@@ -21,7 +21,9 @@ describe.each(cases)('$name against $reference', ({ name, checkpoint, reference,
       'RunLens vs PyTorch float32': largestError(samples, pytorch.float32).toExponential(1),
       'RunLens vs float64': largestError(samples, pytorch.float64).toExponential(1),
       'PyTorch float32 vs float64': largestError(pytorch.float32, pytorch.float64).toExponential(1),
-      'PyTorch float32 with float64 sums vs float64': largestError(pytorch.float64Sums, pytorch.float64).toExponential(1),
+      'PyTorch float32 with float64 sums vs float64': largestError(pytorch.float64Sums, pytorch.float64).toExponential(
+        1,
+      ),
     });
   });
 
@@ -31,7 +33,7 @@ describe.each(cases)('$name against $reference', ({ name, checkpoint, reference,
   });
 
   if (name.endsWith('barely-moved')) {
-    test("float32 PyTorch is itself over 1e-4 from float64 here, and RunLens is nearer", () => {
+    test('float32 PyTorch is itself over 1e-4 from float64 here, and RunLens is nearer', () => {
       expect(largestError(pytorch.float32, pytorch.float64)).toBeGreaterThan(1e-4);
       expect(largestError(samples, pytorch.float64)).toBeLessThan(largestError(pytorch.float32, pytorch.float64));
     });

@@ -54,7 +54,8 @@ export function installAndBuild() {
 /** Chromium drives the browser tests, and its SwiftShader stands in for a GPU. */
 export function ensureChromium() {
   const find = () => process.env.RUNLENS_CHROMIUM ?? onPath('chromium', 'chromium-browser', 'google-chrome');
-  if (!find() && onPath('apt-get') && process.getuid?.() === 0) {
+  const hasVulkan = () => String(spawnSync('ldconfig', ['-p']).stdout).includes('libvulkan.so.1');
+  if (onPath('apt-get') && process.getuid?.() === 0 && !(find() && hasVulkan())) {
     run('apt-get', ['update', '-qq']);
     const packages = ['chromium', 'libvulkan1', 'fonts-dejavu-core'];
     run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...packages], {

@@ -4,9 +4,7 @@ import { isFolder } from '../files/read';
 import { messageOf } from '../protocol/errors';
 import { NO_COLUMN_CHOICES, type TableOverview } from '../protocol/table';
 import { DEFAULT_SELECTION, encodeForView, type FromView, type Tab, type ToView } from '../protocol/view';
-import { klView } from '../runs/klView';
 import type { LogService } from '../runs/logService';
-import { loadResults, type SavedResults } from '../runs/savedResults';
 import { reportError } from './notifications';
 import { columnGlobs } from './settings';
 import { exportRun, openLogAt } from './tableActions';
@@ -20,7 +18,6 @@ export interface PanelServices {
 /** The host owns the data. A page says that it is ready, also each time its hidden tab returns, and gets what it needs. */
 export class RunPanel {
   private selection = DEFAULT_SELECTION;
-  private saved: SavedResults | undefined;
   private overview: TableOverview | undefined;
   private ready = false;
   /** What the page is to show once it is ready, whatever it remembers. */
@@ -46,7 +43,6 @@ export class RunPanel {
   show(wanted?: { tab: Tab; setup?: string }): void {
     this.pending = wanted ?? this.pending;
     if (!this.ready) return;
-    this.saved = loadResults(this.run);
     if (this.pending?.setup) this.selection = { ...this.selection, setup: this.pending.setup };
     const choices = this.services.memory.get(this.choicesKey, NO_COLUMN_CHOICES);
     this.post({
@@ -57,7 +53,7 @@ export class RunPanel {
       globs: columnGlobs(),
       choices,
     });
-    this.post({ type: 'kl', view: klView(this.saved, this.selection) });
+    this.showKl().catch((error) => reportError(error, this.services.output));
     if (this.overview) this.showOverview(this.overview);
     if (this.pending) this.post({ type: 'show', tab: this.pending.tab });
     this.pending = undefined;
@@ -66,6 +62,10 @@ export class RunPanel {
   showOverview(overview: TableOverview): void {
     this.overview = overview;
     this.post({ type: 'overview', overview });
+  }
+
+  private async showKl(): Promise<void> {
+    this.post({ type: 'kl', view: await this.services.logs.ask('klView', this.run, this.selection) });
   }
 
   private async receive(message: FromView): Promise<void> {
@@ -77,7 +77,7 @@ export class RunPanel {
         return this.show();
       case 'select':
         this.selection = message.selection;
-        return this.saved && this.post({ type: 'kl', view: klView(this.saved, this.selection) });
+        return this.showKl();
       case 'compute':
         return vscode.commands.executeCommand('runlens.computeKl', vscode.Uri.file(this.run));
       case 'window': {

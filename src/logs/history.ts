@@ -46,6 +46,15 @@ export class History implements LogSink {
     return this.metrics.size === 0;
   }
 
+  /** False for a binary log. */
+  get hasLines(): boolean {
+    return Boolean(this.lines.points.values.at(-1));
+  }
+
+  get firstStep(): number {
+    return this.lines.points.steps.at(0) ?? Infinity;
+  }
+
   /** Valid until the next record. */
   get current(): Branch {
     const metrics = new Map(Array.from(this.metrics, ([key, { series }]) => [key, series.points]));

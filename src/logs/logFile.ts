@@ -26,7 +26,7 @@ export class LogFile {
   private reading: Reading;
   private seen: Stats | undefined;
   private failedAt: Stats | undefined;
-  private readonly formerSources: LogSource[] = [];
+  private formerSources: LogSource[] = [];
   private readings = 0;
 
   constructor(
@@ -38,6 +38,11 @@ export class LogFile {
 
   get sources(): LogSource[] {
     return [...this.formerSources, this.source(false)];
+  }
+
+  get warnings(): string[] {
+    const cut = `${this.file}: its last line has no line end, so its last value may be cut short.`;
+    return [...this.sources.flatMap(damageReport), ...(this.reading.endedInNumber ? [cut] : [])];
   }
 
   get unreadBytes(): number {
@@ -102,7 +107,10 @@ export class LogFile {
       const handle = await open(`${this.file}.1`, 'r');
       await this.reading.readUpTo(handle, rotated.size, () => undefined).finally(() => handle.close());
     }
-    if (!this.reading.history.isEmpty) this.formerSources.push(this.source(true));
+    const { isEmpty, firstStep } = this.reading.history;
+    // A file that is saved whole again and again must not pile up copies of itself.
+    const earlier = this.formerSources.filter(({ history }) => history.firstStep < firstStep);
+    if (!isEmpty) this.formerSources = [...earlier, this.source(true)];
   }
 
   private replaceReading(reading: Reading): void {
@@ -120,6 +128,14 @@ export class LogFile {
       former,
     };
   }
+}
+
+function damageReport({ file, history }: LogSource): string[] {
+  return Array.from(
+    history.damage,
+    ([what, { count, firstLine }]) =>
+      `${file}: skipped ${count} × ${what}${firstLine ? `, first at line ${firstLine}` : ''}.`,
+  );
 }
 
 function sameState(first: Stats, second: Stats): boolean {

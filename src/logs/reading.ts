@@ -40,6 +40,12 @@ export class Reading {
     return this.open && !(this.history.isEmpty && this.offset < HEAD_BYTES);
   }
 
+  /** True if values were taken from a last line that stops in a number, which a killed writer may have cut. */
+  get endedInNumber(): boolean {
+    const last = this.samples.at(-1)?.bytes.toString('latin1') ?? '';
+    return !this.open && this.history.hasLines && !this.format?.rewritten && /[\d.]\0?$/.test(last);
+  }
+
   /** Whether the file still begins with what was read. */
   async stillMatches(handle: FileHandle): Promise<boolean> {
     for (const { position, bytes } of this.samples)

@@ -1,6 +1,7 @@
 import type { Origin } from '../metrics/table';
 import type { RunSummary } from './runs';
 import type { TableOverview, TableWindow, WindowRequest } from './table';
+import type { KlSelection, KlView } from './view';
 
 /** All that the worker must know. It is sent whole, so a restarted worker needs nothing else. */
 export interface Interest {
@@ -17,6 +18,7 @@ export interface Questions {
   window(run: string, request: WindowRequest): TableWindow;
   origin(run: string, branch: number | null, step: number): Origin | undefined;
   export(run: string, branch: number | null, file: string, format: 'csv' | 'json'): void;
+  klView(run: string, selection: KlSelection): KlView;
   rescan(): void;
 }
 

@@ -27,6 +27,7 @@ function isRun(folder: string, entries: Entry[]): boolean {
   return (
     entries.some((entry) => (isFolderEntry(entry) ? stepInName(entry.name) !== null : TRAINER_LOG.test(entry.name))) ||
     isMlflowRun(names) ||
+    (names.includes('.hydra') && names.some(isLogName)) ||
     launcherLogs.some((name) => /^(attempt_\d+|workerlog\.0)$/.test(name))
   );
 }

@@ -1,11 +1,13 @@
-// The thread that reads logs, so that the extension host never waits for a parser.
+// The thread that reads logs and saved results, so that the extension host never waits for a parser or a bootstrap.
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { parentPort } from 'node:worker_threads';
 import { exportTable, inBatches } from '../metrics/export';
 import { messageOf } from '../protocol/errors';
 import type { FromLogWorker, Questions, ToLogWorker } from '../protocol/logWorker';
+import { klView } from './klView';
 import { RunTracker, TICK_MS } from './runTracker';
+import { loadResults } from './savedResults';
 
 function send(message: FromLogWorker): void {
   parentPort?.postMessage(message);
@@ -23,6 +25,7 @@ const answers: {
       const { table } = held.windowsOf(branch);
       return pipeline(inBatches(exportTable(table, table.columns, format)), createWriteStream(file));
     }),
+  klView: (run, selection) => klView(loadResults(run), selection),
   rescan: () => tracker.searchSoon(),
 };
 

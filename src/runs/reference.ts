@@ -57,7 +57,8 @@ export function proposeReferences(checkpoint: string): Proposal[] {
   const remembered = recallChoices(run)?.reference;
   const located = ({ name, file }: Mention, guess: boolean): Proposal[] => {
     const model = locateModel(name, ancestorsOf(run));
-    return model ? [{ ...model, source: `named in ${relative(run, file)}`, guess }] : [];
+    // A bare word that is not on this machine is likelier a nickname than a hub id.
+    return model && (model.path !== null || name.includes('/')) ? [{ ...model, source: `named in ${relative(run, file)}`, guess }] : [];
   };
   const proposals: Proposal[] = [
     ...(remembered && isModelFolder(remembered.path)

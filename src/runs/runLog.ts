@@ -21,14 +21,6 @@ export interface Snapshot {
   problem: string | undefined;
 }
 
-function damageReport({ file, history }: LogSource): string[] {
-  return Array.from(
-    history.damage,
-    ([what, { count, firstLine }]) =>
-      `${file}: skipped ${count} × ${what}${firstLine ? `, first at line ${firstLine}` : ''}.`,
-  );
-}
-
 /** Follows all the logs of a run, which is a folder or a single file. */
 export class RunLog {
   private logs = new Map<string, LogFile>();
@@ -95,7 +87,7 @@ export class RunLog {
     return {
       table,
       abandoned: abandoned.map(({ label, layer }) => ({ label, table: () => new MetricTable([layer]) })),
-      warnings: [...problems.map((each) => `Skipped ${each}`), ...warnings, ...this.sources.flatMap(damageReport)],
+      warnings: [...problems.map((each) => `Skipped ${each}`), ...warnings, ...[...this.logs.values()].flatMap((log) => log.warnings)],
       problem,
     };
   }

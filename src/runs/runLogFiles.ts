@@ -41,7 +41,10 @@ function* logsBelow(folder: string, depth: number | undefined): Generator<string
   const names = entries.map(({ name }) => name);
   // A folder with checkpoints of its own is another run.
   if (depth !== undefined && depth < DEPTH_IN_LOG_FOLDERS && names.some((name) => stepInName(name) !== null)) return;
-  if (isMlflowRun(names)) return yield* everyFile(join(folder, 'metrics'), 8);
+  if (isMlflowRun(names)) {
+ yield* everyFile(join(folder, 'metrics'), 8);
+ return;
+ }
   for (const { name, kind } of entries) {
     const path = join(folder, name);
     // Links to folders, such as wandb/latest-run and logs/latest, repeat another folder.
@@ -72,5 +75,8 @@ export function logFilesOf(run: string): string[] {
     LOG_FOLDER.test(basename(run)) && !['runs', 'wandb', 'mlruns', 'lightning_logs'].includes(basename(run));
   for (const file of logsBelow(run, inLogFolder ? DEPTH_IN_LOG_FOLDERS : undefined))
     if (files.push(file) >= MOST_LOGS) break;
-  return files;
+  if (files.length > 0) return files;
+  // With no usual name to go by, a lone table is the log. Several may be different runs, or datasets.
+  const tables = entriesIn(run).filter(({ name, kind }) => kind === 'file' && /\.(jsonl|csv|tsv)(\.gz)?$/i.test(name));
+  return tables.length === 1 ? [join(run, tables[0].name)] : [];
 }

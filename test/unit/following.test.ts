@@ -50,11 +50,13 @@ test('only new bytes are read', async () => {
 });
 
 test('a last line with no line end counts once the file has settled, and is corrected if it grows after all', async () => {
-  const { file, look } = follow('');
+  const { file, log, look } = follow('');
   writeAged(file, 'step,reward\n1,0.5\n2,0.2', 120);
   expect(await look()).toEqual({ 1: 0.5, 2: 0.2 });
+  expect(log.snapshot.warnings).toEqual([expect.stringContaining('may be cut short')]);
   appendFileSync(file, '5\n');
   expect(await look()).toEqual({ 1: 0.5, 2: 0.25 });
+  expect(log.snapshot.warnings).toEqual([]);
 });
 
 test('a file truncated by a resume keeps the earlier steps, and the replaced ones as a branch', async () => {
@@ -78,6 +80,17 @@ test('a CSV rewritten in place with a new column is no resume', async () => {
   write(file, 'step,reward,loss\n1,1,\n2,2,\n3,3,9\n');
   expect(await look()).toEqual({ 1: 1, 2: 2, 3: 3 });
   expect(log.snapshot.abandoned).toEqual([]);
+});
+
+test('a file that is caught again and again being saved whole keeps one earlier copy at most', async () => {
+  const { file, log, look } = follow('');
+  for (let round = 0; round < 5; round++) {
+    for (const content of [rewards({ 1: 1 }), rewards({ 1: 1, 2: 2 })]) {
+      write(file, content);
+      await look();
+    }
+  }
+  expect([await look(), log.sources.length]).toEqual([{ 1: 1, 2: 2 }, 2]);
 });
 
 test('rotation loses no row, not even one written just before it', async () => {

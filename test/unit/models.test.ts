@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
+import { linkSync, mkdirSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { copyModels, editJson, expectPyTorchValues, jobOf, MODEL_CASES, score } from '../support/helpers';
@@ -47,6 +47,13 @@ describe('the same model, saved another way,', () => {
       tensors['h.0.attn.bias'] = { dtype: 'BOOL', shape: [2, 2], bytes: Buffer.alloc(4) };
     });
     expectPyTorchValues((await scoreFamily(at, 'gpt2')).samples, expected('gpt2'));
+  });
+
+  test('with its layer types spelled out, and its weights a hard link', async () => {
+    const at = copyModels('llama');
+    editJson(at('llama/checkpoint-1/config.json'), { layer_types: ['full_attention', 'full_attention'] });
+    linkSync(at('llama/checkpoint-1/model.safetensors'), at('backup'));
+    expectPyTorchValues((await scoreFamily(at, 'llama')).samples, expected('llama'));
   });
 
   test('with a copy of its tied head', async () => {

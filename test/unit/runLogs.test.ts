@@ -36,6 +36,12 @@ describe("merging a run's logs", () => {
     },
   );
 
+  test("a folder's lone table is its log, whatever its name", async () => {
+    const run = scratchFolder();
+    write(join(run, 'my-experiment.jsonl'), rewards({ 1: 0.5 }));
+    expect(column((await readRun(run)).snapshot.table)).toEqual({ 1: 0.5 });
+  });
+
   test('the console adds the steps since the last checkpoint, and gives the lines', async () => {
     const run = scratchFolder();
     writeAged(join(run, 'checkpoint-2/trainer_state.json'), state({ 1: 0.123456, 2: 0.234567 }), 100);
@@ -104,6 +110,7 @@ test("runs are found in each trainer's layout, once each, and never inside check
     'mlruns/0/abc': ['meta.yaml', 'metrics/train/loss'],
     'lightning_logs/version_0': ['metrics.csv'],
     prime: ['logs/attempt_1/orchestrator.log', 'logs/attempt_2/trainer.log'],
+    'outputs/dppo': ['.hydra/config.yaml', 'run.log'],
     '.art/project/models/agent': ['history.jsonl'],
   };
   for (const [run, files] of Object.entries(layouts)) for (const file of files) write(join(root, run, file), '');

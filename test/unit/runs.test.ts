@@ -68,6 +68,7 @@ describe('proposing the reference', () => {
   test('a base beside the run is a guess; other checkpoints, other families and broken configs give none', () => {
     const { at, run, propose } = project();
     write(join(run, 'config.yaml'), 'model: [unclosed');
+    write(join(run, 'args.json'), { model: 'small' });
     cpSync(at('qwen2/base'), at('work/outputs/base'), { recursive: true });
     cpSync(at('qwen2/base'), join(run, 'checkpoint-2'), { recursive: true });
     cpSync(at('gpt2/base'), at('work/outputs/other-base'), { recursive: true });

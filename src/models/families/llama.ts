@@ -1,4 +1,4 @@
-import { llamaLike } from './llamaLike';
+import { llamaLike, windowsByLayerType } from './llamaLike';
 
 export const llama = llamaLike((config) => ({
   defaultMaxPositions: 2048,
@@ -6,4 +6,5 @@ export const llama = llamaLike((config) => ({
   outputBias: config.flag('attention_bias', false),
   mlpBias: config.flag('mlp_bias', false),
   queryKeyNorm: false,
+  windowOf: windowsByLayerType(config, Infinity),
 }));

@@ -81,3 +81,15 @@ export function llamaLike(readTraits: (config: Settings) => Traits): Family {
     describe: (config, weights) => describe(config, weights, readTraits(config)),
   };
 }
+
+/** Undefined if the config has no layer_types. `window` is Infinity where sliding attention is off. */
+export function windowsByLayerType(config: Settings, window: number): Traits['windowOf'] {
+  const types = config.raw('layer_types');
+  if (types === undefined) return undefined;
+  return (layer) => {
+    const type: unknown = Array.isArray(types) ? types[layer] : undefined;
+    if (type === 'full_attention') return Infinity;
+    if (type === 'sliding_attention' && window < Infinity) return window;
+    throw config.unhandled('layer_types');
+  };
+}

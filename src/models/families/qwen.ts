@@ -1,19 +1,12 @@
 import type { Settings } from '../../checkpoints/settings';
-import { llamaLike } from './llamaLike';
+import { llamaLike, windowsByLayerType } from './llamaLike';
 
 function readWindows(config: Settings): (layer: number) => number {
   const enabled = config.flag('use_sliding_window', false) && !config.isNull('sliding_window');
   config.raw('sliding_window');
   const window = enabled ? config.count('sliding_window', 4096) : Infinity;
   const firstWindowed = config.count('max_window_layers', 28, 0);
-  const types = config.raw('layer_types');
-  return (layer) => {
-    if (types === undefined) return layer >= firstWindowed ? window : Infinity;
-    const type: unknown = Array.isArray(types) ? types[layer] : undefined;
-    if (type === 'full_attention') return Infinity;
-    if (type === 'sliding_attention' && enabled) return window;
-    throw config.unhandled('layer_types');
-  };
+  return windowsByLayerType(config, window) ?? ((layer) => (layer >= firstWindowed ? window : Infinity));
 }
 
 export const qwen2 = llamaLike((config) => ({

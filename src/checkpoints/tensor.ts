@@ -19,6 +19,14 @@ export interface MemoryTensor {
   values: Float32Array;
 }
 
+/** Values that have to be put together or decoded first. Nothing is read until they are asked for. */
+export interface ComputedTensor {
+  kind: 'computed';
+  shape: readonly number[];
+  /** `count` elements from `start` on, in row-major order. */
+  read(start: number, count: number): Float32Array;
+}
+
 /** base + scale · up × down, or with the product transposed where the base is stored [inputs, outputs]. */
 export interface LowRankTensor {
   kind: 'low-rank';
@@ -30,7 +38,7 @@ export interface LowRankTensor {
   transposed: boolean;
 }
 
-export type PlainTensor = StoredTensor | MemoryTensor;
+export type PlainTensor = StoredTensor | MemoryTensor | ComputedTensor;
 export type Tensor = PlainTensor | LowRankTensor;
 
 /** An entry that is no float, such as a mask buffer or a quantized weight. */
@@ -53,14 +61,30 @@ export function storedBytes(tensor: StoredTensor): number {
 
 /** The elements from `start` on, seen with the given shape. Nothing is read. */
 function view(tensor: PlainTensor, start: number, shape: number[]): PlainTensor {
-  return tensor.kind === 'memory'
-    ? { ...tensor, shape, values: tensor.values.subarray(start, start + elementCount(shape)) }
-    : { ...tensor, shape, offset: tensor.offset + start * FLOAT_BYTES[tensor.type] };
+  switch (tensor.kind) {
+    case 'memory':
+      return { ...tensor, shape, values: tensor.values.subarray(start, start + elementCount(shape)) };
+    case 'stored':
+      return { ...tensor, shape, offset: tensor.offset + start * FLOAT_BYTES[tensor.type] };
+    case 'computed':
+      return { ...tensor, shape, read: (from, count) => tensor.read(start + from, count) };
+  }
 }
 
-export function sliceRows(tensor: PlainTensor, start: number, count: number): PlainTensor {
+function plain(tensor: Tensor): PlainTensor {
+  if (tensor.kind !== 'low-rank') return tensor;
+  throw new Error('an adapter on this weight is not handled');
+}
+
+export function sliceRows(tensor: Tensor, start: number, count: number): Tensor {
   const rowShape = tensor.shape.slice(1);
-  return view(tensor, start * elementCount(rowShape), [count, ...rowShape]);
+  return view(plain(tensor), start * elementCount(rowShape), [count, ...rowShape]);
+}
+
+/** One entry along the first axis, such as one expert of a stack. */
+export function entryOf(tensor: Tensor, index: number): Tensor {
+  const shape = tensor.shape.slice(1);
+  return view(plain(tensor), index * elementCount(shape), shape);
 }
 
 export function halfToFloat(bits: number): number {
@@ -71,8 +95,10 @@ export function halfToFloat(bits: number): number {
   return exponent === 0 ? sign * fraction * 2 ** -24 : sign * (1024 + fraction) * 2 ** (exponent - 25);
 }
 
-export function readFloats(tensor: PlainTensor): Float32Array {
+export function readFloats(source: Tensor): Float32Array {
+  const tensor = plain(source);
   if (tensor.kind === 'memory') return tensor.values;
+  if (tensor.kind === 'computed') return tensor.read(0, elementCount(tensor.shape));
   const { buffer } = readBytes(tensor.file, tensor.offset, storedBytes(tensor));
   if (tensor.type === 'F32') return new Float32Array(buffer);
   const halves = new Uint16Array(buffer);
@@ -86,13 +112,13 @@ export function readFloats(tensor: PlainTensor): Float32Array {
 const COMPARED_AT_ONCE = 2 ** 18;
 
 /** Compares values, whatever type they are stored in, and stops at the first difference. */
-export function sameValues(first: PlainTensor, second: PlainTensor): boolean {
+export function sameValues(first: Tensor, second: Tensor): boolean {
   if (String(first.shape) !== String(second.shape)) return false;
   const total = elementCount(first.shape);
   for (let start = 0; start < total; start += COMPARED_AT_ONCE) {
     const shape = [Math.min(COMPARED_AT_ONCE, total - start)];
-    const left = readFloats(view(first, start, shape));
-    const right = readFloats(view(second, start, shape));
+    const left = readFloats(view(plain(first), start, shape));
+    const right = readFloats(view(plain(second), start, shape));
     for (let index = 0; index < left.length; index++) if (left[index] !== right[index]) return false;
   }
   return true;

@@ -1,19 +1,30 @@
+import type { Command } from 'commander';
 import { join, resolve } from 'node:path';
 import { requireCheckpointFiles } from '../checkpoints/checkpoint';
+import { parseSize } from '../files/size';
 import { messageOf } from '../protocol/errors';
 import { DEVICE_LABELS, progressLabel } from '../protocol/labels';
-import type { CheckpointResult, KlFormula, Per, Role } from '../protocol/results';
-import type { KlJob, SetRequest } from '../protocol/scorer';
+import {
+  AVERAGINGS,
+  DEVICES,
+  KL_FORMULAS,
+  type CheckpointResult,
+  type KlFormula,
+  type Per,
+  type Role,
+} from '../protocol/results';
+import { DEFAULT_MAX_LENGTH, type KlJob, type SetRequest } from '../protocol/scorer';
 import { runOf } from '../runs/run';
 import { saveResult } from '../runs/savedResults';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import { scoreJob, type ScoringEvent } from '../scoring/client';
 import { formatKl } from './klOutput';
 import { note, printResult, showStatus, warn } from './messages';
+import { choice, collect, positiveNumber, wholeNumber } from './options';
 import { resolveReference } from './reference';
-import type { Format } from './text';
+import { FORMATS, type Format } from './text';
 
-export interface KlOptions {
+interface KlOptions {
   ref?: string;
   download?: boolean;
   onTask?: string[];
@@ -28,7 +39,7 @@ export interface KlOptions {
   verbose?: boolean;
 }
 
-export async function klCommand(folders: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
+async function klCommand(folders: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
   const checkpoints = folders.map((folder) => resolve(folder));
   checkpoints.forEach(requireCheckpointFiles);
   const setsOf = (role: Role, files: string[] = []): SetRequest[] =>
@@ -68,4 +79,24 @@ export async function klCommand(folders: string[], options: KlOptions, signal: A
     throw error;
   }
   printResult(formatKl(results, options.format, options.per, options.formula));
+}
+
+export function addKlCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command('kl')
+    .description("exact KL between checkpoints and their reference, on the run's task and off it")
+    .argument('<checkpoint...>', 'checkpoint folders')
+    .option('--ref <model>', "a folder or Hugging Face id (default: the one that the run's files name)")
+    .option('--download', 'allow downloading a reference that is not in the Hugging Face cache')
+    .option('--on-task <file>', 'a JSON Lines set from the training task; repeatable', collect)
+    .option('--off-task <file>', 'a set from outside the task; repeatable (with no set at all: built-in text)', collect)
+    .option('--temperature <t>', "divides both models' logits", positiveNumber, 1)
+    .option('--max-length <n>', 'tokens kept from the start of each sample', wholeNumber(2), DEFAULT_MAX_LENGTH)
+    .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS))
+    .addOption(choice('--formula <name>', 'what the table shows; CSV and JSON hold all', KL_FORMULAS))
+    .option('--memory <size>', 'memory budget, such as 4GB', (text) => parseSize(text, '--memory'))
+    .addOption(choice('--device <name>', 'where to run the models', ['auto', ...DEVICES]))
+    .addOption(choice('--format <format>', 'output format', FORMATS))
+    .option('--verbose', "show the scorer's own log")
+    .action((folders: string[], options: KlOptions) => klCommand(folders, options, signal));
 }

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { resolve } from 'node:path';
 import { statOf } from '../files/read';
 import { exportTable, inBatches, rowsOf } from '../metrics/export';
@@ -11,7 +12,8 @@ import { DEFAULT_STALLED_AFTER_MS, stateOf } from '../runs/runState';
 import { followRun } from './follow';
 import { note, printPieces, warn } from './messages';
 import { linePrinter } from './metricsText';
-import type { Format } from './text';
+import { choice, collect, wholeNumber } from './options';
+import { FORMATS, type Format } from './text';
 
 export interface MetricsOptions {
   all?: boolean;
@@ -27,7 +29,7 @@ function* alignedLines(table: MetricTable, columns: Column[]): Generator<string>
   for (const row of rowsOf(table, columns)) yield `${printer.line(row)}\n`;
 }
 
-export async function metricsCommand(path: string, options: MetricsOptions, signal: AbortSignal): Promise<void> {
+async function metricsCommand(path: string, options: MetricsOptions, signal: AbortSignal): Promise<void> {
   if (!statOf(path)) throw inputError(resolve(path), 'there is no such file or folder', "Name a log or a run's folder");
   const log = new RunLog(resolve(path), { patterns: options.pattern ?? [] });
   const columnsOf = ({ columns }: MetricTable): Column[] =>
@@ -61,4 +63,17 @@ export async function metricsCommand(path: string, options: MetricsOptions, sign
   const hidden = table.columns.length - columns.length;
   if (hidden > 0 && options.format === 'table')
     note(`${countOf(hidden, 'column')} of noise hidden; --all shows everything.`);
+}
+
+export function addMetricsCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command('metrics')
+    .description('per-step metrics: reward first, eval and aux last, noise removed')
+    .argument('<log-or-run>', "any trainer's log, or a run's folder")
+    .option('--all', 'include the noise')
+    .option('--follow', 'keep printing rows as they are logged')
+    .option('--abandoned <n>', 'show the nth branch that a resume left behind', wholeNumber(1))
+    .option('--pattern <regex>', 'your own line format: named groups are metrics, "step" the step; repeatable', collect)
+    .addOption(choice('--format <format>', 'output format', FORMATS))
+    .action((path: string, options: MetricsOptions) => metricsCommand(path, options, signal));
 }

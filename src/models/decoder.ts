@@ -1,4 +1,4 @@
-import type { PlainTensor, Tensor } from '../checkpoints/tensor';
+import type { Tensor } from '../checkpoints/tensor';
 
 /** A causal language model as data. Each family reads its config and weights into this; one builder runs it. */
 export interface Decoder {
@@ -12,11 +12,11 @@ export interface Decoder {
   /** The longest text that the config vouches for. With learned positions nothing longer can run. */
   maxPositions: number;
   /** [vocabulary, hidden] */
-  embedding: PlainTensor;
+  embedding: Tensor;
   layers: Layer[];
   finalNorm: Norm;
   /** [vocabulary, hidden] */
-  head: PlainTensor;
+  head: Tensor;
 }
 
 export type Activation = 'silu' | 'gelu' | 'gelu-tanh' | 'relu';
@@ -31,7 +31,7 @@ export interface RotaryPositions {
 
 export interface LearnedPositions {
   kind: 'learned';
-  table: PlainTensor;
+  table: Tensor;
 }
 
 export interface Linear {

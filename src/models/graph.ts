@@ -1,5 +1,5 @@
 import { dirname, parse, relative } from 'node:path';
-import { readFloats, storedBytes, type LowRankTensor, type StoredTensor, type Tensor } from '../checkpoints/tensor';
+import { readFloats, storedBytes, type StoredTensor } from '../checkpoints/tensor';
 import { isInside } from '../files/folders';
 import {
   ELEMENT_TYPES,
@@ -69,13 +69,11 @@ export class Graph {
     return this.constant('F32', [], Float32Array.of(value));
   }
 
-  /** The tensor in float32. The runtime folds the casts and merges once, when it builds the session. */
-  weight(tensor: Tensor): string {
-    if (tensor.kind === 'memory') return this.constant('F32', tensor.shape, tensor.values);
-    if (tensor.kind === 'low-rank') return this.merged(tensor);
+  /** The tensor's own bytes, in their own type. */
+  inPlace(tensor: StoredTensor): string {
     const name = this.nextName('weight');
     this.stored.set(name, tensor);
-    return tensor.type === 'F32' ? name : this.cast(name, 'F32');
+    return name;
   }
 
   build(): BuiltModel {
@@ -92,21 +90,7 @@ export class Graph {
     };
   }
 
-  private merged({ base, down, up, scale, transposed }: LowRankTensor): string {
-    const factors = transposed ? [down, up] : [up, down];
-    const update = this.op(
-      'Gemm',
-      factors.map((factor) => this.weight(factor)),
-      {
-        alpha: { float: scale },
-        transA: Number(transposed),
-        transB: Number(transposed),
-      },
-    );
-    return this.op('Add', [this.weight(base), update]);
-  }
-
-  private constant(type: ElementType, shape: readonly number[], data: ArrayBufferView): string {
+  constant(type: ElementType, shape: readonly number[], data: ArrayBufferView): string {
     const name = this.nextName('constant');
     this.graph.initializers.push({ name, type, shape, data });
     return name;

@@ -1,6 +1,7 @@
-import type { PlainTensor } from '../checkpoints/tensor';
+import type { Tensor } from '../checkpoints/tensor';
 import type { Precision } from '../protocol/results';
 import { Graph, type BuiltModel } from './graph';
+import { weightIn } from './graphWeights';
 
 /** states [T, hidden] for each model; target [T, 1] is the next token's index within the block. */
 export const HEAD = { checkpointStates: 'checkpoint', referenceStates: 'reference', target: 'target' } as const;
@@ -29,8 +30,8 @@ export type BlockSum = (typeof BLOCK_SUMS)[number];
 
 /** Both models' output heads over the same rows of the vocabulary. Logits never leave the graph. */
 export function buildHeadBlock(
-  checkpointRows: PlainTensor,
-  referenceRows: PlainTensor,
+  checkpointRows: Tensor,
+  referenceRows: Tensor,
   temperature: number,
   precision: Precision,
 ): BuiltModel {
@@ -41,9 +42,9 @@ export function buildHeadBlock(
   const emit = (name: BlockSum, value: string): void => graph.output(name, value, type);
   const widen = (value: string): string => (type === 'F64' ? graph.cast(value, type) : value);
 
-  const side = (model: 'p' | 'q', statesName: string, rows: PlainTensor): { shifted: string; weights: string } => {
+  const side = (model: 'p' | 'q', statesName: string, rows: Tensor): { shifted: string; weights: string } => {
     const states = graph.input(statesName, 'F32', ['T', rows.shape[1]]);
-    const logits = graph.op('Gemm', [states, graph.weight(rows)], { transB: 1, alpha: { float: 1 / temperature } });
+    const logits = graph.op('Gemm', [states, weightIn(graph, rows)], { transB: 1, alpha: { float: 1 / temperature } });
     const max = widen(graph.op('ReduceMax', [logits], { axes: [1] }));
     const shifted = graph.op('Sub', [widen(logits), max]);
     const weights = graph.op('Exp', [shifted]);

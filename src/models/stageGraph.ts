@@ -1,5 +1,6 @@
 import { keyValueSize, type Activation, type Decoder, type Layer, type Linear, type Norm } from './decoder';
 import { Graph, type BuiltModel } from './graph';
+import { weightIn } from './graphWeights';
 
 /**
  * Names of a stage's inputs and outputs. T is the chunk's tokens and P the earlier tokens that they may see.
@@ -18,12 +19,12 @@ export const STAGE = {
 export type KeyOrValue = 'key' | 'value';
 
 function linear(graph: Graph, input: string, { weight, bias, inputsFirst }: Linear): string {
-  const operands = [input, graph.weight(weight), ...(bias ? [graph.weight(bias)] : [])];
+  const operands = [input, weightIn(graph, weight), ...(bias ? [weightIn(graph, bias)] : [])];
   return graph.op('Gemm', operands, { transB: Number(!inputsFirst) });
 }
 
 function normalize(graph: Graph, input: string, { kind, weight, bias, epsilon }: Norm): string {
-  const operands = [input, graph.weight(weight), ...(bias ? [graph.weight(bias)] : [])];
+  const operands = [input, weightIn(graph, weight), ...(bias ? [weightIn(graph, bias)] : [])];
   const operator = kind === 'rms' ? 'SimplifiedLayerNormalization' : 'LayerNormalization';
   return graph.op(operator, operands, { axis: -1, epsilon: { float: epsilon }, stash_type: 1 });
 }

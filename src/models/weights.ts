@@ -1,4 +1,4 @@
-import { sameValues, type PlainTensor, type Tensor, type TensorSource } from '../checkpoints/tensor';
+import { sameValues, type Tensor, type TensorSource } from '../checkpoints/tensor';
 import { inputError } from '../protocol/errors';
 
 const CHECK_CONFIG = 'Check that config.json belongs to these weights and that the whole model was saved';
@@ -23,17 +23,14 @@ export class Weights {
     return this.takeExactly(this.prefix + name, shape);
   }
 
-  /** A table that is read by rows. */
-  table(name: string, shape: number[]): PlainTensor {
-    return this.plain(this.prefix + name, shape);
-  }
-
-  embeddingAndHead(name: string, shape: number[], tied: boolean): { embedding: PlainTensor; head: PlainTensor } {
+  embeddingAndHead(name: string, shape: number[], tied: boolean): { embedding: Tensor; head: Tensor } {
     const embeddingName = this.prefix + name;
-    if (!tied) return { embedding: this.plain(embeddingName, shape), head: this.plain(HEAD, shape) };
+    if (!tied) return { embedding: this.takeExactly(embeddingName, shape), head: this.takeExactly(HEAD, shape) };
     // Savers keep either name of a tied pair, or both.
     const saved = [embeddingName, HEAD].filter((candidate) => this.tensors.has(candidate));
-    const [shared, ...copies] = (saved.length > 0 ? saved : [embeddingName]).map((found) => this.plain(found, shape));
+    const [shared, ...copies] = (saved.length > 0 ? saved : [embeddingName]).map((found) =>
+      this.takeExactly(found, shape),
+    );
     if (!copies.every((copy) => sameValues(shared, copy))) {
       throw inputError(
         this.folder,
@@ -53,16 +50,6 @@ export class Weights {
       this.folder,
       `the weight ${left[0]}${more} is not used by the architecture in config.json`,
       CHECK_CONFIG,
-    );
-  }
-
-  private plain(name: string, shape: number[]): PlainTensor {
-    const tensor = this.takeExactly(name, shape);
-    if (tensor.kind !== 'low-rank') return tensor;
-    throw inputError(
-      this.folder,
-      `an adapter on ${name} is not handled`,
-      'Merge the adapter and score the merged model',
     );
   }
 

@@ -1,4 +1,4 @@
-import { sliceRows, type PlainTensor } from '../checkpoints/tensor';
+import { sliceRows, type Tensor } from '../checkpoints/tensor';
 import { buildHeadBlock, HEAD, type BlockSum } from '../models/headGraph';
 import type { DeviceName, Precision } from '../protocol/results';
 import type { Pass } from './forward';
@@ -8,7 +8,7 @@ import { VocabularySums, type TokenScores } from './vocabularySums';
 
 export interface HeadInput {
   /** [vocabulary, hidden] */
-  head: PlainTensor;
+  head: Tensor;
   states: Rows;
 }
 

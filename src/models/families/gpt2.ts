@@ -48,7 +48,7 @@ export const gpt2: Family = {
       maxPositions,
       activation: readActivation(config, 'activation_function', 'gelu_new'),
       ...weights.embeddingAndHead('wte.weight', [vocabSize, hiddenSize], config.flag('tie_word_embeddings', true)),
-      positions: { kind: 'learned', table: weights.table('wpe.weight', [maxPositions, hiddenSize]) },
+      positions: { kind: 'learned', table: weights.take('wpe.weight', [maxPositions, hiddenSize]) },
       layers: eachLayer(config.count('n_layer', 12), layer),
       finalNorm: norm('ln_f'),
     };

@@ -8,6 +8,7 @@ import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
 import { RunsView } from './runsView';
 import { ScoringQueue } from './scoringQueue';
 import { selectedPaths } from './selection';
+import { setCommands } from './setCommands';
 import { extraFolders, logSettings, setExtraFolders } from './settings';
 
 export function activate(context: vscode.ExtensionContext): void {
@@ -38,6 +39,7 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration('runlens.columns')) panels.refresh();
     }),
     command('runlens.computeKl', (clicked, selection) => computeKl(queue, clicked, selection)),
+    ...Object.entries(setCommands(context, output)).map(([id, handler]) => command(id, handler)),
     command('runlens.openRun', async (clicked, selection) => {
       for (const path of await selectedPaths('Run to open', clicked, selection))
         panels.open(isModelFolder(path) ? runOf(path) : path, 'metrics');

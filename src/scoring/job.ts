@@ -11,7 +11,7 @@ import { TextScorer } from './score';
 /** Runs the reference once, then emits each checkpoint's result as soon as it is done. */
 export async function runKlJob(job: KlJob, device: DeviceReport, emit: (event: JobEvent) => void): Promise<void> {
   const warn = (message: string): void => emit({ type: 'warning', message });
-  const { reference, checkpoints, sets, tree, maxLength, warnings } = prepareJob(job);
+  const { reference, checkpoints, sets, tree, maxLength, warnings } = await prepareJob(job);
   const { memoryBytes, temperature } = job;
   const scorer = new TextScorer(reference, checkpoints, tree, { device: device.name, memoryBytes, temperature, warn });
   warnings.forEach(warn);

@@ -17,13 +17,16 @@ export interface PreparedJob {
 }
 
 /** Checks all input before any model runs, so that a bad last checkpoint does not fail the job an hour in. */
-export function prepareJob(job: KlJob): PreparedJob {
+export async function prepareJob(job: KlJob): Promise<PreparedJob> {
   const { reference, checkpoints, vocabSize, longestPossible, longestVouchedFor } = openModels(
     job.checkpoints,
     job.reference.path,
   );
   const maxLength = Math.min(job.maxLength, longestPossible);
-  const { sets, warnings } = tokenizeForAll(readDatasets(job.sets), checkpoints, reference, { maxLength, vocabSize });
+  const { sets, warnings } = tokenizeForAll(await readDatasets(job.sets), checkpoints, reference, {
+    maxLength,
+    vocabSize,
+  });
   const tree = buildTokenTree(sets.flatMap(({ samples }) => samples.flatMap(({ segments }) => segments)));
 
   warnings.push(...reference.warnings, ...sets.flatMap((set) => describeCuts(set, maxLength)));

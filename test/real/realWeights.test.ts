@@ -27,8 +27,8 @@ describe.each(cases)('$name against $reference', ({ name, checkpoint, reference,
     });
   });
 
-  test("token ids and scored positions equal transformers'", () => {
-    const [tokenized] = prepareJob(jobOf(checkpoint, findInHubCache(reference), set)).sets;
+  test("token ids and scored positions equal transformers'", async () => {
+    const [tokenized] = (await prepareJob(jobOf(checkpoint, findInHubCache(reference), set))).sets;
     expect(tokenized.samples.map((sample) => sample.segments.map(({ ids, start }) => [ids, start]))).toEqual(segments);
   });
 

@@ -28,9 +28,9 @@ const TEXT = Array.from({ length: 40 }, (_, index) => (index * index * 7 + 11) %
 
 afterEach(() => vi.unstubAllEnvs());
 
-describe.each(['qwen2-window', 'gpt2'])('%s', (family) => {
+describe.each(['qwen2-window', 'gpt2'])('%s', async (family) => {
   const at = copyModels(family);
-  const { reference, checkpoints, sets } = prepareJob(
+  const { reference, checkpoints, sets } = await prepareJob(
     jobOf(at(`${family}/checkpoint-1`), at(`${family}/base`), at('samples.jsonl')),
   );
 

@@ -20,7 +20,7 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
     "$name gives PyTorch's numbers with every node on the device",
     async ({ checkpoint, reference, samples }) => {
       const at = copyModels(checkpoint.split('/')[0], reference.split('/')[0]);
-      const { tree, sets, ...models } = prepareJob(jobOf(at(checkpoint), at(reference), at('samples.jsonl')));
+      const { tree, sets, ...models } = await prepareJob(jobOf(at(checkpoint), at(reference), at('samples.jsonl')));
       const limits = {
         stageLayers: () => 9,
         chunkTokens: 96,

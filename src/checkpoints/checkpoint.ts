@@ -1,15 +1,18 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { digest, fileStamp } from '../files/digest';
-import { isFolder, namesIn, readJsonObject } from '../files/read';
+import { isFolder, namesIn, readJsonObject, readOptionalJsonObject } from '../files/read';
 import { inputError, type InputError } from '../protocol/errors';
 import type { JsonObject } from '../protocol/json';
 import * as layout from './layout';
 import { ancestorsOf, locateModel } from './locate';
 import { applyLora } from './lora';
-import { readSafetensors, readShards, WAIT_OR_COPY_AGAIN, type StoredTensors } from './safetensors';
+import { WAIT_OR_COPY_AGAIN } from './damage';
+import { findOnnxFile, onnxFilesOf } from './onnxExport';
+import { readSafetensors } from './safetensors';
+import { readShards } from './shardIndex';
 import { Settings } from './settings';
-import { isAllZero, sameValues, type Tensor, type OtherTensor, type TensorSource } from './tensor';
+import { sameValues, type Tensor, type OtherTensor, type TensorSource } from './tensor';
 
 export interface Checkpoint {
   folder: string;
@@ -20,6 +23,8 @@ export interface Checkpoint {
   /** Each weights file with its stamp at the time of opening. */
   stamps: ReadonlyMap<string, string>;
   fingerprint: string;
+  /** A user's own export, for a model with no weights that can be read. It then has no tensors, and maybe no config. */
+  onnxFile?: string;
 }
 
 const OTHER_LAYOUTS: [RegExp, string][] = [
@@ -50,7 +55,7 @@ function noWeights(folder: string): InputError {
     : inputError(folder, 'there is no model here', `Pick a folder with ${layout.CONFIG_FILE} and safetensors weights`);
 }
 
-function stampsOf(tensors: StoredTensors): Map<string, string> {
+function stampsOf(tensors: TensorSource): Map<string, string> {
   const files = new Set([...tensors.values()].flatMap((tensor) => (tensor.kind === 'stored' ? [tensor.file] : [])));
   return new Map([...files].map((file) => [file, fileStamp(file)]));
 }
@@ -62,7 +67,9 @@ function openWhole(folder: string): Checkpoint {
   const config = readJsonObject(configFile);
   // A single file wins over an index, as in transformers.
   const single = join(folder, layout.WEIGHTS_FILE);
-  const tensors = existsSync(single) ? readSafetensors(single) : readShards(join(folder, layout.SHARD_INDEX_FILE));
+  const tensors = existsSync(single)
+    ? readSafetensors(single)
+    : readShards(join(folder, layout.SHARD_INDEX_FILE), readSafetensors);
   const stamps = stampsOf(tensors);
   return { folder, baseFolder: folder, config, tensors, stamps, fingerprint: digest(config, [...stamps]) };
 }
@@ -91,8 +98,23 @@ function openAdapter(folder: string): Checkpoint {
   return { ...base, folder, tensors, stamps, fingerprint: digest(base.config, adapterConfig, [...stamps]) };
 }
 
+function openOnnx(path: string, onnxFile: string): Checkpoint {
+  const folder = isFolder(path) ? path : dirname(path);
+  const candidates = [folder, ...(basename(folder) === 'onnx' ? [dirname(folder)] : []), dirname(onnxFile)];
+  const baseFolder = candidates.find((each) => existsSync(join(each, layout.CONFIG_FILE))) ?? folder;
+  const config = readOptionalJsonObject(join(baseFolder, layout.CONFIG_FILE));
+  const stamps = new Map(onnxFilesOf(onnxFile).map((file) => [file, fileStamp(file)]));
+  const fingerprint = digest(config, [...stamps]);
+  return { folder: path, baseFolder, config, tensors: new Map(), stamps, fingerprint, onnxFile };
+}
+
+function onnxOnly(path: string): string | undefined {
+  return layout.isAdapterFolder(path) || layout.hasWholeWeights(path) ? undefined : findOnnxFile(path);
+}
+
 /** A quick look at the file names, to refuse a wrong folder before the user is asked anything. */
 export function requireCheckpointFiles(folder: string): void {
+  if (onnxOnly(folder)) return;
   if (!isFolder(folder)) throw inputError(folder, 'there is no such folder', "Name a checkpoint's folder");
   const [adapter, whole] = [layout.isAdapterFolder(folder), layout.hasWholeWeights(folder)];
   if (adapter && whole) {
@@ -108,6 +130,8 @@ export function requireCheckpointFiles(folder: string): void {
 /** Reads configs and headers only. */
 export function openCheckpoint(folder: string): Checkpoint {
   requireCheckpointFiles(folder);
+  const onnxFile = onnxOnly(folder);
+  if (onnxFile) return openOnnx(folder, onnxFile);
   return layout.isAdapterFolder(folder) ? openAdapter(folder) : openWhole(folder);
 }
 
@@ -124,18 +148,12 @@ export function requireUnchanged(checkpoint: Checkpoint): void {
 function sameTensor(first: Tensor | OtherTensor, second: Tensor | OtherTensor | undefined): boolean {
   if (!second) return false;
   if (first.kind === 'other' || second.kind === 'other') return first.kind === second.kind;
-  if (first.kind === 'low-rank' && second.kind === 'low-rank') {
-    return (
-      first.scale === second.scale &&
-      (['base', 'down', 'up'] as const).every((part) => sameTensor(first[part], second[part]))
-    );
-  }
-  if (first.kind === 'low-rank') return isAllZero(first.up) && sameTensor(first.base, second);
-  return second.kind === 'low-rank' ? sameTensor(second, first) : sameValues(first, second);
+  return sameValues(first, second);
 }
 
 export function sameWeights(first: Checkpoint, second: Checkpoint): boolean {
   if (first.fingerprint === second.fingerprint) return true;
+  if (first.onnxFile ?? second.onnxFile) return false;
   // Last layers first: where part of a model is frozen, it is usually the start.
   const entries = [...first.tensors].sort(([a], [b]) => b.localeCompare(a, 'en', { numeric: true }));
   const adaptedFirst = entries.sort(([, a], [, b]) => Number(b.kind === 'low-rank') - Number(a.kind === 'low-rank'));

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { readJsonObject } from '../files/read';
+import { findOnnxFile } from './onnxExport';
 
 export const CONFIG_FILE = 'config.json';
 export const WEIGHTS_FILE = 'model.safetensors';
@@ -18,7 +19,11 @@ export function isAdapterFolder(folder: string): boolean {
 }
 
 export function isModelFolder(folder: string): boolean {
-  return isAdapterFolder(folder) || (existsSync(join(folder, CONFIG_FILE)) && hasWholeWeights(folder));
+  return (
+    isAdapterFolder(folder) ||
+    (existsSync(join(folder, CONFIG_FILE)) && hasWholeWeights(folder)) ||
+    findOnnxFile(folder) !== undefined
+  );
 }
 
 /** The step in a name such as checkpoint-40, global_step_40, global_step40_hf or step_40. */

@@ -1,5 +1,5 @@
 import { inputError } from '../protocol/errors';
-import type { StoredTensors } from './safetensors';
+import { transposed as flip } from './rearrange';
 import type { Settings } from './settings';
 import type { OtherTensor, Tensor, TensorSource } from './tensor';
 
@@ -35,7 +35,7 @@ function loraScale(settings: Settings): { rank: number; scale: number } {
 /** The base's tensors with the adapter's updates attached. They are merged in float32, a stage at a time. */
 export function applyLora(
   base: TensorSource,
-  adapter: StoredTensors,
+  adapter: TensorSource,
   settings: Settings,
   modelType: unknown,
 ): TensorSource {
@@ -62,7 +62,13 @@ export function applyLora(
         'Check that base_model_name_or_path names the model that it was trained on',
       );
     }
-    merged.set(target, { kind: 'low-rank', shape: weight.shape, base: weight, down, up, scale, transposed });
+    merged.set(target, {
+      kind: 'low-rank',
+      shape: weight.shape,
+      base: weight,
+      scale,
+      ...(transposed ? { up: flip(down), down: flip(up) } : { up, down }),
+    });
   }
   return merged;
 }

@@ -1,0 +1,42 @@
+import { realpathSync, statSync } from 'node:fs';
+import { readBytes, unreadable } from '../files/read';
+import { inputError, type InputError } from '../protocol/errors';
+
+export const WAIT_OR_COPY_AGAIN =
+  'If the trainer is still saving, wait and try again; otherwise copy the checkpoint again';
+
+/** No format's first header is shorter. */
+const START_BYTES = 8;
+
+export function damaged(file: string, cause: string): InputError {
+  return inputError(file, cause, WAIT_OR_COPY_AGAIN);
+}
+
+export function missingShard(file: string): InputError {
+  return damaged(file, 'this shard is missing, so the checkpoint is incomplete');
+}
+
+export interface WeightsFile {
+  /** As the user knows it, for messages. */
+  name: string;
+  /** With links resolved. */
+  path: string;
+  size: number;
+  start: Buffer;
+}
+
+/** The checks that every format starts with. */
+export function openWeightsFile(name: string): WeightsFile {
+  let path: string, size: number;
+  try {
+    path = realpathSync(name);
+    size = statSync(path).size;
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+  if (size < START_BYTES) throw damaged(name, `it is incomplete: it has only ${size} bytes`);
+  const start = Buffer.from(readBytes(name, 0, START_BYTES));
+  if (start.toString() === 'version ')
+    throw inputError(name, 'it is a Git LFS pointer, not the weights', 'Run "git lfs pull" in its repository');
+  return { name, path, size, start };
+}

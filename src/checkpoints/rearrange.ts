@@ -1,0 +1,98 @@
+import {
+  computedByRows,
+  elementCount,
+  joined,
+  readFactor,
+  readRange,
+  view,
+  type ComputedTensor,
+  type Tensor,
+} from './tensor';
+
+/** In elements. Below the first, one read beats two whatever it wastes; the second keeps a transpose in cache. */
+const [SHORT_READ, LONGEST_READ] = [2 ** 12, 2 ** 19];
+
+export function rowMajorStrides(shape: readonly number[]): number[] {
+  return shape.map((_, axis) => elementCount(shape.slice(axis + 1)));
+}
+
+export function isRowMajor(shape: readonly number[], strides: readonly number[]): boolean {
+  return rowMajorStrides(shape).every((stride, axis) => shape[axis] <= 1 || strides[axis] === stride);
+}
+
+/** How many elements lie from the first of a strided tensor to its last. */
+export function spanOf(shape: readonly number[], strides: readonly number[]): number {
+  return shape.includes(0) ? 0 : shape.reduce((span, size, axis) => span + (size - 1) * strides[axis], 1);
+}
+
+/** Element [i, j, …] is the source's element number offset + i · strides[0] + j · strides[1] + …. */
+export function strided(source: Tensor, offset: number, shape: readonly number[], strides: readonly number[]): Tensor {
+  if (isRowMajor(shape, strides)) return view(source, offset, shape);
+  const steps = rowMajorStrides(shape);
+
+  /** Halves the box along its widest stride until one read is mostly of use. */
+  function fill(values: Float32Array, box: number[], from: number, to: number): void {
+    const span = spanOf(box, strides);
+    if (span > SHORT_READ && (span > 2 * elementCount(box) || span > LONGEST_READ)) {
+      const reach = box.map((size, axis) => (size > 1 ? strides[axis] : -1));
+      const axis = reach.indexOf(Math.max(...reach));
+      const half = box[axis] >> 1;
+      fill(values, box.with(axis, half), from, to);
+      fill(values, box.with(axis, box[axis] - half), from + half * strides[axis], to + half * steps[axis]);
+      return;
+    }
+    const read = readRange(source, from, span);
+    const axes = box.flatMap((size, axis) => (size > 1 ? [axis] : []));
+    const copy = (depth: number, at: number, into: number): void => {
+      const axis = axes[depth] ?? 0;
+      const [size, stride, step] = [box[axis], strides[axis], steps[axis]];
+      if (depth >= axes.length - 1)
+        for (let index = 0; index < size; index++) values[into + index * step] = read[at + index * stride];
+      else for (let index = 0; index < size; index++) copy(depth + 1, at + index * stride, into + index * step);
+    };
+    copy(0, 0, to);
+  }
+
+  return computedByRows(shape, steps[0], (first, count) => {
+    const values = new Float32Array(count * steps[0]);
+    fill(values, shape.with(0, count), offset + first * strides[0], 0);
+    return values;
+  });
+}
+
+export function transposed(matrix: Tensor): Tensor {
+  const [rows, columns] = matrix.shape;
+  return strided(matrix, 0, [columns, rows], [1, columns]);
+}
+
+/** For a small tensor that is costly to arrange and is read a row at a time. */
+export function keptWhole(tensor: Tensor): ComputedTensor {
+  return {
+    kind: 'computed',
+    shape: tensor.shape,
+    read: (start, count) => readFactor(tensor).slice(start, start + count),
+  };
+}
+
+/** The parts must agree in every other axis. Empty ones are left out. */
+export function concatenated(all: readonly Tensor[], axis: number): Tensor {
+  const parts = all.filter((part) => elementCount(part.shape) > 0);
+  if (parts.length <= 1) return parts[0] ?? all[0];
+  const shape = parts[0].shape.with(
+    axis,
+    parts.reduce((size, part) => size + part.shape[axis], 0),
+  );
+  if (axis === 0) return joined(parts, shape);
+  const width = elementCount(shape.slice(axis));
+  return computedByRows(shape, width, (first, count) => {
+    const values = new Float32Array(count * width);
+    let column = 0;
+    for (const part of parts) {
+      const own = elementCount(part.shape.slice(axis));
+      const read = readRange(part, first * own, count * own);
+      for (let row = 0; row < count; row++) values.set(read.subarray(row * own, (row + 1) * own), row * width + column);
+      column += own;
+    }
+    return values;
+  });
+}

@@ -2,8 +2,28 @@ import { csvLine } from '../metrics/csv';
 import { summarizeKl, type KlSummary } from '../metrics/klSummary';
 import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
 import { toJson } from '../protocol/json';
-import { DEVICE_LABELS, formatNumber, MEASURE_LABELS, SYMBOLS, unitLabel } from '../protocol/labels';
-import { MEASURES, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
+import {
+  DEVICE_LABELS,
+  estimatesKl,
+  formatNumber,
+  MEASURE_LABELS,
+  measureNote,
+  originLabel,
+  samplingLabel,
+  SYMBOLS,
+  TEXT_LABELS,
+  textLabel,
+  textsLabel,
+  unitLabel,
+} from '../protocol/labels';
+import {
+  MEASURES,
+  type CheckpointResult,
+  type KlFormula,
+  type Measure,
+  type Per,
+  type SetOrigin,
+} from '../protocol/results';
 import { alignColumns, printable, type Format } from './text';
 
 function asJson(results: CheckpointResult[], per: Per): string {
@@ -13,7 +33,12 @@ function asJson(results: CheckpointResult[], per: Per): string {
       const statistics = summaries.map(
         ({ measure, sets: all }) => [measure, { ...all[index], name: undefined, role: undefined }] as const,
       );
-      return { ...set, statistics: Object.fromEntries(statistics), samples };
+      return {
+        ...set,
+        estimatesKl: estimatesKl(result.sets[index], result),
+        statistics: Object.fromEntries(statistics),
+        samples,
+      };
     });
     const summary = summaries.map(
       ({ measure, onTask, offTask, ratio }) => [measure, { onTask, offTask, ratio }] as const,
@@ -23,25 +48,42 @@ function asJson(results: CheckpointResult[], per: Per): string {
   return toJson({ unit: 'nats', per, checkpoints }, 2);
 }
 
+function textCells(result: CheckpointResult, set: SetOrigin, measure: Measure): (string | number | undefined)[] {
+  return [
+    set.textSource,
+    result.sampling && set.textSource !== 'given' ? samplingLabel(result.sampling) : undefined,
+    measure === 'k1' || measure === 'k3' ? String(estimatesKl(set, result)) : undefined,
+    set.approximate,
+    set.subsample?.of,
+  ];
+}
+
 function asCsv(results: CheckpointResult[], per: Per): string {
   const header =
-    'checkpoint step reference device temperature set role measure formula unit samples tokens mean std median min max low95 high95'.split(
+    'checkpoint step reference device temperature set role measure formula unit samples tokens mean std median min max low95 high95 text sampling estimatesKl approximate subsampledFrom'.split(
       ' ',
     );
   const rows = results.flatMap((result) =>
     MEASURES.flatMap((measure) =>
-      summarizeKl(result, measure, per).sets.map((set) => [
+      summarizeKl(result, measure, per).sets.map((set, index) => [
         ...[result.name, result.step, result.reference.name, result.device.name, result.temperature],
         ...[set.name, set.role, measure, MEASURE_LABELS[measure].formula, unitLabel(per), set.samples, set.tokens],
         ...[set.mean, set.std, set.median, set.min, set.max, set.interval?.low, set.interval?.high],
+        ...textCells(result, result.sets[index], measure),
       ]),
     ),
   );
   return [header, ...rows].map(csvLine).join('\n');
 }
 
+/** A set that is scored whole, as given and from the columns of the same names, speaks for itself. */
+function needsExplaining(set: SetOrigin): boolean {
+  const renamed = Object.entries(set.columns ?? {}).some(([kind, name]) => kind !== name);
+  return renamed || set.subsample !== undefined || textLabel(set) !== TEXT_LABELS.given;
+}
+
 function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): string {
-  const { reference, device, temperature } = results[0];
+  const { reference, device, temperature, sampling, sets: origins } = results[0];
   const label = MEASURE_LABELS[formula];
   const summaries = results.map((result): [string, KlSummary] => [result.name, summarizeKl(result, formula, per)]);
   const setRows = summaries.flatMap(([name, { sets }]) =>
@@ -58,11 +100,13 @@ function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): str
     ratioLabel(ratio),
   ]);
   return [
-    `${label.name} = ${label.formula}, in ${unitLabel(per)}. ${label.note}`,
+    `${label.name} = ${label.formula}, in ${unitLabel(per)}. ${printable(measureNote(formula, per, origins, results[0]))}`,
     SYMBOLS,
     printable(
       `Reference ${reference.name}, temperature ${temperature}, on ${DEVICE_LABELS[device.name]} (float32, sums in ${device.reductions}).`,
     ),
+    printable(`Text: ${textsLabel(origins)}${sampling ? `; ${samplingLabel(sampling)}` : ''}.`),
+    ...origins.filter(needsExplaining).map((set) => printable(`  ${set.name}: ${originLabel(set)}`)),
     '',
     alignColumns(
       [

@@ -5,6 +5,9 @@ import {
   type Measure,
   type Per,
   type Role,
+  type SampledText,
+  type SampleResult,
+  type SetOrigin,
   type SetResult,
 } from '../protocol/results';
 import { bootstrapMeans, intervalOf, mean, spreadOf, sum, type Interval, type Spread } from './statistics';
@@ -30,10 +33,22 @@ export interface RoleSummary {
 
 export type Ratio = { value: number; interval: Interval | null } | { value: null; reason: string };
 
+export interface SampledExample {
+  set: string;
+  prompt: string;
+  response: Omit<SampledText, 'ids'>;
+  tokens: number;
+  value: number;
+}
+
 export interface KlSummary {
   measure: Measure;
   per: Per;
   sets: SetSummary[];
+  /** One for each of `sets`. */
+  origins: SetOrigin[];
+  /** The sampled responses with the highest values. */
+  highest: SampledExample[];
   onTask: RoleSummary | null;
   offTask: RoleSummary | null;
   /** Off-task ÷ on-task. */
@@ -45,6 +60,32 @@ interface WithDraws<T> {
   draws: number[] | null;
 }
 
+const EXAMPLES = 5;
+
+export function sampleValue(sample: SampleResult, measure: Measure, per: Per): number {
+  return sample[measure] / (per === 'token' ? sample.tokens : 1);
+}
+
+function highestSampled(sets: SetResult[], measure: Measure, per: Per): SampledExample[] {
+  const examples = sets.flatMap(({ name, prompts, samples }) =>
+    samples.flatMap((sample): SampledExample[] => {
+      const { response, tokens } = sample;
+      if (!prompts || !response || tokens === 0) return [];
+      const { text, stopped } = response;
+      const value = sampleValue(sample, measure, per);
+      return [{ set: name, prompt: prompts[sample.prompt].text, response: { text, stopped }, tokens, value }];
+    }),
+  );
+  return examples.sort((first, second) => second.value - first.value).slice(0, EXAMPLES);
+}
+
+export function originOf(set: SetResult): SetOrigin {
+  const origin: Partial<SetResult> & SetOrigin = { ...set };
+  delete origin.samples;
+  delete origin.prompts;
+  return origin;
+}
+
 function summarizeSet(
   { name, role, samples }: SetResult,
   measure: Measure,
@@ -52,7 +93,7 @@ function summarizeSet(
   seed: number,
 ): WithDraws<SetSummary> {
   const scored = samples.filter(({ tokens }) => tokens > 0);
-  const values = scored.map((sample) => sample[measure] / (per === 'token' ? sample.tokens : 1));
+  const values = scored.map((sample) => sampleValue(sample, measure, per));
   const byPrompt = new Map<number, number[]>(scored.map(({ prompt }) => [prompt, []]));
   scored.forEach(({ prompt }, index) => byPrompt.get(prompt)?.push(values[index]));
   const draws = bootstrapMeans([...byPrompt.values()], seed);
@@ -108,6 +149,8 @@ export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, m
     measure,
     per,
     sets: sets.map(({ summary }) => summary),
+    origins: result.sets.map(originOf),
+    highest: highestSampled(result.sets, measure, per),
     onTask: on?.summary ?? null,
     offTask: off?.summary ?? null,
     ratio,

@@ -1,4 +1,5 @@
-import { formatNumber } from '../protocol/labels';
+import { countOf, formatNumber, MEASURE_LABELS, unitLabel } from '../protocol/labels';
+import type { SampleResult } from '../protocol/results';
 import type { Ratio } from './klSummary';
 import type { Interval } from './statistics';
 
@@ -9,4 +10,11 @@ export function intervalLabel(interval: Interval | null): string {
 export function ratioLabel(ratio: Ratio): string {
   if (ratio.value === null) return `undefined: ${ratio.reason}`;
   return formatNumber(ratio.value) + (ratio.interval ? ` (95%: ${intervalLabel(ratio.interval)})` : '');
+}
+
+/** One sampled response's length and KL. */
+export function responseLabel({ tokens, kl, response }: SampleResult): string {
+  if (tokens === 0) return 'no response: the prompt fills the maximum length';
+  const cut = response?.stopped === false ? ', cut at the limit' : '';
+  return `${countOf(tokens, 'token')}${cut} · ${MEASURE_LABELS.kl.name} ${formatNumber(kl / tokens)} ${unitLabel('token')}`;
 }

@@ -5,6 +5,8 @@ export const MEASURES = [...KL_FORMULAS, 'logProb', 'refLogProb', 'entropy', 're
 export const ROLES = ['on-task', 'off-task'] as const;
 export const AVERAGINGS = ['token', 'sequence'] as const;
 export const DEVICES = ['cpu', 'cuda', 'webgpu', 'dml'] as const;
+export const TEXT_SOURCES = ['reference', 'checkpoint', 'given'] as const;
+export const COLUMN_KINDS = ['prompt', 'response', 'messages', 'text'] as const;
 
 export type KlFormula = (typeof KL_FORMULAS)[number];
 export type Measure = (typeof MEASURES)[number];
@@ -12,6 +14,33 @@ export type Role = (typeof ROLES)[number];
 export type Per = (typeof AVERAGINGS)[number];
 export type DeviceName = (typeof DEVICES)[number];
 export type Precision = 'float32' | 'float64';
+
+/** Who wrote the scored text: the reference or the checkpoint by sampling, or whoever made the set. */
+export type TextSource = (typeof TEXT_SOURCES)[number];
+export type ColumnKind = (typeof COLUMN_KINDS)[number];
+export type ColumnNames = Partial<Record<ColumnKind, string>>;
+
+export interface Sampling {
+  /** For each prompt. */
+  responses: number;
+  /** 0 is greedy. */
+  temperature: number;
+  topP: number;
+  maxNewTokens: number;
+  /** Texts or special tokens that end a response, besides the models' end tokens. */
+  stop: string[];
+  seed: number;
+}
+
+export interface TokenText {
+  ids: number[];
+  text: string;
+}
+
+export interface SampledText extends TokenText {
+  /** False where a length limit ended it. */
+  stopped: boolean;
+}
 
 export interface TokenSpread {
   mean: number;
@@ -21,6 +50,7 @@ export interface TokenSpread {
 
 /** Each measure is a total over the sample's scored tokens, in nats. */
 export interface SampleResult extends Record<Measure, number> {
+  /** The row's number, where the file has no line for each row. */
   line: number;
   /** Samples with the same prompt share this number, and are resampled together. */
   prompt: number;
@@ -28,14 +58,31 @@ export interface SampleResult extends Record<Measure, number> {
   truncated: boolean;
   /** Null where no token was scored. */
   perToken: Record<Measure, TokenSpread> | null;
+  /** Only where RunLens sampled it. */
+  response?: SampledText;
 }
 
-export interface SetResult {
+/** Where a set's scored text came from. */
+export interface SetOrigin {
   name: string;
   role: Role;
   /** Null for the built-in set. */
   file: string | null;
+  textSource: TextSource;
+  /** The columns that were read. */
+  columns?: ColumnNames;
+  /** Whether any row went through the chat template. */
+  chatTemplate?: boolean;
+  /** Only where the set had more rows than were kept. */
+  subsample?: { kept: number; of: number; seed: number };
+  /** Why the scored tokens may not be those that the trainer saw. */
+  approximate?: string;
+}
+
+export interface SetResult extends SetOrigin {
   samples: SampleResult[];
+  /** Only where responses were sampled. A sample's `prompt` is an index into it. */
+  prompts?: TokenText[];
 }
 
 export interface DeviceReport {
@@ -58,7 +105,12 @@ export interface CheckpointResult extends ModelIdentity {
   reference: ModelIdentity;
   temperature: number;
   maxLength: number;
-  /** Equal for results that may share a chart: same reference, scored tokens, sets and temperature. */
+  /** Only where some set's responses were sampled. */
+  sampling?: Sampling;
+  /**
+   * Equal for results that may share a chart: same reference, sets, temperature and scored tokens. For each
+   * checkpoint's own samples, the prompts and the way of sampling stand in for the tokens.
+   */
   setup: string;
   device: DeviceReport;
   computedAt: string;

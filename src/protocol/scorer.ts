@@ -1,11 +1,48 @@
-import type { CheckpointResult, DeviceName, DeviceReport, Role } from './results';
+import type { JsonObject } from './json';
+import type { SetPreview } from './preview';
+import {
+  TEXT_SOURCES,
+  type CheckpointResult,
+  type ColumnNames,
+  type DeviceName,
+  type DeviceReport,
+  type Role,
+  type Sampling,
+} from './results';
 
 export const DEFAULT_MAX_LENGTH = 4096;
+export const DEFAULT_SAMPLING = { responses: 1, topP: 1, maxNewTokens: 256 };
+/** Sampling a response costs many times as much as scoring one. */
+export const DEFAULT_MAX_ROWS = { given: 2000, sampled: 128 };
+export const TEXT_CHOICES = ['auto', ...TEXT_SOURCES] as const;
+export const CHAT_CHOICES = ['auto', 'always', 'never'] as const;
+
+export type TextChoice = (typeof TEXT_CHOICES)[number];
+export type ChatChoice = (typeof CHAT_CHOICES)[number];
 
 export interface SetRequest {
   role: Role;
   /** Null asks for the built-in general set. */
   file: string | null;
+  /** They win over the usual names. */
+  columns?: ColumnNames;
+  /** Each value of this column makes a set. */
+  splitBy?: string;
+  /** The values of `splitBy` to take. By default, all that no other request for the file takes. */
+  parts?: string[];
+}
+
+/** How rows become tokens. */
+export interface TextOptions {
+  /** "auto" is the given text, or the reference's samples for a set that holds prompts only. */
+  source?: TextChoice;
+  /** For each set; 0 keeps all. */
+  maxRows?: number;
+  seed?: number;
+  /** Whether prompts that are plain strings go through the chat template. */
+  chat?: ChatChoice;
+  systemPrompt?: string;
+  templateVariables?: JsonObject;
 }
 
 export interface KlJob {
@@ -16,6 +53,11 @@ export interface KlJob {
   maxLength: number;
   /** Null lets RunLens choose. */
   memoryBytes: number | null;
+  text?: TextOptions;
+  /** The temperature defaults to the job's. */
+  sampling?: Partial<Omit<Sampling, 'seed'>>;
+  /** Runs no model, and shows the tokens of this many rows of each set. */
+  preview?: number;
 }
 
 export interface Progress {
@@ -24,6 +66,7 @@ export interface Progress {
   fraction: number;
   /** Tokens through one whole model, a second. Null until it has been measured. */
   tokensPerSecond: number | null;
+  /** Until the next round of sampling or scoring, where a job has several. */
   secondsLeft: number | null;
 }
 
@@ -33,6 +76,7 @@ export type ToScorer =
 export type JobEvent =
   | { type: 'progress'; progress: Progress }
   | { type: 'warning'; message: string }
+  | { type: 'preview'; sets: SetPreview[] }
   | { type: 'result'; result: CheckpointResult };
 
 /** Every request ends in one `done` or one `failed`. */

@@ -1,16 +1,18 @@
 import { summarizeKl } from '../metrics/klSummary';
+import { samplingLabel, textsLabel } from '../protocol/labels';
 import type { CheckpointResult } from '../protocol/results';
 import type { KlSelection, KlView } from '../protocol/view';
 import type { SavedResults } from './savedResults';
 
-function setupLabel(results: CheckpointResult[]): string {
-  const { reference, sets, temperature } = results[0];
+export function setupLabel(results: CheckpointResult[]): string {
+  const { reference, sets, temperature, sampling } = results[0];
   const latest =
     results
       .map(({ computedAt }) => computedAt)
       .sort()
       .at(-1) ?? '';
-  return `vs ${reference.name} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${latest.slice(0, 16).replace('T', ' ')} UTC`;
+  const text = textsLabel(sets) + (sampling ? ` (${samplingLabel(sampling)})` : '');
+  return `vs ${reference.name} · ${text} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${latest.slice(0, 16).replace('T', ' ')} UTC`;
 }
 
 export function klView({ setups, problems }: SavedResults, selection: KlSelection): KlView {

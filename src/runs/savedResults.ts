@@ -3,7 +3,7 @@ import { byStep } from '../checkpoints/layout';
 import { digest } from '../files/digest';
 import { namesIn } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
-import { MEASURES, type CheckpointResult, type SampleResult } from '../protocol/results';
+import { MEASURES, TEXT_SOURCES, type CheckpointResult, type SampleResult, type SetResult } from '../protocol/results';
 import { readStored, storeFolders, writeStored } from './store';
 
 const RESULTS_FOLDER = 'kl';
@@ -26,6 +26,17 @@ function restoreNumbers(sample: SampleResult): void {
   }
 }
 
+function restoreSet(set: SetResult): void {
+  // Results from before RunLens could sample do not name their text.
+  set.textSource ??= 'given';
+  if (!TEXT_SOURCES.includes(set.textSource)) throw new Error('its text source is unknown');
+  for (const sample of set.samples) {
+    restoreNumbers(sample);
+    const texts = sample.response ? [sample.response.text, set.prompts?.[sample.prompt]?.text] : [];
+    if (texts.some((text) => typeof text !== 'string')) throw new Error('a sample has lost its text');
+  }
+}
+
 function readResult(run: string, file: string): CheckpointResult {
   const result = readStored(file) as unknown as CheckpointResult;
   try {
@@ -39,7 +50,7 @@ function readResult(run: string, file: string): CheckpointResult {
     ];
     if (!texts.every((text) => typeof text === 'string') || typeof result.device.noiseFloor.kl !== 'number')
       throw new Error('a field is missing');
-    for (const { samples } of result.sets) samples.forEach(restoreNumbers);
+    result.sets.forEach(restoreSet);
     return { ...result, path: resolve(run, result.path) };
   } catch (error) {
     throw inputError(file, `this result is damaged (${messageOf(error)})`, 'Compute it again');

@@ -3,15 +3,26 @@ import { join } from 'node:path';
 import { digest } from '../files/digest';
 import { readOptionalJsonObject, readText } from '../files/read';
 import { inputError, type InputError } from '../protocol/errors';
-import { ChatTemplate, readChatSettings, type ChatSettings } from './chatTemplate';
+import type { TextOptions } from '../protocol/scorer';
+import { ChatTemplate, generationEndIds, readChatSettings, type ChatSettings } from './chatTemplate';
 import type { Dataset } from './dataset';
-import { tokenizeSet, type TextTools, type TokenizedSet, type TokenLimits } from './tokenize';
+import type { TextTools } from './rowTokens';
+import { tokenizeSet, type TokenizedSet, type TokenLimits } from './tokenize';
 import { TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from './tokenizer';
 
 /** Where a model's tokenizer may be: its own folder, then an adapter's base. */
 export interface ModelFolders {
   folder: string;
   baseFolder: string;
+}
+
+export interface TokenizedSets {
+  sets: TokenizedSet[];
+  /** Undefined where no model has one, so that the sets are token ids. */
+  tokenizer: TextTokenizer | undefined;
+  /** Every EOS of the tokenizer and of any model's generation config. */
+  endIds: number[];
+  warnings: string[];
 }
 
 function tokenizerFolderOf({ folder, baseFolder }: ModelFolders): string | undefined {
@@ -41,11 +52,11 @@ function requireSameTokens(
 }
 
 function firstDifference(ours: TokenizedSet[], theirs: TokenizedSet[]): string | undefined {
-  for (const [index, { name, samples }] of ours.entries()) {
+  for (const [index, { origin, unit, samples }] of ours.entries()) {
     const differing = samples.find(
       (sample, at) => JSON.stringify(sample) !== JSON.stringify(theirs[index].samples[at]),
     );
-    if (differing) return `line ${differing.line} of ${name}`;
+    if (differing) return `${unit} ${differing.line} of ${origin.name}`;
   }
   return undefined;
 }
@@ -59,11 +70,12 @@ export function tokenizeForAll(
   checkpoints: ModelFolders[],
   reference: ModelFolders,
   limits: TokenLimits,
-): { sets: TokenizedSet[]; warnings: string[] } {
+  options: TextOptions = {},
+): TokenizedSets {
   const models = [...checkpoints, reference];
-  const kinds = new Set(datasets.flatMap(({ rows }) => rows.map(({ content }) => content.kind)));
+  const generationEnds = models.flatMap(({ folder, baseFolder }) => [folder, baseFolder].flatMap(generationEndIds));
   const tokenizeWith = (tools: () => TextTools): TokenizedSet[] =>
-    datasets.map((dataset) => tokenizeSet(dataset, tools, limits));
+    datasets.map((dataset) => tokenizeSet(dataset, tools, limits, options));
   const leadFolder = models.map(tokenizerFolderOf).find((folder) => folder !== undefined);
   if (!leadFolder) {
     const refuse = (): never => {
@@ -73,7 +85,7 @@ export function tokenizeForAll(
         "Copy the model's tokenizer files into either",
       );
     };
-    return { sets: tokenizeWith(refuse), warnings: [] };
+    return { sets: tokenizeWith(refuse), tokenizer: undefined, endIds: generationEnds, warnings: [] };
   }
 
   const lead = new TextTokenizer(leadFolder);
@@ -84,8 +96,10 @@ export function tokenizeForAll(
     return () => tools;
   };
   const chat = chatOf(checkpoints[0]);
-  const sets = tokenizeWith(toolsOf(lead, chat));
+  const tools = toolsOf(lead, chat);
+  const sets = tokenizeWith(tools);
   const warnings: string[] = [];
+  const tokenized = { sets, tokenizer: lead, endIds: [...tools().template.endIds, ...generationEnds], warnings };
 
   const contentOf = (folder: string): string =>
     digest(
@@ -118,7 +132,7 @@ export function tokenizeForAll(
     );
   }
 
-  if (!kinds.has('messages')) return { sets, warnings };
+  if (!sets.some(({ origin }) => origin.chatTemplate)) return tokenized;
   for (const checkpoint of checkpoints.filter((other) => digest(chatOf(other)) !== digest(chat))) {
     const place = firstDifference(sets, tokenizeWith(toolsOf(lead, chatOf(checkpoint))));
     if (place)
@@ -131,5 +145,5 @@ export function tokenizeForAll(
   if (digest(chatOf(reference).templates) !== digest(chat.templates)) {
     warnings.push("The reference's chat template is not the checkpoint's. Both models are scored on the checkpoint's.");
   }
-  return { sets, warnings };
+  return tokenized;
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readOptionalJsonObject, readText } from '../files/read';
 import { isObject, type JsonObject } from '../protocol/json';
-import type { Message } from './row';
+import type { Message } from './messages';
 import { TOKENIZER_CONFIG_FILE, type TextTokenizer } from './tokenizer';
 
 const SPECIAL_TOKEN_NAMES = [
@@ -43,6 +43,13 @@ function readTemplates(folder: string, config: JsonObject): Record<string, strin
   );
 }
 
+export function generationEndIds(modelFolder: string): number[] {
+  const file = ['generation_config.json', 'config.json'].map((name) => join(modelFolder, name)).find(existsSync);
+  const config = file ? readOptionalJsonObject(file) : {};
+  const ids = config.eos_token_id ?? (isObject(config.text_config) ? config.text_config.eos_token_id : undefined);
+  return [ids].flat().filter((id) => typeof id === 'number');
+}
+
 export function readChatSettings(tokenizerFolder: string, modelFolder: string): ChatSettings {
   const config = readOptionalJsonObject(join(tokenizerFolder, TOKENIZER_CONFIG_FILE));
   const tokenMap = readOptionalJsonObject(join(tokenizerFolder, 'special_tokens_map.json'));
@@ -51,14 +58,10 @@ export function readChatSettings(tokenizerFolder: string, modelFolder: string): 
     const content = isObject(token) ? token.content : token;
     return typeof content === 'string' ? [[name, content]] : [];
   });
-  const generationFile = ['generation_config.json', 'config.json']
-    .map((name) => join(modelFolder, name))
-    .find(existsSync);
-  const endIds = [generationFile && readOptionalJsonObject(generationFile).eos_token_id].flat();
   return {
     templates: { ...readTemplates(tokenizerFolder, config), ...readTemplates(modelFolder, {}) },
     specialTokens: Object.fromEntries(specialTokens),
-    generationEndIds: endIds.filter((id) => typeof id === 'number'),
+    generationEndIds: generationEndIds(modelFolder),
   };
 }
 
@@ -73,6 +76,10 @@ export class ChatTemplate {
   ) {
     const eos = 'eos_token' in settings.specialTokens ? tokenizer.idOf(settings.specialTokens.eos_token) : undefined;
     this.endIds = new Set([...(eos === undefined ? [] : [eos]), ...settings.generationEndIds]);
+  }
+
+  get exists(): boolean {
+    return 'default' in this.settings.templates;
   }
 
   render(messages: Message[], variables: JsonObject, generationPrompt: boolean): string {

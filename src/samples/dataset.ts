@@ -1,81 +1,35 @@
 import { basename } from 'node:path';
-import { parsePythonJson, readText } from '../files/read';
-import { inputError, messageOf } from '../protocol/errors';
-import type { Role } from '../protocol/results';
-import type { SetRequest } from '../protocol/scorer';
+import { inputError } from '../protocol/errors';
+import { isObject } from '../protocol/json';
+import { subsampleLabel } from '../protocol/labels';
+import type { SetOrigin } from '../protocol/results';
+import { DEFAULT_MAX_ROWS, type SetRequest, type TextOptions } from '../protocol/scorer';
 import { BUILT_IN_NAME, BUILT_IN_TEXTS } from './builtIn';
-import { readRow, type RowContent } from './row';
-
-export interface Row {
-  line: number;
-  content: RowContent;
-}
+import { cellOf } from './columns';
+import { placeOf, type RawRow, type RowFile } from './formats/rowFile';
+import { layoutOf, type Row } from './layout';
+import { NO_VALUE, readParts } from './parts';
+import { Subsample } from './subsample';
 
 export interface Dataset {
-  name: string;
-  role: Role;
-  file: string | null;
+  origin: SetOrigin;
+  /** What a row's `line` counts. */
+  unit: RowFile['unit'];
   rows: Row[];
+  warnings: string[];
 }
 
-/** Strings, and the punctuation that gives JSON its structure, then any other run of characters. */
-const JSON_PIECE = /"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"|\r\n?|[\n{}[\],]|[^\s"{}[\],]+|"/g;
-
-/** Each top-level value with its first line: JSON Lines, indented objects one after another, or one JSON list. */
-function* splitValues(text: string, file: string): Generator<{ line: number; source: string }> {
-  let line = 1;
-  let list: 'unknown' | 'none' | 'open' | 'closed' = 'unknown';
-  let open: { line: number; at: number; depth: number } | undefined;
-  for (const { 0: piece, index } of text.matchAll(JSON_PIECE)) {
-    if (piece[0] === '\n' || piece[0] === '\r') line++;
-    else if (open) {
-      open.depth += Number(piece === '{') - Number(piece === '}');
-      if (open.depth > 0) continue;
-      yield { line: open.line, source: text.slice(open.at, index + 1) };
-      open = undefined;
-    } else if (piece === '{' && list !== 'closed') {
-      open = { line, at: index, depth: 1 };
-      if (list === 'unknown') list = 'none';
-    } else if (piece === '[' && list === 'unknown') list = 'open';
-    else if (piece === ']' && list === 'open') list = 'closed';
-    else if (piece !== ',')
-      throw inputError(`${file}:${line}`, 'this is not a JSON object', 'Write one JSON object on each line');
-  }
-  if (open)
-    throw inputError(
-      `${file}:${open.line}`,
-      'this row is never closed',
-      'Mend it, or wait until the file is fully written',
-    );
-  if (list === 'open')
-    throw inputError(`${file}:${line}`, 'the list is never closed', 'Wait until the file is fully written');
-}
-
-export function parseRows(text: string, file: string): Row[] {
-  const rows = Array.from(splitValues(text, file), ({ line, source }) => {
-    const where = `${file}:${line}`;
-    let value: unknown;
-    try {
-      value = parsePythonJson(source);
-    } catch (error) {
-      throw inputError(where, `this row is not valid JSON (${messageOf(error)})`, 'Mend or remove it');
-    }
-    return { line, content: readRow(value, where) };
-  });
-  if (rows.length === 0) throw inputError(file, 'this set is empty', 'Add at least one row, or leave the set out');
-  return rows;
-}
-
-function readRows(file: string | null): Row[] {
-  if (file === null) return BUILT_IN_TEXTS.map((text, index) => ({ line: index + 1, content: { kind: 'text', text } }));
-  const other = /\.(parquet|arrow|csv|tsv|xlsx|gz|zip)$/i.exec(file);
-  if (other) throw inputError(file, `${other[0]} files are not read as sets`, 'Save the rows as JSON Lines');
-  return parseRows(readText(file), file);
+interface Part {
+  request: SetRequest;
+  /** The value of `splitBy`, if the file is split. */
+  value: string | undefined;
+  unit: RowFile['unit'];
+  rows: Subsample;
 }
 
 /** A set goes by its file's name, with as many folders as it takes to tell it from the others. */
 function nameOf(file: string, files: string[]): string {
-  const short = (path: string): string => basename(path).replace(/\.(jsonl?|ndjson)$/i, '');
+  const short = (path: string): string => basename(path).replace(/\.(jsonl?|ndjson|csv|tsv|parquet|txt)(\.gz)?$/i, '');
   const others = files.filter((other) => other !== file && short(other) === short(file));
   if (others.length === 0) return short(file);
   const tail = (path: string, parts: number): string => path.split(/[\\/]/).slice(-parts).join('/');
@@ -84,20 +38,82 @@ function nameOf(file: string, files: string[]): string {
   return tail(file, parts);
 }
 
+async function partsOf(request: SetRequest, all: SetRequest[], most: number, seed: number): Promise<Part[]> {
+  if (request.file === null) {
+    const rows = new Subsample(most, seed);
+    BUILT_IN_TEXTS.forEach((text, index) => rows.offer(index + 1, () => ({ text })));
+    return [{ request, value: undefined, unit: 'line', rows }];
+  }
+  const without = all.filter(({ file }) => file === request.file).flatMap(({ parts }) => parts ?? []);
+  const { source, parts } = await readParts(request.file, request, { most, seed, without });
+  const whole = parts.size === 1 && parts.has(NO_VALUE) && without.length === 0;
+  return [...parts].map(([value, rows]) => ({ request, value: whole ? undefined : value, unit: source.unit, rows }));
+}
+
+function hasColumn(rows: RawRow[], column: string): boolean {
+  return rows.some(({ value }) => isObject(value) && cellOf(value, column));
+}
+
+/** A name may be meant for one file of several, but a name that fits none is a mistake. */
+function requireNamedColumns(parts: Part[]): void {
+  for (const { request, rows } of parts) {
+    const missing =
+      Object.values(request.columns ?? {}).find((name) => !parts.some((part) => hasColumn(part.rows.rows(), name))) ??
+      (parts.every(({ value }) => value === undefined) ? request.splitBy : undefined);
+    if (missing === undefined) continue;
+    const [{ value }] = rows.rows();
+    const present = Object.keys(isObject(value) ? value : {}).join(', ');
+    const cause = `${parts.length > 1 ? 'no set has a' : 'it has no'} column "${missing}" with values`;
+    throw inputError(request.file ?? BUILT_IN_NAME, cause, `Pick from ${present.slice(0, 300)}`);
+  }
+}
+
+function datasetOf({ request, unit, rows: pool }: Part, name: string, options: TextOptions): Dataset {
+  const { role, file, columns: names = {} } = request;
+  const { source = 'auto', maxRows, seed = 0 } = options;
+  const read = (raw: RawRow[]): ReturnType<typeof layoutOf> =>
+    layoutOf(raw, names, source, file ?? name, (line) => placeOf(file ?? name, unit, line));
+  const raw = pool.rows();
+  const layout = read(raw);
+  const { textSource, columns, notes } = layout;
+  const fewer = maxRows === undefined && textSource !== 'given' ? new Set(pool.rows(DEFAULT_MAX_ROWS.sampled)) : null;
+  const rows = layout.rows.filter((_, at) => fewer?.has(raw[at]) ?? true);
+
+  for (const [kind, column] of Object.entries(names))
+    if (!hasColumn(raw, column)) notes.push(`It has no column "${column}", so the usual names for ${kind} apply.`);
+  const subsample = rows.length < pool.count ? { kept: rows.length, of: pool.count, seed } : undefined;
+  if (subsample) notes.push(`${subsampleLabel(subsample)}. Raise the limit on rows, or set it to 0, to score more.`);
+  return {
+    origin: { name, role, file, textSource, columns, ...(subsample && { subsample }) },
+    unit,
+    rows,
+    warnings: notes.map((note) => `${name}: ${note}`),
+  };
+}
+
 /** On-task sets first. With no set at all, the built-in general one stands in as off-task. */
-export function readDatasets(requests: SetRequest[]): Dataset[] {
+export async function readDatasets(requests: SetRequest[], options: TextOptions = {}): Promise<Dataset[]> {
   const wanted: SetRequest[] = requests.length > 0 ? requests : [{ role: 'off-task', file: null }];
-  const files = wanted.flatMap(({ file }) => file ?? []);
-  const twice = wanted.find((one, index) =>
-    wanted.slice(0, index).some((other) => other.file === one.file && other.role === one.role),
-  );
+  const most = options.maxRows === 0 ? Infinity : (options.maxRows ?? DEFAULT_MAX_ROWS.given);
+  const parts: Part[] = [];
+  for (const request of wanted) parts.push(...(await partsOf(request, wanted, most, options.seed ?? 0)));
+  requireNamedColumns(parts);
+
+  const keys = parts.map(({ request, value }) => JSON.stringify([request.file, request.role, value]));
+  const twice = parts.find((_, index) => keys.indexOf(keys[index]) < index)?.request;
   if (twice) throw inputError(twice.file ?? BUILT_IN_NAME, `it is given twice as ${twice.role}`, 'Give each set once');
-  return wanted
-    .map(({ role, file }) => ({
-      name: file === null ? BUILT_IN_NAME : nameOf(file, files),
-      role,
-      file,
-      rows: readRows(file),
-    }))
-    .sort((first, second) => Number(first.role === 'off-task') - Number(second.role === 'off-task'));
+
+  const files = wanted.flatMap(({ file }) => file ?? []);
+  const datasets = parts.map((part) => {
+    const { file } = part.request;
+    const whole = file === null ? BUILT_IN_NAME : nameOf(file, files);
+    return datasetOf(part, part.value === undefined ? whole : `${whole}: ${part.value}`, options);
+  });
+  const asked = options.source === 'reference' || options.source === 'checkpoint';
+  if (asked && datasets.every(({ origin }) => origin.textSource === 'given')) {
+    const nextStep = 'Give a set of prompts, or name the prompt column (--prompt-column text) to continue each text';
+    throw inputError(files[0] ?? BUILT_IN_NAME, 'there are no prompts to sample from', nextStep);
+  }
+  const rank = ({ origin }: Dataset): number => Number(origin.role === 'off-task');
+  return datasets.sort((first, second) => rank(first) - rank(second));
 }

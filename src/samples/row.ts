@@ -1,7 +1,10 @@
 import { inputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
-
-export type Message = JsonObject & { role: string; content: string };
+import type { ColumnKind, ColumnNames } from '../protocol/results';
+import { holdsIds, RowProblem, textIn, turnsOrText } from './cells';
+import { cellOf, firstFilled, sameName, USUAL, type Cell } from './columns';
+import { idPair, idSequence, type TokenIds } from './idRow';
+import { historyOf, messagesIn, systemOf, variablesOf, withSystem, type Message } from './messages';
 
 export interface Conversation {
   kind: 'messages';
@@ -12,94 +15,185 @@ export interface Conversation {
   variables: JsonObject;
 }
 
-export type RowContent =
-  | { kind: 'pair'; prompt: string; response: string }
-  | { kind: 'text'; text: string }
-  | { kind: 'ids'; promptIds: number[]; completionIds: number[] }
-  | Conversation;
-
-const SHAPES = 'Give each row "prompt" and "response", or "messages", or "text", or "prompt_ids" and "completion_ids"';
-const LONE_SURROGATE = /\p{Surrogate}/u;
-
-/** Thrown without a place; the caller adds the file and line. */
-class RowProblem extends Error {}
-
-function text(value: unknown, name: string): string {
-  if (typeof value !== 'string') throw new RowProblem(`${name} is not a string`);
-  if (LONE_SURROGATE.test(value)) throw new RowProblem(`${name} holds half of a Unicode character`);
-  return value;
+export interface Pair {
+  kind: 'pair';
+  prompt: string;
+  /** Null where the row has only a prompt. */
+  response: string | null;
+  /** A "prompt" is ready for a model, a "question" and an "instruction" are a user's words, and a trainer wrote a "rollout". */
+  style: 'prompt' | 'question' | 'instruction' | 'rollout';
+  /** The system message and history, which only a chat template can put in. */
+  earlier: Message[];
+  variables: JsonObject;
 }
 
-function tokenIds(value: unknown, name: string): number[] {
-  if (Array.isArray(value) && value.every((id) => Number.isInteger(id) && (id as number) >= 0))
-    return value as number[];
-  throw new RowProblem(`"${name}" is not a list of token ids`);
+export type RowContent = Pair | { kind: 'text'; text: string } | TokenIds | Conversation;
+
+export interface ReadRow {
+  content: RowContent;
+  columns: ColumnNames;
 }
 
-function message(value: unknown, index: number): Message {
-  const name = `message ${index + 1}`;
-  if (!isObject(value) || typeof value.role !== 'string') throw new RowProblem(`${name} has no "role"`);
-  const content = value.content ?? (value.tool_calls ? '' : undefined);
-  const partText = (part: unknown): string => {
-    if (isObject(part) && part.type === 'text') return text(part.text, `a part of ${name}`);
-    throw new RowProblem(`${name} has a part that is not text`);
+export interface RowRules {
+  /** The user's own names. */
+  names: ColumnNames;
+  /** Whether a column such as "answer" counts as the response. */
+  answers: boolean;
+}
+
+const NEXT_STEP =
+  'Give each row "prompt" and perhaps "response", or "messages", or "text", or name the columns (--prompt-column and the like)';
+
+const isOneOf = (cell: Cell | undefined, names: readonly string[]): boolean =>
+  names.some((name) => cell !== undefined && sameName(cell.name, name));
+
+/** verl's dumps have a score beside the step, TRL's an advantage and ms-swift's advantages. */
+function isRollout(row: JsonObject): boolean {
+  const has = (name: string): boolean => cellOf(row, name) !== undefined;
+  const trl = has('prompt') && has('completion') && (has('advantage') || has('advantages'));
+  return has('step') && (trl || ['input', 'output', 'score'].every(has));
+}
+
+function conversation(row: JsonObject, prompt: Message[], rest: Message[]): Conversation {
+  const own = prompt.concat(rest);
+  const messages = withSystem(own, systemOf(row));
+  return { kind: 'messages', messages, scoredFrom: messages.length - rest.length, variables: variablesOf(row) };
+}
+
+function responseText({ name, value }: Cell): string {
+  return typeof value === 'number' && !isOneOf({ name, value }, USUAL.response)
+    ? String(value)
+    : textIn(value, 'the response');
+}
+
+function answered(row: JsonObject, prompt: Message[], response: Cell | undefined): Conversation {
+  if (!response) return conversation(row, prompt, []);
+  const value = turnsOrText(response.value, `"${response.name}"`);
+  if (typeof value !== 'object')
+    return conversation(row, prompt, [{ role: 'assistant', content: responseText(response) }]);
+  const turns = messagesIn([value].flat(), response.name);
+  // Preference sets repeat the prompt at the start of each answer.
+  const repeats = turns.length > 0 && ['system', 'user'].includes(turns[0].role);
+  if (!repeats) return conversation(row, prompt, turns);
+  const last = turns.findLastIndex(({ role }) => role === 'user') + 1;
+  return conversation(row, turns.slice(0, last), turns.slice(last));
+}
+
+function fromPrompt(row: JsonObject, prompt: Cell, response: Cell | undefined): RowContent {
+  if (holdsIds(prompt.value) || holdsIds(response?.value)) return idPair(row, prompt, response);
+  const value = turnsOrText(prompt.value, `"${prompt.name}"`);
+  if (Array.isArray(value)) return answered(row, messagesIn(value, prompt.name), response);
+
+  const isInstruction = isOneOf(prompt, ['instruction']);
+  const material = isInstruction ? firstFilled(row, USUAL.material) : undefined;
+  const parts = [textIn(value, `"${prompt.name}"`), material ? textIn(material.value, `"${material.name}"`) : ''];
+  const text = parts.filter(Boolean).join('\n');
+  if (response && typeof turnsOrText(response.value, `"${response.name}"`) === 'object')
+    return answered(row, [...historyOf(row), { role: 'user', content: text }], response);
+  const ready = isOneOf(prompt, ['prompt', 'input', 'text']);
+  return {
+    kind: 'pair',
+    prompt: text,
+    response: response ? responseText(response) : null,
+    style: isRollout(row) ? 'rollout' : isInstruction ? 'instruction' : ready ? 'prompt' : 'question',
+    earlier: withSystem(historyOf(row), systemOf(row)),
+    variables: variablesOf(row),
   };
-  const joined = Array.isArray(content) ? content.map(partText).join('') : text(content, `the "content" of ${name}`);
-  return { ...value, role: value.role, content: joined };
 }
 
-function conversation(row: JsonObject, turns: unknown, scoredFrom: number): Conversation {
-  if (!Array.isArray(turns)) throw new RowProblem('"messages" is not a list');
-  const messages = turns.map(message);
-  if (!messages.slice(scoredFrom).some(({ role }) => role === 'assistant')) {
-    throw new RowProblem('the conversation has no "assistant" message to score');
-  }
-  const variables = {
-    ...(isObject(row.chat_template_kwargs) ? row.chat_template_kwargs : {}),
-    ...(row.tools ? { tools: row.tools } : {}),
-  };
-  return { kind: 'messages', messages, scoredFrom, variables };
+function fromMessages(row: JsonObject, turns: Cell, response: Cell | undefined): ReadRow {
+  const messages = messagesIn(turns.value, turns.name);
+  if (!response || messages.at(-1)?.role === 'assistant')
+    return { content: conversation(row, [], messages), columns: { messages: turns.name } };
+  return { content: answered(row, messages, response), columns: { messages: turns.name, response: response.name } };
 }
 
-function content(value: unknown): RowContent {
-  if (!isObject(value)) throw new RowProblem('this row is not a JSON object');
-  const filled = Object.entries(value).filter(([, field]) => field !== null);
-  // Exact lower-case names come last, so that they win over other spellings.
-  const row = {
-    ...Object.fromEntries(filled.map(([key, field]) => [key.trim().toLowerCase(), field])),
-    ...Object.fromEntries(filled),
+function fromText(row: JsonObject, text: Cell): ReadRow {
+  const isIds = holdsIds(text.value) || isOneOf(text, USUAL.allIds);
+  return {
+    content: isIds ? idSequence(row, text) : { kind: 'text', text: textIn(text.value ?? '', `"${text.name}"`) },
+    columns: { text: text.name },
   };
-  if ('prompt_ids' in row && 'completion_ids' in row) {
-    return {
-      kind: 'ids',
-      promptIds: tokenIds(row.prompt_ids, 'prompt_ids'),
-      completionIds: tokenIds(row.completion_ids, 'completion_ids'),
-    };
-  }
-  const response = row.response ?? row.completion;
-  if ('completion' in row && JSON.stringify(row.completion) !== JSON.stringify(response)) {
+}
+
+function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
+  const media = firstFilled(row, USUAL.media);
+  if (media && [media.value].flat().length > 0 && media.value !== '[]')
+    throw new RowProblem(`this row has "${media.name}", and only text can be scored`);
+  const named = (kind: ColumnKind): Cell | undefined => (names[kind] ? cellOf(row, names[kind]) : undefined);
+  const taken = Object.values(names);
+  const usual = (...lists: (readonly string[])[]): Cell | undefined =>
+    firstFilled(
+      row,
+      lists.flat().filter((name) => !taken.some((other) => sameName(name, other))),
+    );
+  const columnsOf = (prompt: Cell, response?: Cell): ColumnNames => ({
+    prompt: prompt.name,
+    ...(response && { response: response.name }),
+  });
+
+  const chosen = named('response');
+  const found = chosen ?? usual(USUAL.response, answers ? USUAL.answer : []);
+  const response = found?.value === null ? undefined : found;
+  const other = chosen ? undefined : usual(['completion']);
+  if (other && JSON.stringify(other.value) !== JSON.stringify(response?.value))
     throw new RowProblem('this row has both "response" and "completion", and they differ');
-  }
-  const prompt = row.prompt ?? (response === undefined ? undefined : row.messages);
-  if (Array.isArray(prompt) && response !== undefined) {
-    const turns: unknown[] = Array.isArray(response) ? response : [{ role: 'assistant', content: response }];
-    const last: unknown = prompt.at(-1);
-    const alreadyAnswered = row.prompt === undefined && isObject(last) && last.role === 'assistant';
-    if (!alreadyAnswered) return conversation(row, [...(prompt as unknown[]), ...turns], prompt.length);
-  }
-  if ('messages' in row) return conversation(row, row.messages, 0);
-  if (prompt !== undefined && response !== undefined) {
-    return { kind: 'pair', prompt: text(prompt, '"prompt"'), response: text(response, 'the response') };
-  }
-  if (prompt !== undefined) throw new RowProblem('this row has a prompt but no response to score');
-  if ('text' in row && response === undefined) return { kind: 'text', text: text(row.text, '"text"') };
-  throw new RowProblem(`this row's fields (${Object.keys(value).join(', ').slice(0, 120)}) do not make a sample`);
+  const paired = (prompt: Cell): ReadRow => ({
+    content: fromPrompt(row, prompt, response),
+    columns: columnsOf(prompt, response),
+  });
+
+  const [ownPrompt, ownMessages, ownText] = [named('prompt'), named('messages'), named('text')];
+  if (ownPrompt) return paired(ownPrompt);
+  if (ownMessages) return fromMessages(row, ownMessages, response);
+  if (ownText) return fromText(row, ownText);
+
+  const [promptIds, responseIds] = [usual(USUAL.promptIds), chosen ? undefined : usual(USUAL.responseIds)];
+  if (promptIds && responseIds)
+    return { content: idPair(row, promptIds, responseIds), columns: columnsOf(promptIds, responseIds) };
+  const [prompt, messages, text] = [usual(USUAL.prompt), usual(USUAL.messages), usual(USUAL.text)];
+  if (prompt && response && (!messages || Array.isArray(prompt.value))) return paired(prompt);
+  if (messages) return fromMessages(row, messages, response);
+  if (text && (isOneOf(prompt, ['prompt']) || chosen || isOneOf(response, ['response', 'completion'])))
+    throw new RowProblem(`it is unclear whether "${text.name}" is a prompt, a response or the whole sample`);
+  if (text) return fromText(row, text);
+  if (prompt) return paired(prompt);
+  const allIds = usual(USUAL.allIds);
+  if (allIds && responseIds)
+    return { content: idPair(row, allIds, responseIds), columns: columnsOf(allIds, responseIds) };
+  if (allIds) return fromText(row, allIds);
+  if (promptIds) return { content: idPair(row, promptIds, response), columns: columnsOf(promptIds, response) };
+  // An empty cell of a table.
+  const empty = cellOf(row, 'text');
+  if (empty && !response) return fromText(row, empty);
+  const unprompted = USUAL.prompt.map((name) => cellOf(row, name)).find(Boolean);
+  if (unprompted) throw new RowProblem(`"${unprompted.name}" is empty`);
+  throw new RowProblem(`this row's fields (${Object.keys(row).join(', ').slice(0, 120)}) do not make a sample`);
 }
 
-export function readRow(value: unknown, where: string): RowContent {
+export function readRow(value: unknown, where: string, rules: RowRules): ReadRow {
   try {
-    return content(value);
+    if (!isObject(value)) throw new RowProblem('this row is not a JSON object');
+    return read(value, rules);
   } catch (error) {
-    throw error instanceof RowProblem ? inputError(where, error.message, SHAPES) : error;
+    throw error instanceof RowProblem ? inputError(where, error.message, NEXT_STEP) : error;
   }
+}
+
+export function hasResponse(content: RowContent): boolean {
+  switch (content.kind) {
+    case 'text':
+      return true;
+    case 'pair':
+      return content.response !== null;
+    case 'ids':
+      return content.completionIds !== null;
+    case 'messages':
+      return content.messages.slice(content.scoredFrom).some(({ role }) => role === 'assistant');
+  }
+}
+
+/** Plain text has nothing to sample a response to. */
+export function hasPrompt(content: RowContent): boolean {
+  return content.kind === 'ids' ? content.promptIds.length > 0 : content.kind !== 'text';
 }

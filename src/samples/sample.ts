@@ -1,3 +1,5 @@
+import type { SampledText } from '../protocol/results';
+
 /** A text as the models see it. The tokens from `start` on are scored, each given all before it. */
 export interface Segment {
   ids: number[];
@@ -11,6 +13,9 @@ export interface Sample {
   /** One for each assistant turn of a conversation, else one. None if no token is scored. */
   segments: Segment[];
   truncated: boolean;
+  /** In a set whose responses are sampled: the prompt's tokens, and then what was drawn. */
+  context?: number[];
+  response?: SampledText;
 }
 
 export function commonPrefixLength(first: ArrayLike<unknown>, second: ArrayLike<unknown>): number {

@@ -56,10 +56,14 @@ function allAddedTokens(definition: JsonObject, config: JsonObject): JsonObject[
 export class TextTokenizer {
   readonly file: string;
   readonly addedIds: ReadonlySet<number>;
+  /** The added tokens that decoding can be told to skip. */
+  private readonly specialIds: ReadonlySet<number>;
   /** Equal for tokenizers with the same merges and added tokens, however they prepare text. */
   readonly learnedPart: string;
   /** What the tokenizer usually puts before a text: a BOS token, or nothing. */
   private readonly leadingIds: number[];
+  /** The ids of a short ordinary text. */
+  private readonly anchor: number[];
   private readonly tokenizer: Tokenizer;
 
   constructor(folder: string) {
@@ -69,9 +73,9 @@ export class TextTokenizer {
     const steps = withExactPatterns(definition.pre_tokenizer, this.file);
     try {
       this.tokenizer = new Tokenizer({ ...definition, added_tokens: added, pre_tokenizer: steps }, {});
-      const [bare] = this.encode('a');
+      this.anchor = this.encode('a');
       const dressed = this.tokenizer.encode('a').ids;
-      this.leadingIds = dressed.slice(0, Math.max(0, dressed.indexOf(bare)));
+      this.leadingIds = dressed.slice(0, Math.max(0, dressed.indexOf(this.anchor[0])));
     } catch (error) {
       throw inputError(
         this.file,
@@ -80,6 +84,7 @@ export class TextTokenizer {
       );
     }
     this.addedIds = new Set(added.map((token) => Number(token.id)));
+    this.specialIds = new Set(added.filter((token) => token.special).map((token) => Number(token.id)));
     const { merges, vocab } = definition.model as JsonObject;
     // Merges are saved as "a b" or as ["a", "b"].
     const learned = Array.isArray(merges) ? merges.map((merge) => [merge].flat().join(' ')) : vocab;
@@ -94,6 +99,29 @@ export class TextTokenizer {
   /** With the tokenizer's usual leading tokens, and never an EOS. */
   encodeText(text: string): number[] {
     return this.leadingIds.concat(this.encode(text));
+  }
+
+  /** For text that may have been through a chat template, and so may have its leading tokens already. */
+  encodeRendered(text: string): number[] {
+    const ids = this.encode(text);
+    return this.leadingIds.every((id, at) => ids[at] === id) ? ids : this.leadingIds.concat(ids);
+  }
+
+  /** Ids of spare embedding rows have no text, and show as their number. */
+  decode(ids: number[]): string {
+    const unknown = ids.findIndex((id) => this.tokenOf(id) === undefined);
+    if (unknown >= 0)
+      return `${this.decode(ids.slice(0, unknown))}<${ids[unknown]}>${this.decodeFollowing(ids.slice(unknown + 1))}`;
+    return ids.length === 0 ? '' : this.tokenizer.decode(ids, { clean_up_tokenization_spaces: false });
+  }
+
+  /** As the ids read in the middle of a text: some decoders drop a leading space at its start. */
+  decodeFollowing(ids: number[]): string {
+    return this.decode(this.anchor.concat(ids)).slice(this.decode(this.anchor).length);
+  }
+
+  isSpecial(id: number): boolean {
+    return this.specialIds.has(id);
   }
 
   idOf(token: string): number | undefined {

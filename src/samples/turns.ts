@@ -1,10 +1,28 @@
+import type { JsonObject } from '../protocol/json';
 import type { ChatTemplate } from './chatTemplate';
-import type { Conversation, Message } from './row';
+import type { Message } from './messages';
+import type { Conversation } from './row';
 import { commonPrefixLength, segmentAfter, type Segment } from './sample';
 import type { TextTokenizer } from './tokenizer';
 
 /** Stands in for a message's text, to find where a template puts it. A private-use character, so no text has it. */
-const MARKER = '\uE123';
+export const MARKER = '\uE123';
+
+/**
+ * The token that ends the assistant turn after `earlier`. A base model's template often closes a turn with a special
+ * token that is no EOS, and some close with none.
+ */
+export function closingIdAfter(
+  earlier: Message[],
+  variables: JsonObject,
+  template: ChatTemplate,
+  tokenizer: TextTokenizer,
+): number | undefined {
+  const rendered = template.render([...earlier, { role: 'assistant', content: MARKER }], variables, false);
+  if (!rendered.includes(MARKER)) throw new Error("it leaves out the assistant's text");
+  const closing = tokenizer.encode(rendered.slice(rendered.lastIndexOf(MARKER) + MARKER.length));
+  return closing.find((id) => template.endIds.has(id)) ?? closing.find((id) => tokenizer.addedIds.has(id));
+}
 
 /**
  * One segment for each assistant turn, from the end of its generation prompt through its end-of-turn token.
@@ -27,18 +45,10 @@ export function assistantTurns(
     return whole.slice(0, commonPrefixLength(whole, render(marked)));
   };
 
-  /** A base model's template often closes a turn with a special token that is no EOS, and some close with none. */
-  const closingId = (index: number): number | undefined => {
-    const rendered = render([...messages.slice(0, index), { role: 'assistant', content: MARKER }]);
-    if (!rendered.includes(MARKER)) throw new Error("it leaves out the assistant's text");
-    const closing = tokenizer.encode(rendered.slice(rendered.lastIndexOf(MARKER) + MARKER.length));
-    return closing.find((id) => template.endIds.has(id)) ?? closing.find((id) => tokenizer.addedIds.has(id));
-  };
-
   const turn = (index: number): Segment => {
     const context = render(messages.slice(0, index), true);
     const contextIds = tokenizer.encode(context);
-    const closing = closingId(index);
+    const closing = closingIdAfter(messages.slice(0, index), variables, template, tokenizer);
     if (whole.startsWith(context)) {
       const { ids, start } = segmentAfter(contextIds, tokenizer.encode(renderedThrough(index)));
       const last = ids.findIndex((id, at) => at >= start && (id === closing || template.endIds.has(id)));

@@ -3,66 +3,166 @@ import { localModel } from '../checkpoints/locate';
 import { digest } from '../files/digest';
 import type { DeviceReport } from '../protocol/results';
 import type { JobEvent, KlJob } from '../protocol/scorer';
-import { prepareJob } from './prepare';
-import { ProgressMeter } from './progress';
+import { previewSet } from '../samples/preview';
+import type { TokenizedSet } from '../samples/tokenize';
+import type { Model } from './openModels';
+import { prepareJob, treeOf, type PreparedJob } from './prepare';
+import { ProgressMeter, Rounds } from './progress';
+import { ResponseDrawer } from './responseDrawer';
 import { setResults } from './sampleResults';
 import { TextScorer } from './score';
 
-/** Runs the reference once, then emits each checkpoint's result as soon as it is done. */
-export async function runKlJob(job: KlJob, device: DeviceReport, emit: (event: JobEvent) => void): Promise<void> {
-  const warn = (message: string): void => emit({ type: 'warning', message });
-  const { reference, checkpoints, sets, tree, maxLength, warnings } = await prepareJob(job);
-  const { memoryBytes, temperature } = job;
-  const scorer = new TextScorer(reference, checkpoints, tree, { device: device.name, memoryBytes, temperature, warn });
-  warnings.forEach(warn);
-  const { work, tokens } = scorer.estimate();
-  const meter = new ProgressMeter(work, tokens, (progress) => emit({ type: 'progress', progress }));
-  const onWork = (done: number): void => meter.advance(done);
+/** For the progress bar: drawing a text takes about as long as running this many models over it. */
+const SAMPLING_WEIGHT = 4;
 
-  const setup = digest(
-    reference.fingerprint,
-    job.temperature,
-    sets.map(({ name, role, samples }) =>
-      digest(
-        name,
-        role,
-        samples.map(({ segments }) => segments),
-      ),
+type Emit = (event: JobEvent) => void;
+
+function tokensKey(sets: TokenizedSet[]): string[] {
+  return sets.map(({ origin: { name, role }, samples }) =>
+    digest(
+      name,
+      role,
+      samples.map(({ segments }) => segments),
     ),
   );
-  try {
-    if (!scorer.referenceReady) meter.begin(`reference ${job.reference.name}`);
-    await scorer.runReference(onWork);
-    for (const [index, checkpoint] of checkpoints.entries()) {
-      const { name, path } = localModel(checkpoint.folder);
-      meter.begin(checkpoints.length > 1 ? `${name} (${index + 1} of ${checkpoints.length})` : name);
-      const scores = await scorer.score(checkpoint, onWork);
-      const own = checkpoint.warnings.filter((warning) => !warnings.includes(warning));
-      if (sameWeights(checkpoint, reference)) {
-        own.push(
-          `${name} has weights identical to the reference's. Check the reference, and that the trainer saved the trained weights.`,
-        );
-      }
-      own.forEach(warn);
-      emit({
-        type: 'result',
-        result: {
-          name,
-          path,
-          fingerprint: checkpoint.fingerprint,
-          step: checkpoint.step,
-          reference: { ...job.reference, fingerprint: reference.fingerprint },
-          temperature: job.temperature,
-          maxLength,
-          setup,
-          device,
-          computedAt: new Date().toISOString(),
-          warnings: [...warnings, ...own],
-          sets: setResults(sets, tree.segmentRows, scores),
-        },
-      });
-    }
-  } finally {
-    scorer.close();
+}
+
+/** One job under way. */
+class KlRun {
+  private readonly drawer: ResponseDrawer | undefined;
+  private readonly ownSamples: boolean;
+  private readonly rounds: Rounds;
+  private readonly warned = new Set<string>();
+
+  constructor(
+    private readonly job: KlJob,
+    private readonly prepared: PreparedJob,
+    private readonly device: DeviceReport,
+    private readonly emit: Emit,
+  ) {
+    const sources = new Set(prepared.sets.map(({ origin }) => origin.textSource));
+    this.ownSamples = sources.has('checkpoint');
+    this.drawer = this.ownSamples || sources.has('reference') ? new ResponseDrawer(job, prepared) : undefined;
+    const { length } = prepared.checkpoints;
+    const weight = this.ownSamples ? length * (SAMPLING_WEIGHT + 2) : (this.drawer ? SAMPLING_WEIGHT : 0) + length + 1;
+    this.rounds = new Rounds(weight, (progress) => emit({ type: 'progress', progress }));
   }
+
+  async run(): Promise<void> {
+    const { reference, checkpoints } = this.prepared;
+    if (!this.ownSamples) return this.scoreOn(reference, checkpoints);
+    for (const checkpoint of checkpoints) await this.scoreOn(checkpoint, [checkpoint]);
+  }
+
+  /** Each checkpoint's result is emitted as soon as it is done. `author` writes whatever is sampled. */
+  private async scoreOn(author: Model, checkpoints: Model[]): Promise<void> {
+    const { job, prepared, device, drawer, warn } = this;
+    const { reference, maxLength, longestVouchedFor } = prepared;
+    const { memoryBytes, temperature } = job;
+    const sets = await this.textFrom(author);
+    const tree = drawer ? treeOf(sets) : prepared.tree;
+    const scorer = new TextScorer(reference, checkpoints, tree, {
+      device: device.name,
+      memoryBytes,
+      temperature,
+      warn,
+    });
+    const warnings = [...prepared.warnings, ...(drawer?.describeUnfinished(sets, this.nameOf(author)) ?? [])];
+    if (tree.longest > longestVouchedFor)
+      warnings.push(
+        `Some samples are longer than the ${longestVouchedFor} positions that the model's config allows for.`,
+      );
+    warnings.forEach(warn);
+
+    const { work, tokens } = scorer.estimate();
+    const meter = new ProgressMeter(work, tokens, this.rounds.next(checkpoints.length + 1));
+    const onWork = (done: number): void => meter.advance(done);
+    const setup = this.setupOf(sets);
+    try {
+      if (!scorer.referenceReady) meter.begin(this.activityOf(reference));
+      await scorer.runReference(onWork);
+      for (const checkpoint of checkpoints) {
+        meter.begin(this.activityOf(checkpoint));
+        const scores = await scorer.score(checkpoint, onWork);
+        const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
+        own.forEach(warn);
+        const { name, path } = localModel(checkpoint.folder);
+        this.emit({
+          type: 'result',
+          result: {
+            name,
+            path,
+            fingerprint: checkpoint.fingerprint,
+            step: checkpoint.step,
+            reference: { ...job.reference, fingerprint: reference.fingerprint },
+            temperature,
+            maxLength,
+            ...(drawer && { sampling: drawer.sampling }),
+            setup,
+            device,
+            computedAt: new Date().toISOString(),
+            warnings: [...warnings, ...own],
+            sets: setResults(sets, tree.segmentRows, scores),
+          },
+        });
+      }
+    } finally {
+      scorer.close();
+    }
+  }
+
+  private async textFrom(author: Model): Promise<TokenizedSet[]> {
+    const { drawer, prepared, warn } = this;
+    if (!drawer) return prepared.sets;
+    // Now, while stopping still saves the user the wait.
+    prepared.warnings.forEach(warn);
+    const report = this.rounds.next(SAMPLING_WEIGHT);
+    return drawer.from(author, {
+      device: this.device.name,
+      memoryBytes: this.job.memoryBytes,
+      startMeter: () => {
+        const meter = new ProgressMeter(1, 0, report);
+        meter.begin(`sampling from ${this.activityOf(author)}`);
+        return (fraction, tokens) => meter.reach(fraction, tokens);
+      },
+      warn,
+    });
+  }
+
+  /** Own samples differ from checkpoint to checkpoint, so the sets count as they were before sampling. */
+  private setupOf(sets: TokenizedSet[]): string {
+    const { job, prepared, drawer, ownSamples } = this;
+    const tokens = tokensKey(ownSamples ? prepared.sets : sets);
+    const sampled = drawer ? [drawer.key, sets.map(({ origin }) => origin.textSource)] : [];
+    return digest(prepared.reference.fingerprint, job.temperature, tokens, ...sampled);
+  }
+
+  private warningsOf(checkpoint: Model): string[] {
+    const identical = `${this.nameOf(checkpoint)} has weights identical to the reference's. Check the reference, and that the trainer saved the trained weights.`;
+    return [...checkpoint.warnings, ...(sameWeights(checkpoint, this.prepared.reference) ? [identical] : [])];
+  }
+
+  private nameOf(model: Model): string {
+    return model === this.prepared.reference ? this.job.reference.name : localModel(model.folder).name;
+  }
+
+  private activityOf(model: Model): string {
+    const { reference, checkpoints } = this.prepared;
+    if (model === reference) return `reference ${this.nameOf(model)}`;
+    const place = checkpoints.length > 1 ? ` (${checkpoints.indexOf(model) + 1} of ${checkpoints.length})` : '';
+    return this.nameOf(model) + place;
+  }
+
+  private readonly warn = (message: string): void => {
+    if (!this.warned.has(message)) this.emit({ type: 'warning', message });
+    this.warned.add(message);
+  };
+}
+
+export async function runKlJob(job: KlJob, device: DeviceReport, emit: Emit): Promise<void> {
+  const prepared = await prepareJob(job);
+  const { preview } = job;
+  if (preview === undefined) return new KlRun(job, prepared, device, emit).run();
+  for (const message of prepared.warnings) emit({ type: 'warning', message });
+  emit({ type: 'preview', sets: prepared.sets.map((set) => previewSet(set, preview, prepared.tokenizer)) });
 }

@@ -1,19 +1,19 @@
 import type { KlJob } from '../protocol/scorer';
-import { tokenizeForAll } from '../samples/agreement';
+import { tokenizeForAll, type TokenizedSets } from '../samples/agreement';
 import { readDatasets } from '../samples/dataset';
 import { describeCuts, type TokenizedSet } from '../samples/tokenize';
 import { openModels, type Model } from './openModels';
 import { buildTokenTree, type TokenTree } from './tokenTree';
 
-export interface PreparedJob {
+/** Its warnings are those that concern every checkpoint. */
+export interface PreparedJob extends TokenizedSets {
   reference: Model;
   /** In step order. */
   checkpoints: Model[];
-  sets: TokenizedSet[];
+  /** Of the given text. Sampled responses are not in it yet. */
   tree: TokenTree;
   maxLength: number;
-  /** Those that concern every checkpoint. */
-  warnings: string[];
+  longestVouchedFor: number;
 }
 
 /** Checks all input before any model runs, so that a bad last checkpoint does not fail the job an hour in. */
@@ -23,16 +23,13 @@ export async function prepareJob(job: KlJob): Promise<PreparedJob> {
     job.reference.path,
   );
   const maxLength = Math.min(job.maxLength, longestPossible);
-  const { sets, warnings } = tokenizeForAll(await readDatasets(job.sets), checkpoints, reference, {
-    maxLength,
-    vocabSize,
-  });
-  const tree = buildTokenTree(sets.flatMap(({ samples }) => samples.flatMap(({ segments }) => segments)));
+  const datasets = await readDatasets(job.sets, job.text);
+  const tokenized = tokenizeForAll(datasets, checkpoints, reference, { maxLength, vocabSize }, job.text);
+  const { sets, warnings } = tokenized;
+  warnings.push(...reference.warnings, ...sets.flatMap((set) => [...set.warnings, ...describeCuts(set, maxLength)]));
+  return { ...tokenized, reference, checkpoints, tree: treeOf(sets), maxLength, longestVouchedFor };
+}
 
-  warnings.push(...reference.warnings, ...sets.flatMap((set) => describeCuts(set, maxLength)));
-  if (tree.longest > longestVouchedFor)
-    warnings.push(
-      `Some samples are longer than the ${longestVouchedFor} positions that the model's config allows for.`,
-    );
-  return { reference, checkpoints, sets, tree, maxLength, warnings };
+export function treeOf(sets: TokenizedSet[]): TokenTree {
+  return buildTokenTree(sets.flatMap(({ samples }) => samples.flatMap(({ segments }) => segments)));
 }

@@ -8,6 +8,7 @@ export class ProgressMeter {
   private reportedAt = -Infinity;
   private done = 0;
   private activity = '';
+  private tokensDone: number | undefined;
 
   /** `totalTokens` counts a token once for each model that it goes through. */
   constructor(
@@ -29,6 +30,12 @@ export class ProgressMeter {
     if (this.now() - this.reportedAt >= REPORT_EVERY_MS) this.send();
   }
 
+  /** For work whose size is not known ahead, as when responses may end at any token. */
+  reach(fraction: number, tokens: number): void {
+    this.tokensDone = tokens;
+    this.advance(Math.max(0, fraction * this.totalWork - this.done));
+  }
+
   private send(): void {
     this.reportedAt = this.now();
     const seconds = (this.reportedAt - this.startedAt) / 1000;
@@ -37,8 +44,26 @@ export class ProgressMeter {
     this.report({
       activity: this.activity,
       fraction,
-      tokensPerSecond: measured ? (fraction * this.totalTokens) / seconds : null,
+      tokensPerSecond: measured ? (this.tokensDone ?? fraction * this.totalTokens) / seconds : null,
       secondsLeft: measured ? (seconds * (1 - fraction)) / fraction : null,
     });
+  }
+}
+
+/** Lays a job's rounds of sampling and scoring end to end, so that its share done only grows. */
+export class Rounds {
+  private before = 0;
+
+  constructor(
+    private readonly totalWeight: number,
+    private readonly report: (progress: Progress) => void,
+  ) {}
+
+  /** Where the next round is to report its own progress. */
+  next(weight: number): (progress: Progress) => void {
+    const start = this.before;
+    this.before += weight;
+    return (progress) =>
+      this.report({ ...progress, fraction: (start + weight * progress.fraction) / this.totalWeight });
   }
 }

@@ -3,7 +3,11 @@ import type { Sample } from '../samples/sample';
 import type { TokenizedSet } from '../samples/tokenize';
 import type { TokenScores } from './vocabularySums';
 
-function sampleResult({ line, prompt, truncated }: Sample, rows: number[], scores: TokenScores): SampleResult {
+function sampleResult(
+  { line, prompt, truncated, response }: Sample,
+  rows: number[],
+  scores: TokenScores,
+): SampleResult {
   const totals = {} as Record<Measure, number>;
   const perToken = {} as Record<Measure, TokenSpread>;
   for (const measure of MEASURES) {
@@ -16,15 +20,24 @@ function sampleResult({ line, prompt, truncated }: Sample, rows: number[], score
     totals[measure] = total;
     perToken[measure] = { mean: total / rows.length, min, max };
   }
-  return { line, prompt, tokens: rows.length, truncated, ...totals, perToken: rows.length > 0 ? perToken : null };
+  return {
+    line,
+    prompt,
+    tokens: rows.length,
+    truncated,
+    ...totals,
+    perToken: rows.length > 0 ? perToken : null,
+    ...(response && { response }),
+  };
 }
 
 /** `segmentRows` lists the sets' segments in order. */
 export function setResults(sets: TokenizedSet[], segmentRows: Int32Array[], scores: TokenScores): SetResult[] {
   let next = 0;
   const rowsOf = ({ segments }: Sample): number[] => segments.flatMap(() => Array.from(segmentRows[next++]));
-  return sets.map(({ samples, ...set }) => ({
-    ...set,
+  return sets.map(({ origin, samples, prompts }) => ({
+    ...origin,
+    ...(prompts && { prompts }),
     samples: samples.map((sample) => sampleResult(sample, rowsOf(sample), scores)),
   }));
 }

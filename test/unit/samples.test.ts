@@ -1,33 +1,23 @@
-import fc from 'fast-check';
-import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { InputError } from '../../src/protocol/errors';
-import { tokenizeForAll } from '../../src/samples/agreement';
-import { parseRows, readDatasets } from '../../src/samples/dataset';
+import { previewSet } from '../../src/samples/preview';
+import { stopsOf } from '../../src/samples/stops';
 import { describeCuts } from '../../src/samples/tokenize';
 import { TextTokenizer } from '../../src/samples/tokenizer';
-import { editJson, FIXTURES, readJson, scratchFolder, write, writeSet } from '../support/helpers';
+import { editJson, FIXTURES, readJson, scratchFolder, write } from '../support/helpers';
+import { tokenize } from '../support/sets';
 
 const EXPECTED = readJson(join(FIXTURES, 'tokenizers/expected.json'));
-const read = (file) => readDatasets([{ role: 'on-task', file }]);
-
-function tokenize(rows, { template, maxLength = 4096, prepare = () => {} } = {}) {
-  const folder = scratchFolder();
-  cpSync(join(FIXTURES, 'models/tokenizer'), folder, { recursive: true });
-  if (template !== undefined) write(join(folder, 'chat_template.jinja'), template);
-  prepare(folder);
-  const model = { folder, baseFolder: folder };
-  const [set] = tokenizeForAll(read(writeSet(rows)), [model], model, { maxLength, vocabSize: 310 }).sets;
-  const tokenizer = new TextTokenizer(folder);
-  const spell = (ids) =>
-    ids
-      .map((id) => tokenizer.tokenOf(id))
-      .join('')
-      .replaceAll('Ġ', ' ')
-      .replaceAll('Ċ', '\n');
-  return { set, scored: set.samples.map(({ segments }) => segments.map(({ ids, start }) => spell(ids.slice(start)))) };
-}
+/** It drops a text's leading space. */
+const LLAMA_DECODER = {
+  type: 'Sequence',
+  decoders: [
+    { type: 'Replace', pattern: { String: '▁' }, content: ' ' },
+    { type: 'ByteFallback' },
+    { type: 'Fuse' },
+    { type: 'Strip', content: ' ', start: 1, stop: 0 },
+  ],
+};
 
 test.each(Object.keys(EXPECTED.ids))("a %s tokenizer gives the Rust library's ids on awkward text", (kind) => {
   const tokenizer = new TextTokenizer(join(FIXTURES, 'tokenizers', kind));
@@ -37,8 +27,8 @@ test.each(Object.keys(EXPECTED.ids))("a %s tokenizer gives the Rust library's id
 });
 
 describe('which tokens are scored', () => {
-  test.each(EXPECTED.chats)("a template that $name gives transformers' turns", ({ template, turns }) => {
-    const { set } = tokenize([{ messages: EXPECTED.messages }], { template });
+  test.each(EXPECTED.chats)("a template that $name gives transformers' turns", async ({ template, turns }) => {
+    const { set } = await tokenize([{ messages: EXPECTED.messages }], { template });
     expect(set.samples[0].segments.map(({ ids, start }) => [ids, start])).toEqual(turns);
   });
 
@@ -48,43 +38,47 @@ describe('which tokens are scored', () => {
   }));
   const noEos = (folder) => editJson(join(folder, 'tokenizer_config.json'), { eos_token: '<unk>' });
 
-  test("a turn closed by a special token that is no EOS stops there, before the user's text", () => {
-    expect(tokenize([{ messages: chat }], { prepare: noEos }).scored).toEqual([['one<|im_end|>', 'two<|im_end|>']]);
+  test("a turn closed by a special token that is no EOS stops there, before the user's text", async () => {
+    expect((await tokenize([{ messages: chat }], { prepare: noEos })).scored).toEqual([
+      ['one<|im_end|>', 'two<|im_end|>'],
+    ]);
   });
 
-  test("an EOS at the end of the conversation only does not pull in the user's text", () => {
+  test("an EOS at the end of the conversation only does not pull in the user's text", async () => {
     const template =
       '{% for m in messages %}[{{ m.role }}]\n\n{{ m.content }}.{% endfor %}{{ "[assistant]\\n\\n" if add_generation_prompt else eos_token }}';
-    expect(tokenize([{ messages: chat }], { template }).scored[0].join('')).not.toContain('USER');
+    expect((await tokenize([{ messages: chat }], { template })).scored[0].join('')).not.toContain('USER');
   });
 
-  test("the generation config's EOS ends a turn too", () => {
+  test("the generation config's EOS ends a turn too", async () => {
     const template = '{% for m in messages %}{{ m.content }}<unk>;<s>{% endfor %}';
     const prepare = (folder) => write(join(folder, 'generation_config.json'), { eos_token_id: [0] });
-    expect(tokenize([{ messages: chat.slice(0, 2) }], { template, prepare }).scored).toEqual([['one<unk>;<s>']]);
+    expect((await tokenize([{ messages: chat.slice(0, 2) }], { template, prepare })).scored).toEqual([
+      ['one<unk>;<s>'],
+    ]);
   });
 
-  test('with a prompt of messages, only the completion is scored', () => {
+  test('with a prompt of messages, only the completion is scored', async () => {
     const rows = [chat.slice(3), 'two'].map((completion) => ({ prompt: chat.slice(0, 3), completion }));
-    expect(tokenize(rows).scored).toEqual([['two<|im_end|>'], ['two<|im_end|>']]);
+    expect((await tokenize(rows)).scored).toEqual([['two<|im_end|>'], ['two<|im_end|>']]);
   });
 
-  test('a token that spans prompt and response is scored', () => {
-    expect(tokenize([{ prompt: 'It is ', response: 'the table' }]).scored).toEqual([[' the table']]);
+  test('a token that spans prompt and response is scored', async () => {
+    expect((await tokenize([{ prompt: 'It is ', response: 'the table' }])).scored).toEqual([[' the table']]);
   });
 
-  test('a tokenizer that appends an EOS adds none here', () => {
+  test('a tokenizer that appends an EOS adds none here', async () => {
     const prepare = (folder) =>
       editJson(
         join(folder, 'tokenizer.json'),
         (all) => (all.post_processor.single.push({ SpecialToken: { id: '<|im_end|>', type_id: 0 } }), all),
       );
-    expect(tokenize([{ prompt: 'one', response: ' two' }], { prepare }).scored).toEqual([[' two']]);
+    expect((await tokenize([{ prompt: 'one', response: ' two' }], { prepare })).scored).toEqual([[' two']]);
   });
 
-  test('the first token is never scored, and cuts and empty samples are reported', () => {
+  test('the first token is never scored, and cuts and empty samples are reported', async () => {
     const rows = [[], [1], [1, 2, 3, 4]].map((prompt) => ({ prompt_ids: prompt, completion_ids: [7, 8, 9, 10] }));
-    const { set } = tokenize(rows, { maxLength: 4 });
+    const { set } = await tokenize(rows, { maxLength: 4 });
     expect(set.samples.map(({ segments }) => segments)).toEqual([
       [{ ids: [7, 8, 9, 10], start: 1 }],
       [{ ids: [1, 7, 8, 9], start: 1 }],
@@ -96,14 +90,14 @@ describe('which tokens are scored', () => {
     ]);
   });
 
-  test('samples with one prompt are grouped', () => {
+  test('samples with one prompt are grouped', async () => {
     const rows = [
       { prompt: 'a', response: 'x' },
       { prompt: 'b', response: 'x' },
       { prompt: 'a', completion: 'y' },
       { text: 'a b' },
     ];
-    expect(tokenize(rows).set.samples.map(({ prompt }) => prompt)).toEqual([0, 1, 0, 2]);
+    expect((await tokenize(rows)).set.samples.map(({ prompt }) => prompt)).toEqual([0, 1, 0, 2]);
   });
 
   test.each([
@@ -114,76 +108,51 @@ describe('which tokens are scored', () => {
       { template: "{{ raise_exception('no system turn') }}" },
       /set.jsonl:1: the chat template.*no system turn/,
     ],
-  ])('refuses %j', (rows, options, message) => expect(() => tokenize(rows, options)).toThrow(message));
+  ])('refuses %j', (rows, options, message) => expect(tokenize(rows, options)).rejects.toThrow(message));
 });
 
-describe('set files', () => {
-  const rows = [{ prompt: 'Größe {"a": [\n', response: '\\ "},\u2028' }, { text: 'two' }];
-  const clean = rows.map((row) => JSON.stringify(row)).join('\n');
-  const contents = (bytes) =>
-    read(write(join(scratchFolder(), 'set.jsonl'), bytes))[0].rows.map(({ content }) => content);
-
-  test.each([
-    ['a byte order mark', `\ufeff${clean}`],
-    ['CRLF and blank lines', `\r\n${clean.replace('\n', '\r\n \r\n')}\r\n`],
-    ['UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
-    ['big-endian UTF-16 with no mark', Buffer.from(clean, 'utf16le').swap16()],
-    ['one indented list', JSON.stringify(rows, null, 2)],
-    ['capitalised names', clean.replace('"prompt"', '"Prompt"')],
-    ["null and Python's NaN in other columns", clean.replace('{"text"', '{"prompt": null, "score": NaN, "text"')],
-  ])('%s reads as the clean file does', (_, bytes) => expect(contents(bytes)).toEqual(contents(clean)));
-
-  test.each([
-    ['', /set.jsonl: this set is empty/],
-    ['[]', /this set is empty/],
-    ['{"text": "a"}\n\n{"text": "b}\n{"text": "c"}', /set.jsonl:3: /],
-    ['{"text": "a"}\n{"text": "b"', /set.jsonl:2: this row is never closed/],
-    ['{"text": "a"}\nplain words', /set.jsonl:2: this is not a JSON object/],
-    ["{'text': 'a'}", /set.jsonl:1: this row is not valid JSON/],
-    ['{"prompt": "a"}', /:1: this row has a prompt but no response/],
-    ['{"prompt": "a", "response": 4}', /:1: the response is not a string/],
-    ['{"prompt": "a", "response": "b", "completion": "c"}', /both "response" and "completion"/],
-    ['{"question": "a"}', /fields \(question\) do not make a sample/],
-    ['{"messages": [{"role": "user", "content": "a"}]}', /no "assistant" message/],
-    ['{"prompt_ids": [1.5], "completion_ids": [1]}', /not a list of token ids/],
-    ['{"text": "\\ud83d"}', /half of a Unicode character/],
-    [Buffer.from('{"text": "a"}\n{"text": "café"}', 'latin1'), /set.jsonl:2: this is not valid UTF-8/],
-  ])('refuses %j', (bytes, message) => expect(() => contents(bytes)).toThrow(message));
-
-  test('any texts come back whole, each with its line', () => {
-    const property = fc.property(
-      fc.array(fc.string({ unit: fc.constantFrom(...'a"\\{}[],\n\r 🌍') }), { minLength: 1 }),
-      (texts) => {
-        const parsed = parseRows(texts.map((text) => JSON.stringify({ text })).join('\n'), 'set');
-        expect(parsed).toEqual(texts.map((text, index) => ({ line: index + 1, content: { kind: 'text', text } })));
-      },
+describe('the preview', () => {
+  const marked = async (rows, options) => {
+    const { set, tokenizer } = await tokenize(rows, options);
+    const mark = ({ text, scored }) => (scored ? `[${text}]` : text);
+    return previewSet(set, 9, tokenizer).samples.map(({ texts }) =>
+      texts.map((pieces) => pieces.map(mark).join('').replaceAll('][', '')),
     );
-    fc.assert(property);
-  });
+  };
+  const messages = ['Hi', 'café 🌍', 'More', 'no'].map((content, at) => ({
+    role: at % 2 ? 'assistant' : 'user',
+    content,
+  }));
 
-  test('any JSON is read or refused clearly', () => {
-    const key = fc.constantFrom('prompt', 'response', 'completion', 'messages', 'text', 'prompt_ids', 'completion_ids');
-    const property = fc.property(fc.dictionary(key, fc.jsonValue({ maxDepth: 2 })), (row) => {
-      try {
-        return parseRows(JSON.stringify(row), 'set').length === 1;
-      } catch (error) {
-        return error instanceof InputError;
-      }
-    });
-    fc.assert(property, { numRuns: 500 });
-  });
-
-  test('with no set, the built-in one is off-task', () => {
-    expect(readDatasets([])).toMatchObject([{ name: 'built-in general text', role: 'off-task', file: null }]);
-  });
-
-  test('on-task sets come first, and files of one name are told apart', () => {
-    const folder = scratchFolder();
-    const [chat, math] = ['chat', 'math'].map((name) => write(join(folder, name, 'test.jsonl'), clean));
-    const sets = readDatasets([
-      { role: 'off-task', file: chat },
-      { role: 'on-task', file: math },
+  test('shows a conversation once, with each answer marked and characters whole', async () => {
+    const turn = (role, text) => `<|im_start|>${role}\n${text}`;
+    expect(await marked([{ messages }])).toEqual([
+      [
+        `<s>${turn('user', 'Hi<|im_end|>\n')}${turn('assistant', '[café 🌍<|im_end|>]\n')}` +
+          `${turn('user', 'More<|im_end|>\n')}${turn('assistant', '[no<|im_end|>]')}`,
+      ],
     ]);
-    expect(sets.map(({ name }) => name)).toEqual(['math/test.jsonl', 'chat/test.jsonl']);
   });
+
+  test('shows each turn apart where the template rewrites earlier ones', async () => {
+    const template =
+      '{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}{{ "think:" if add_generation_prompt }}';
+    expect(await marked([{ messages }], { template })).toEqual([
+      ['Hi<|im_end|>think:[café 🌍<|im_end|>]', 'Hi<|im_end|>café 🌍<|im_end|>More<|im_end|>think:[no<|im_end|>]'],
+    ]);
+  });
+});
+
+test.each(Object.keys(EXPECTED.ids))('with a %s tokenizer, a stop is seen at the token that completes it', (kind) => {
+  const definition = readJson(join(FIXTURES, 'tokenizers', kind, 'tokenizer.json'));
+  const folder = scratchFolder();
+  write(join(folder, 'tokenizer.json'), { ...definition, decoder: definition.decoder ?? LLAMA_DECODER });
+  const tokenizer = new TextTokenizer(folder);
+  const ids = tokenizer.encode('the end of the café is the end');
+  for (const stop of [' of the', 'é', 'is the e']) {
+    const { isFinished } = stopsOf([stop, 'never'], tokenizer);
+    const first = (holds) => ids.findIndex((_, at) => holds(ids.slice(0, at + 1)));
+    expect(first(isFinished), stop).toBeGreaterThan(0);
+    expect(first(isFinished), stop).toBe(first((some) => tokenizer.decode(some).includes(stop)));
+  }
 });

@@ -1,0 +1,78 @@
+import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { csvLine } from '../metrics/csv';
+import { responseLabel } from '../metrics/summaryLabels';
+import { inputError } from '../protocol/errors';
+import { toJson } from '../protocol/json';
+import { textLabel } from '../protocol/labels';
+import { KL_FORMULAS, type CheckpointResult } from '../protocol/results';
+import { setupLabel } from '../runs/klView';
+import { resultsWithSamples, samplesByPrompt } from '../runs/savedSamples';
+import { note, printResult, warn } from './messages';
+import { choice, wholeNumber } from './options';
+import { indented } from './previewOutput';
+import { FORMATS, printable, type Format } from './text';
+
+type Cell = string | number | boolean | null | number[];
+
+/** Under names that RunLens reads as a set, so that the output can be scored again as given text. */
+function recordsOf({ name, step, sets }: CheckpointResult): Record<string, Cell>[] {
+  return sets.flatMap((set) =>
+    samplesByPrompt(set).flatMap(({ prompt, samples }) =>
+      samples.map(({ response, ...sample }) => ({
+        ...{ checkpoint: name, step, set: set.name, role: set.role, textSource: set.textSource, line: sample.line },
+        ...{ prompt: prompt.text, response: response.text, stopped: response.stopped, tokens: sample.tokens },
+        ...Object.fromEntries(KL_FORMULAS.map((formula) => [formula, sample[formula]])),
+        ...{ prompt_ids: prompt.ids, completion_ids: response.ids },
+      })),
+    ),
+  );
+}
+
+function asText(results: CheckpointResult[]): string {
+  const blocks = results.flatMap(({ name, sets }) =>
+    sets.flatMap((set) =>
+      samplesByPrompt(set).map(({ line, prompt, samples }) =>
+        [
+          printable(`== ${name}, ${set.name}:${line} (${textLabel(set)})`),
+          indented(prompt.text),
+          ...samples.flatMap((sample) => [`-> ${responseLabel(sample)}`, indented(sample.response.text)]),
+        ].join('\n'),
+      ),
+    ),
+  );
+  return [printable(setupLabel(results)), ...blocks].join('\n\n');
+}
+
+function formatSamples(results: CheckpointResult[], format: Format): string {
+  if (format === 'table') return asText(results);
+  const records = results.flatMap(recordsOf);
+  if (format === 'json') return `[\n${records.map((record) => toJson(record)).join(',\n')}\n]`;
+  const cell = (value: Cell): string | number | null =>
+    Array.isArray(value) || typeof value === 'boolean' ? JSON.stringify(value) : value;
+  return [Object.keys(records[0]), ...records.map((record) => Object.values(record).map(cell))].map(csvLine).join('\n');
+}
+
+function samplesCommand(typed: string, { setup, format }: { setup: number; format: Format }): void {
+  const { setups, problems } = resultsWithSamples(resolve(typed));
+  problems.forEach(warn);
+  if (setups.length === 0)
+    throw inputError(
+      typed,
+      'no samples are saved for it',
+      'Run runlens kl on a set of prompts, or with --text checkpoint',
+    );
+  if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
+  if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
+  printResult(formatSamples(setups[setup - 1], format));
+}
+
+export function addSamplesCommand(program: Command): void {
+  program
+    .command('samples')
+    .description('the responses that were sampled for saved KL results')
+    .argument('<checkpoint-or-run>', 'a checkpoint, or a run for all its checkpoints')
+    .option('--setup <n>', 'which saved setup, counting from the latest', wholeNumber(1), 1)
+    .addOption(choice('--format <format>', 'output format', FORMATS))
+    .action(samplesCommand);
+}

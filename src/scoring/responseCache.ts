@@ -1,0 +1,34 @@
+import { readFileSync, rmSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { cacheFolder, fromEnvironment } from '../files/folders';
+import { namesIn, statOf } from '../files/read';
+import { parseSize } from '../files/size';
+import { writeAtomically } from '../files/write';
+import { digest } from '../files/digest';
+import type { SampledResponse } from './noSampler';
+
+const MAX_BYTES = 256 * 2 ** 20;
+
+const folder = (): string => join(cacheFolder(), 'samples');
+const fileOf = (key: string): string => join(folder(), `${key}.json`);
+
+export function loadResponses(key: string): SampledResponse[][] | undefined {
+  try {
+    const { check, responses } = JSON.parse(readFileSync(fileOf(key), 'utf8')) as Record<string, unknown>;
+    utimesSync(fileOf(key), new Date(), new Date());
+    return check === digest(key, responses) ? (responses as SampledResponse[][]) : undefined;
+  } catch {
+    // Whatever is wrong with the cache, the responses can be drawn again.
+    return undefined;
+  }
+}
+
+/** Keeps the most recently used. */
+export function saveResponses(key: string, responses: SampledResponse[][]): void {
+  writeAtomically(fileOf(key), JSON.stringify({ check: digest(key, responses), responses }));
+  const size = fromEnvironment('RUNLENS_CACHE_SIZE');
+  let room = Math.min(MAX_BYTES, size ? parseSize(size, 'RUNLENS_CACHE_SIZE') : Infinity);
+  const files = namesIn(folder()).map((name) => ({ file: join(folder(), name), stats: statOf(join(folder(), name)) }));
+  for (const { file, stats } of files.sort((a, b) => (b.stats?.mtimeMs ?? 0) - (a.stats?.mtimeMs ?? 0)))
+    if ((room -= stats?.size ?? 0) < 0) rmSync(file, { force: true });
+}

@@ -4,13 +4,9 @@ import { CONFIG_FILE } from '../checkpoints/layout';
 import { Settings } from '../checkpoints/settings';
 import { inputError } from '../protocol/errors';
 import type { Decoder } from './decoder';
-import type { Family } from './families/family';
-import { gpt2 } from './families/gpt2';
-import { llama } from './families/llama';
-import { qwen2, qwen3 } from './families/qwen';
+import { FAMILIES } from './families';
+import { isWrapperType, textPartOf } from './multimodal';
 import { Weights } from './weights';
-
-const FAMILIES = new Map<string, Family>(Object.entries({ gpt2, llama, qwen2, qwen3 }));
 
 /** Bookkeeping, training and generation settings, which leave the logits alone. */
 const HARMLESS_KEYS = new RegExp(
@@ -18,7 +14,7 @@ const HARMLESS_KEYS = new RegExp(
     dtype torch_dtype initializer_range use_cache id2label label2id num_labels problem_type task_specific_params
     return_dict torchscript use_bfloat16 tf_legacy_loss chunk_size_feed_forward tokenizer_class finetuning_task
     gradient_checkpointing attn_implementation loss_type transformers.js_config keys_to_ignore_at_inference
-    tie_encoder_decoder is_decoder prefix max_length min_length do_sample early_stopping num_beams num_beam_groups
+    cache_implementation tie_encoder_decoder is_decoder prefix max_length min_length do_sample early_stopping num_beams num_beam_groups
     diversity_penalty temperature top_k top_p typical_p repetition_penalty length_penalty no_repeat_ngram_size
     encoder_no_repeat_ngram_size num_return_sequences return_dict_in_generate remove_invalid_values`
     .trim()
@@ -29,14 +25,18 @@ const HARMLESS_KEYS = new RegExp(
 const MATHS_KEYS =
   /rope|rotary|window|alibi|softcap|clip_|scal(e|ing)|multiplier|quantiz|compress|expert|norm|chunk_attention|cross_attention|encoder_decoder|pruned_heads|per_layer|layer_types|bidirectional|sparse|parallel_(residual|attn)/;
 
-function requireLanguageModel(config: Settings): void {
+function requireLanguageModel(config: Settings, standardCode: RegExp | undefined): void {
   const architectures = config.raw('architectures');
   const name = Array.isArray(architectures) ? String(architectures[0] ?? '') : '';
-  if (name && !/(ForCausalLM|LMHeadModel|Model)$/.test(name)) {
+  const wrapped =
+    name.endsWith('ForConditionalGeneration') && isWrapperType(config.text('model_type').replace(/_text$/, ''));
+  if (name && !wrapped && !/(ForCausalLM|LMHeadModel|Model)$/.test(name)) {
     const cause = `${name} does not predict next tokens, so it has no distribution to compare`;
     throw inputError(config.file, cause, "Pick the policy's checkpoint");
   }
-  if (config.section('auto_map').has('AutoModelForCausalLM')) {
+  const code = config.section('auto_map');
+  const ownCode = ['AutoModelForCausalLM', 'AutoModelForImageTextToText'].filter((key) => code.has(key));
+  if (ownCode.some((key) => !standardCode?.test(code.text(key)))) {
     throw config.unhandled(
       'auto_map',
       'RunLens never runs code from a checkpoint: remove the entry if that code is the standard model',
@@ -53,19 +53,22 @@ export interface Described {
 
 /** Accounts for every config key and every weight, or refuses. */
 export function describeModel(checkpoint: Pick<Checkpoint, 'baseFolder' | 'config' | 'tensors'>): Described {
-  const config = new Settings(join(checkpoint.baseFolder, CONFIG_FILE), checkpoint.config);
-  const modelType = config.text('model_type');
+  const file = join(checkpoint.baseFolder, CONFIG_FILE);
+  const text = textPartOf(file, checkpoint.config, checkpoint.tensors);
+  const modelType = String(text.config.model_type);
   const family = FAMILIES.get(modelType);
   if (!family) {
-    const known = [...FAMILIES.keys()].join(', ');
+    const known = [...FAMILIES.keys()].map((type) => type.replace(/_text$/, '')).join(', ');
     throw inputError(
-      config.file,
+      file,
       `the architecture "${modelType}" is not supported`,
-      `Score a model of one of these types: ${known}`,
+      `Export it to ONNX (optimum-cli export onnx --task text-generation) and score that folder, or score one of these types: ${known}`,
     );
   }
-  requireLanguageModel(config);
-  const weights = new Weights(checkpoint.baseFolder, checkpoint.tensors, family.bodyPrefix);
+  const config = new Settings(file, { ...family.defaults, ...text.config });
+  config.raw('model_type');
+  for (const level of [new Settings(file, checkpoint.config), config]) requireLanguageModel(level, family.standardCode);
+  const weights = new Weights(checkpoint.baseFolder, text.tensors, family.bodyPrefix);
   const decoder = family.describe(config, weights);
   weights.requireAllUsed(family.buffers);
 

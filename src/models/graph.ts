@@ -1,6 +1,8 @@
 import { dirname, parse, relative } from 'node:path';
-import { readFloats, storedBytes, type StoredTensor } from '../checkpoints/tensor';
+import { storedBytes, type StoredTensor } from '../checkpoints/tensor';
 import { isInside } from '../files/folders';
+import { readBytes } from '../files/read';
+import { MIB } from '../files/size';
 import {
   ELEMENT_TYPES,
   encodeModel,
@@ -10,10 +12,17 @@ import {
   type OnnxInitializer,
 } from './onnx';
 
+/** A graph is copied as it is encoded and read, and cannot pass 2 GB, so many computed weights travel beside it. */
+const MOST_BYTES_INSIDE = 16 * MIB;
+/** Shapes and the like must stay inside, for shape inference. */
+const SMALL_BYTES = 1024;
+
 export interface BuiltModel {
   bytes: Uint8Array;
   /** The folder that the weights' locations are relative to. */
   weightsFolder: string | undefined;
+  /** Weights that travel beside the graph, by the location that it gives them. */
+  buffers: { path: string; data: Uint8Array }[];
 }
 
 function commonFolder(files: string[]): string {
@@ -78,15 +87,32 @@ export class Graph {
 
   build(): BuiltModel {
     const files = [...new Set([...this.stored.values()].map((tensor) => tensor.file))];
-    const weightsFolder = files.length > 0 ? commonFolder(files) : undefined;
-    const weights = [...this.stored].map(([name, tensor]) => ({
-      name,
-      shape: tensor.shape,
-      ...placed(tensor, weightsFolder ?? ''),
-    }));
+    const folder = files.length > 0 ? commonFolder(files) : undefined;
+    const constantBytes = this.graph.initializers.reduce(
+      (total, { data }) => total + (ArrayBuffer.isView(data) ? data.byteLength : 0),
+      0,
+    );
+    // The runtime takes all external data from files or all from buffers. On Windows, two drives share no folder.
+    const inFiles = constantBytes <= MOST_BYTES_INSIDE && files.every((file) => isInside(folder ?? '', file));
+    const buffers: BuiltModel['buffers'] = [];
+    const beside = ({ name, data, ...rest }: OnnxInitializer): OnnxInitializer => {
+      if (!ArrayBuffer.isView(data) || data.byteLength <= SMALL_BYTES) return { name, data, ...rest };
+      buffers.push({ path: name, data: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) });
+      return { name, data: { location: name, offset: 0, length: data.byteLength }, ...rest };
+    };
+    const weights = [...this.stored].map(([name, tensor]): OnnxInitializer => {
+      const { type, shape, file, offset } = tensor;
+      const length = storedBytes(tensor);
+      const data = inFiles
+        ? { location: relative(folder ?? '', file), offset, length }
+        : readBytes(file, offset, length);
+      return { name, type, shape, data };
+    });
+    const initializers = [...this.graph.initializers, ...weights];
     return {
-      bytes: encodeModel({ ...this.graph, initializers: [...this.graph.initializers, ...weights] }),
-      weightsFolder,
+      bytes: encodeModel({ ...this.graph, initializers: inFiles ? initializers : initializers.map(beside) }),
+      weightsFolder: inFiles ? folder : undefined,
+      buffers,
     };
   }
 
@@ -96,12 +122,8 @@ export class Graph {
     return name;
   }
 
-  private node(
-    qualified: string,
-    inputs: string[],
-    attributes: Record<string, Attribute>,
-    outputCount: number,
-  ): string[] {
+  /** An operator with several outputs. */
+  node(qualified: string, inputs: string[], attributes: Record<string, Attribute>, outputCount: number): string[] {
     const dot = qualified.lastIndexOf('.');
     const operator = qualified.slice(dot + 1);
     const outputs = Array.from({ length: outputCount }, () => this.nextName(operator));
@@ -112,13 +134,4 @@ export class Graph {
   private nextName(kind: string): string {
     return `${kind}_${this.names++}`;
   }
-}
-
-function placed(tensor: StoredTensor, folder: string): Pick<OnnxInitializer, 'type' | 'data'> {
-  // On Windows, files on two drives share no folder, so one drive's tensors travel inside the graph.
-  if (!isInside(folder, tensor.file)) return { type: 'F32', data: readFloats(tensor) };
-  return {
-    type: tensor.type,
-    data: { location: relative(folder, tensor.file), offset: tensor.offset, length: storedBytes(tensor) },
-  };
 }

@@ -1,7 +1,7 @@
-import type { Tensor } from '../checkpoints/tensor';
 import type { Precision } from '../protocol/results';
+import type { Head } from './decoder';
 import { Graph, type BuiltModel } from './graph';
-import { weightIn } from './graphWeights';
+import { linear, softCap } from './operations';
 
 /** states [T, hidden] for each model; target [T, 1] is the next token's index within the block. */
 export const HEAD = { checkpointStates: 'checkpoint', referenceStates: 'reference', target: 'target' } as const;
@@ -28,10 +28,24 @@ export const BLOCK_SUMS = [
 
 export type BlockSum = (typeof BLOCK_SUMS)[number];
 
-/** Both models' output heads over the same rows of the vocabulary. Logits never leave the graph. */
+function logitsOf(graph: Graph, statesName: string, head: Head | undefined): string {
+  const states = graph.input(statesName, 'F32', ['T', head?.weight.shape[1] ?? 'block']);
+  return head ? softCap(graph, linear(graph, states, head), head.cap) : states;
+}
+
+export const LOGITS = { states: 'states', logits: 'logits' } as const;
+
+/** For sampling, which needs the logits themselves. */
+export function buildLogits(head: Head): BuiltModel {
+  const graph = new Graph();
+  graph.output(LOGITS.logits, logitsOf(graph, LOGITS.states, head));
+  return graph.build();
+}
+
+/** Both models' output heads over the same rows of the vocabulary. A side without a head is given its logits. */
 export function buildHeadBlock(
-  checkpointRows: Tensor,
-  referenceRows: Tensor,
+  checkpointRows: Head | undefined,
+  referenceRows: Head | undefined,
   temperature: number,
   precision: Precision,
 ): BuiltModel {
@@ -42,9 +56,9 @@ export function buildHeadBlock(
   const emit = (name: BlockSum, value: string): void => graph.output(name, value, type);
   const widen = (value: string): string => (type === 'F64' ? graph.cast(value, type) : value);
 
-  const side = (model: 'p' | 'q', statesName: string, rows: Tensor): { shifted: string; weights: string } => {
-    const states = graph.input(statesName, 'F32', ['T', rows.shape[1]]);
-    const logits = graph.op('Gemm', [states, weightIn(graph, rows)], { transB: 1, alpha: { float: 1 / temperature } });
+  const side = (model: 'p' | 'q', statesName: string, rows: Head | undefined): { shifted: string; weights: string } => {
+    const raw = logitsOf(graph, statesName, rows);
+    const logits = temperature === 1 ? raw : graph.op('Div', [raw, graph.scalar(temperature)]);
     const max = widen(graph.op('ReduceMax', [logits], { axes: [1] }));
     const shifted = graph.op('Sub', [widen(logits), max]);
     const weights = graph.op('Exp', [shifted]);

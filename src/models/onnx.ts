@@ -11,7 +11,7 @@ const IR_VERSION = 8;
 export const MICROSOFT_DOMAIN = 'com.microsoft';
 
 /** A bare number is an integer. */
-export type Attribute = number | number[] | { float: number };
+export type Attribute = number | number[] | string | { float: number };
 
 export interface OnnxNode {
   operator: string;
@@ -75,12 +75,16 @@ class Message {
 }
 
 function writeAttribute(out: Message, name: string, value: Attribute): void {
-  const [FLOAT, INT, INTS] = [1, 2, 7];
+  const [FLOAT, INT, STRING, INTS] = [1, 2, 3, 7];
   out.text(1, name);
   if (typeof value === 'number') out.integer(3, value);
+  else if (typeof value === 'string') out.text(4, value);
   else if (Array.isArray(value)) for (const item of value) out.integer(8, item);
   else out.float(2, value.float);
-  out.integer(20, typeof value === 'number' ? INT : Array.isArray(value) ? INTS : FLOAT);
+  out.integer(
+    20,
+    typeof value === 'number' ? INT : typeof value === 'string' ? STRING : Array.isArray(value) ? INTS : FLOAT,
+  );
 }
 
 function writeNode(out: Message, node: OnnxNode): void {

@@ -1,20 +1,24 @@
 import type { Settings } from '../checkpoints/settings';
-import type { RotaryPositions } from './decoder';
+import { inputError } from '../protocol/errors';
+import type { Rotary } from './decoder';
 
 const f32 = Math.fround;
 
 interface RopeBasis {
   theta: number;
-  headSize: number;
+  /** How many of a head's dimensions rotate. */
+  size: number;
   maxPositions: number;
   originalMaxPositions: () => number;
 }
+
+type Slowing = (frequency: number, index: number) => number;
 
 /** How a rope type slows each frequency, and the amplitude that it gives the rotation. */
 type RopeScaling = (
   rope: Settings,
   basis: RopeBasis,
-) => { scale: (frequency: number, index: number) => number; amplitude: number };
+) => { scale: Slowing; amplitude: number; long?: { beyond: number; scale: Slowing } };
 
 function blend(frequency: number, factor: number, slowedShare: number): number {
   const share = Math.min(1, Math.max(0, slowedShare));
@@ -36,17 +40,17 @@ const llama3: RopeScaling = (rope, basis) => {
   return { scale, amplitude: 1 };
 };
 
-const yarn: RopeScaling = (rope, { theta, headSize, maxPositions, originalMaxPositions }) => {
+const yarn: RopeScaling = (rope, { theta, size, maxPositions, originalMaxPositions }) => {
   const context = originalMaxPositions();
   const factor = rope.number('factor', maxPositions / context);
   // In transformers a zero here means "not set".
   const optional = (key: string): number | undefined => (rope.raw(key) ? rope.number(key) : undefined);
   const indexTurning = (turns: number): number =>
-    (headSize * Math.log(context / (turns * 2 * Math.PI))) / (2 * Math.log(theta));
+    (size * Math.log(context / (turns * 2 * Math.PI))) / (2 * Math.log(theta));
   const [fast, slow] = [indexTurning(optional('beta_fast') ?? 32), indexTurning(optional('beta_slow') ?? 1)];
   const truncate = rope.flag('truncate', true);
   const first = Math.max(truncate ? Math.floor(fast) : fast, 0);
-  const last = Math.min(truncate ? Math.ceil(slow) : slow, headSize - 1);
+  const last = Math.min(truncate ? Math.ceil(slow) : slow, size - 1);
 
   const growth = (weight: number): number => (factor <= 1 ? 1 : 0.1 * weight * Math.log(factor) + 1);
   const [own, overall] = [optional('mscale'), optional('mscale_all_dim')];
@@ -56,53 +60,128 @@ const yarn: RopeScaling = (rope, { theta, headSize, maxPositions, originalMaxPos
   };
 };
 
-const SCALINGS = new Map<string, RopeScaling>([
-  ['default', () => ({ scale: (frequency) => frequency, amplitude: 1 })],
-  ['linear', linear],
-  ['llama3', llama3],
-  ['yarn', yarn],
-]);
+const longRope: RopeScaling = (rope, { size, maxPositions, originalMaxPositions }) => {
+  const slowing = (key: string): Slowing => {
+    const factors: unknown = rope.raw(key);
+    if (
+      !Array.isArray(factors) ||
+      factors.length !== size / 2 ||
+      !factors.every((each) => typeof each === 'number' && each > 0)
+    )
+      throw rope.invalid(key, `a list of ${size / 2} positive numbers`);
+    return (frequency, index) => frequency / f32(factors[index] as number);
+  };
+  const beyond = originalMaxPositions();
+  const factor = rope.number('factor', maxPositions / beyond);
+  return {
+    scale: slowing('short_factor'),
+    amplitude: rope.number('attention_factor', Math.sqrt(1 + Math.log(Math.max(1, factor)) / Math.log(beyond))),
+    long: { beyond, scale: slowing('long_factor') },
+  };
+};
 
-/** Reads rope settings as transformers 4 (`rope_scaling`, `rope_theta`) and 5 (`rope_parameters`) write them. */
-export function readRope(config: Settings, headSize: number, maxPositions: number): RotaryPositions {
-  const [current, legacy] = [config.section('rope_parameters'), config.section('rope_scaling')];
-  const rope = legacy.unaskedKeys().length > 0 ? legacy : current;
-  const theta = rope.number('rope_theta', config.number('rope_theta', 10_000));
-  if (current.number('rope_theta', theta) !== theta) {
-    throw config.unhandled('rope_scaling', 'It conflicts with rope_parameters: keep only one of the two');
-  }
-  const scaling = SCALINGS.get(rope.text('rope_type', rope.text('type', 'default')));
+const unscaled: RopeScaling = () => ({ scale: (frequency) => frequency, amplitude: 1 });
+
+const SCALINGS = new Map<string, RopeScaling>(
+  // Multimodal rope gives an image's tokens three positions. For text all three are the same.
+  Object.entries({ default: unscaled, mrope: unscaled, linear, llama3, yarn, longrope: longRope }),
+);
+
+/** Keys that say nothing about text, or that only a release's own dynamic variant reads. */
+const IDLE_KEYS = ['mrope_section', 'mrope_interleaved', 'finetuned'];
+
+export interface RopeContext {
+  headSize: number;
+  maxPositions: number;
+  /** These two hold where the rope section is silent. A family without a `rotatedShare` rotates whole heads. */
+  theta: number;
+  rotatedShare?: number;
+  /** A family's own names for rope types. */
+  aliases?: Record<string, string>;
+}
+
+function rotaryOf(config: Settings, rope: Settings, context: RopeContext): Rotary {
+  const { headSize, maxPositions, rotatedShare, aliases = {} } = context;
+  const theta = rope.number('rope_theta', context.theta);
+  const type = rope.text('rope_type', rope.text('type', 'default'));
+  const scaling = SCALINGS.get(Object.hasOwn(aliases, type) ? aliases[type] : type);
   if (!scaling) throw rope.unhandled(rope.has('rope_type') ? 'rope_type' : 'type');
+  if (rotatedShare === undefined) rope.requireNeutral('partial_rotary_factor', 1);
+  const size = Math.floor(headSize * rope.number('partial_rotary_factor', rotatedShare ?? 1));
+  if (size % 2 !== 0 || size < 2 || size > headSize) {
+    throw inputError(
+      config.file,
+      `it rotates ${size} of a head's ${headSize} dimensions, which cannot be paired`,
+      'Restore the original file',
+    );
+  }
   const originalKey = 'original_max_position_embeddings';
   const [outer, inner] = [config.has(originalKey), rope.has(originalKey)];
   const originalMaxPositions = (): number =>
     outer ? config.count(originalKey) : inner ? rope.count(originalKey) : maxPositions;
-  const { scale, amplitude } = scaling(rope, { theta, headSize, maxPositions, originalMaxPositions });
-  rope.requireNeutral('partial_rotary_factor', 1);
-  // Some YaRN releases carry `finetuned`, which only their own dynamic variant reads.
-  rope.raw('finetuned');
-  for (const key of rope.unaskedKeys()) rope.requireNeutral(key);
+  const { scale, amplitude, long } = scaling(rope, { theta, size, maxPositions, originalMaxPositions });
+  for (const key of rope.unaskedKeys()) if (!IDLE_KEYS.includes(key)) rope.requireNeutral(key);
 
   // Rounded where PyTorch rounds: a model is trained with float32 angles, errors included.
-  const frequency = (index: number): number => f32(1 / f32(f32(theta) ** f32((2 * index) / headSize)));
-  const frequencies = Float32Array.from({ length: headSize / 2 }, (_, index) => scale(frequency(index), index));
-  return { kind: 'rotary', frequencies, amplitude };
+  const frequency = (index: number): number => f32(1 / f32(f32(theta) ** f32((2 * index) / size)));
+  const frequenciesOf = (slow: Slowing): Float32Array =>
+    Float32Array.from({ length: size / 2 }, (_, index) => slow(frequency(index), index));
+  return {
+    frequencies: frequenciesOf(scale),
+    amplitude,
+    long: long && { beyond: long.beyond, frequencies: frequenciesOf(long.scale) },
+  };
+}
+
+function newerOrOlder(config: Settings, current: Settings, context: RopeContext): Rotary {
+  const legacy = config.section('rope_scaling');
+  const theta = config.number('rope_theta', context.theta);
+  if (legacy.unaskedKeys().length === 0) return rotaryOf(config, current, { ...context, theta });
+  const differs = (key: string, value: number): boolean =>
+    current.has(key) && current.number(key) !== legacy.number(key, value);
+  if (differs('rope_theta', theta) || differs('partial_rotary_factor', context.rotatedShare ?? 1)) {
+    throw config.unhandled('rope_scaling', 'It conflicts with rope_parameters: keep only one of the two');
+  }
+  return rotaryOf(config, legacy, { ...context, theta });
+}
+
+/** Reads rope settings as transformers 4 (`rope_scaling`, `rope_theta`) and 5 (`rope_parameters`) write them. */
+export function readRope(config: Settings, context: RopeContext): Rotary {
+  return newerOrOlder(config, config.section('rope_parameters'), context);
+}
+
+/** For families whose windowed layers rotate in their own way, which transformers 4 leaves unscaled. */
+export function readRopeByLayerType(
+  config: Settings,
+  context: RopeContext,
+  windowedTheta: number,
+): Record<'full' | 'windowed', Rotary> {
+  const both = config.section('rope_parameters');
+  const [full, windowed] = [both.section('full_attention'), both.section('sliding_attention')];
+  for (const key of both.unaskedKeys()) both.requireNeutral(key);
+  return {
+    full: newerOrOlder(config, full, context),
+    windowed: rotaryOf(config, windowed, { ...context, theta: windowedTheta }),
+  };
 }
 
 /** Both [tokens, head size]. The sine's first half is negated, so that rotating needs only a swap of halves. */
 export function rotaryTables(
-  { frequencies, amplitude }: RotaryPositions,
+  rotary: Rotary,
+  headSize: number,
   positions: Int32Array,
+  longText: boolean,
 ): { cos: Float32Array; sin: Float32Array } {
+  const { frequencies } = longText && rotary.long ? rotary.long : rotary;
   const half = frequencies.length;
-  const cos = new Float32Array(positions.length * 2 * half);
+  const cos = new Float32Array(positions.length * headSize).fill(1);
   const sin = new Float32Array(cos.length);
   positions.forEach((position, token) => {
     for (let index = 0; index < half; index++) {
       const angle = f32(position * frequencies[index]);
-      const at = token * 2 * half + index;
-      cos[at] = cos[at + half] = Math.cos(angle) * amplitude;
-      sin[at + half] = Math.sin(angle) * amplitude;
+      const at = token * headSize + index;
+      cos[at] = cos[at + half] = Math.cos(angle) * rotary.amplitude;
+      sin[at + half] = Math.sin(angle) * rotary.amplitude;
       sin[at] = -sin[at + half];
     }
   });

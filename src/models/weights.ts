@@ -1,8 +1,9 @@
 import { sameValues, type Tensor, type TensorSource } from '../checkpoints/tensor';
 import { inputError } from '../protocol/errors';
+import type { Head } from './decoder';
 
 const CHECK_CONFIG = 'Check that config.json belongs to these weights and that the whole model was saved';
-const HEAD = 'lm_head.weight';
+export const HEAD_WEIGHT = 'lm_head.weight';
 
 /** Hands a family its weights by name and shape, and knows which were never asked for. */
 export class Weights {
@@ -19,26 +20,38 @@ export class Weights {
     this.prefix = [...this.unused].some((name) => name.startsWith(bodyPrefix)) ? bodyPrefix : '';
   }
 
+  has(name: string): boolean {
+    return this.tensors.has(this.prefix + name);
+  }
+
   take(name: string, shape: number[]): Tensor {
     return this.takeExactly(this.prefix + name, shape);
   }
 
-  embeddingAndHead(name: string, shape: number[], tied: boolean): { embedding: Tensor; head: Tensor } {
+  /** `olderHeadName` is what transformers 4 calls the head, where that differs. */
+  embeddingAndHead(
+    name: string,
+    shape: number[],
+    tied: boolean,
+    olderHeadName = HEAD_WEIGHT,
+  ): { embedding: Tensor; head: Head } {
+    const headName = this.tensors.has(HEAD_WEIGHT) ? HEAD_WEIGHT : olderHeadName;
     const embeddingName = this.prefix + name;
-    if (!tied) return { embedding: this.takeExactly(embeddingName, shape), head: this.takeExactly(HEAD, shape) };
+    if (!tied)
+      return { embedding: this.takeExactly(embeddingName, shape), head: { weight: this.takeExactly(headName, shape) } };
     // Savers keep either name of a tied pair, or both.
-    const saved = [embeddingName, HEAD].filter((candidate) => this.tensors.has(candidate));
+    const saved = [embeddingName, headName].filter((candidate) => this.tensors.has(candidate));
     const [shared, ...copies] = (saved.length > 0 ? saved : [embeddingName]).map((found) =>
       this.takeExactly(found, shape),
     );
     if (!copies.every((copy) => sameValues(shared, copy))) {
       throw inputError(
         this.folder,
-        `config.json ties the output head to the embedding, but ${HEAD} holds other values`,
+        `config.json ties the output head to the embedding, but ${headName} holds other values`,
         'Set tie_word_embeddings to false if the head was trained on its own',
       );
     }
-    return { embedding: shared, head: shared };
+    return { embedding: shared, head: { weight: shared } };
   }
 
   /** `buffers` matches entries that old versions saved but that hold no learned value. */

@@ -1,12 +1,15 @@
 import { elementCount } from '../checkpoints/tensor';
 import { formatSize, GIB, MIB } from '../files/size';
-import { keyValueSize, linearsOf, type Decoder, type Layer } from '../models/decoder';
+import { attentionsOf, linearsOf, type Decoder, type Layer, type Mixture, type Mlp } from '../models/decoder';
+import { bytesInGraph } from '../models/graphWeights';
 import { inputError } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
+import { memoryBytes } from './layerMemory';
 
 /** How the work is cut up. None of it changes a result beyond rounding. */
 export interface Limits {
   stageLayers: (decoder: Decoder) => number;
+  expertsAtOnce: (mixture: Mixture) => number;
   chunkTokens: number;
   /** Attention scores alive at once, over all heads. */
   attentionCells: number;
@@ -16,7 +19,7 @@ export interface Limits {
   statesInMemory: number;
 }
 
-type Blocks = Omit<Limits, 'stageLayers' | 'statesInMemory'>;
+type Blocks = Omit<Limits, 'stageLayers' | 'expertsAtOnce' | 'statesInMemory'>;
 
 /** A CPU wants blocks that stay in its caches; a GPU wants few, large calls. */
 const CPU_BLOCKS: Blocks = { chunkTokens: 256, attentionCells: 2 ** 23, vocabularyBlock: 2048, headTokens: 128 };
@@ -25,17 +28,38 @@ const GPU_BLOCKS: Blocks = { chunkTokens: 1024, attentionCells: 2 ** 24, vocabul
 /** Node, the runtime, and what a large tokenizer leaves behind. */
 const FIXED_BYTES = 300 * MIB;
 const STATES_IN_MEMORY = 32 * MIB;
-/** While a session is built, a weight exists as mapped bytes, as float32 and as a packed copy. */
-const BYTES_PER_WEIGHT = 8;
 /** The token tree, the running sums and the scores. */
 const BYTES_PER_TOKEN = 256;
+/** A delta net keeps a state for each place where texts part above the current one. */
+const STATES_ON_A_PATH = 8;
 
-export function layerWork(layer: Layer): number {
-  return linearsOf(layer).reduce((total, { weight }) => total + elementCount(weight.shape), 0);
+export function sumOf<T>(items: readonly T[], size: (item: T) => number): number {
+  return items.reduce((total, item) => total + size(item), 0);
+}
+
+/** Multiplications by a weight for one token. */
+export function workOf(parts: (Layer | Mlp)[]): number {
+  return sumOf(parts.flatMap(linearsOf), ({ weight }) => elementCount(weight.shape));
+}
+
+export function mixturesOf({ layers }: Decoder): Mixture[] {
+  return layers.flatMap(({ feedForward }) => (feedForward.kind === 'mixture' ? [feedForward] : []));
 }
 
 export function bodyWork(decoder: Decoder): number {
-  return decoder.layers.reduce((total, layer) => total + layerWork(layer), 0);
+  const routed = sumOf(mixturesOf(decoder), ({ experts, expertsPerToken }) =>
+    workOf(experts.slice(0, expertsPerToken)),
+  );
+  return workOf(decoder.layers) + routed;
+}
+
+/** The weights' memory once their session is built. */
+export function builtBytes(parts: (Layer | Mlp)[]): number {
+  return 4 * workOf(parts);
+}
+
+function buildingBytes(part: Layer | Mlp): number {
+  return sumOf(linearsOf(part), ({ weight }) => bytesInGraph(weight));
 }
 
 export interface JobSize {
@@ -44,44 +68,77 @@ export interface JobSize {
   longest: number;
 }
 
-export function planLimits(
-  device: DeviceName,
-  memoryBytes: number | null,
-  { decoders, tokens, longest }: JobSize,
-): Limits {
-  const blocks = device === 'cpu' ? CPU_BLOCKS : GPU_BLOCKS;
-  const shared = FIXED_BYTES + 3 * STATES_IN_MEMORY + tokens * BYTES_PER_TOKEN;
-  const chunkTokens = Math.min(blocks.chunkTokens, tokens);
-  const layerBytes = (decoder: Decoder): number => {
-    const merging = linearsOf(decoder.layers[0]).some(({ weight }) => weight.kind === 'low-rank') ? 2 : 1;
-    return (
-      layerWork(decoder.layers[0]) * BYTES_PER_WEIGHT * merging +
-      2 * (longest + 2 * chunkTokens) * keyValueSize(decoder) * 4
-    );
-  };
-  const activationBytes = (decoder: Decoder): number => {
-    const widest = Math.max(...linearsOf(decoder.layers[0]).flatMap(({ weight }) => weight.shape));
-    const scores = Math.min(blocks.attentionCells, chunkTokens * (longest + chunkTokens) * decoder.queryHeads);
-    return 4 * (6 * chunkTokens * widest + 4 * scores + 6 * longest * keyValueSize(decoder));
-  };
-  const headBytes = ({ vocabSize, hiddenSize }: Decoder): number =>
-    Math.min(blocks.vocabularyBlock, vocabSize) * (2 * hiddenSize * BYTES_PER_WEIGHT + 8 * 8 * blocks.headTokens);
+/** What a job needs whatever the size of its stages, and what each further layer or expert adds. */
+interface MemoryNeeds {
+  shared: number;
+  working: (decoder: Decoder) => number;
+  perLayer: (decoder: Decoder) => number;
+  perExpert: (mixture: Mixture) => number;
+  head: (decoder: Decoder) => number;
+}
 
-  const least =
-    shared +
-    Math.max(
-      ...decoders.map((decoder) => Math.max(layerBytes(decoder) + activationBytes(decoder), headBytes(decoder))),
+function memoryNeeds(blocks: Blocks, { tokens, longest }: JobSize): MemoryNeeds {
+  const chunkTokens = Math.min(blocks.chunkTokens, tokens);
+  const remembered = (layer: Layer): number =>
+    layer.mixer.kind === 'attention'
+      ? memoryBytes(layer, 2 * (longest + chunkTokens))
+      : STATES_ON_A_PATH * memoryBytes(layer, 1);
+  const activations = (part: Layer | Mlp): number =>
+    4 * 6 * chunkTokens * Math.max(...linearsOf(part).flatMap(({ weight }) => weight.shape));
+  const attending = (layer: Layer): number => {
+    const heads = sumOf(attentionsOf([layer]), ({ queryHeads }) => queryHeads);
+    return (
+      4 * 4 * Math.min(blocks.attentionCells, chunkTokens * (longest + chunkTokens) * heads) +
+      2 * memoryBytes(layer, longest)
     );
-  if (memoryBytes !== null && memoryBytes < least) {
-    const cause = `${formatSize(memoryBytes)} is too little for one layer of this model`;
-    throw inputError('Memory budget', cause, `Allow at least ${formatSize(least)}`);
-  }
-  // Larger stages gain almost nothing on a CPU; on a GPU they save copying hidden states.
-  const budget = memoryBytes ?? Math.max(least, device === 'cpu' ? GIB : 2 * GIB);
+  };
   return {
-    ...blocks,
+    shared: FIXED_BYTES + 3 * STATES_IN_MEMORY + tokens * BYTES_PER_TOKEN,
+    working: ({ layers }: Decoder): number => Math.max(...layers.map((layer) => activations(layer) + attending(layer))),
+    perLayer: ({ layers }: Decoder): number =>
+      Math.max(...layers.map((layer) => buildingBytes(layer) + remembered(layer))),
+    perExpert: ({ experts: [expert] }: Mixture): number => buildingBytes(expert) + activations(expert),
+    head: ({ vocabSize, head }: Decoder): number =>
+      Math.min(blocks.vocabularyBlock, vocabSize) *
+      ((2 * bytesInGraph(head.weight)) / vocabSize + 8 * 8 * blocks.headTokens),
+  };
+}
+
+function blocksOn(device: DeviceName): Blocks {
+  return device === 'cpu' ? CPU_BLOCKS : GPU_BLOCKS;
+}
+
+/** The memory that the job takes with one layer, or one expert, at a time. */
+export function leastBytes(device: DeviceName, size: JobSize): number {
+  const needs = memoryNeeds(blocksOn(device), size);
+  const parts = size.decoders.flatMap((decoder) => [
+    needs.working(decoder) + needs.perLayer(decoder),
+    needs.head(decoder),
+    ...mixturesOf(decoder).map(needs.perExpert),
+  ]);
+  return needs.shared + Math.max(0, ...parts);
+}
+
+export function requireBudget(budget: number, least: number, what: string): void {
+  if (budget >= least) return;
+  throw inputError(
+    'Memory budget',
+    `${formatSize(budget)} is too little for ${what}`,
+    `Allow at least ${formatSize(least)}`,
+  );
+}
+
+export function planLimits(device: DeviceName, allowedBytes: number | null, size: JobSize): Limits {
+  const least = leastBytes(device, size);
+  // Larger stages gain almost nothing on a CPU; on a GPU they save copying hidden states.
+  const budget = allowedBytes ?? Math.max(least, device === 'cpu' ? GIB : 2 * GIB);
+  requireBudget(budget, least, 'one layer of this model');
+  const needs = memoryNeeds(blocksOn(device), size);
+  const fitting = (room: number, each: number): number => Math.max(1, Math.floor(room / each));
+  return {
+    ...blocksOn(device),
     statesInMemory: STATES_IN_MEMORY,
-    stageLayers: (decoder) =>
-      Math.max(1, Math.floor((budget - shared - activationBytes(decoder)) / layerBytes(decoder))),
+    stageLayers: (decoder) => fitting(budget - needs.shared - needs.working(decoder), needs.perLayer(decoder)),
+    expertsAtOnce: (mixture) => fitting(budget - needs.shared, needs.perExpert(mixture)),
   };
 }

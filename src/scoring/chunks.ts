@@ -7,23 +7,38 @@ export interface Chunk {
 }
 
 /** Finite, since shader languages leave arithmetic on infinities undefined. */
-const HIDDEN = -1e30;
+export const HIDDEN = -1e30;
 
 /** At least one, since not every device takes an empty tensor. A row beyond the ancestors is masked. */
 export function pastLength(tree: TokenTree, chunk: Chunk): number {
   return Math.max(1, tree.positions[chunk.start]);
 }
 
-/** `maxCells` bounds tokens × visible tokens, so chunks shrink deep in a long text. */
-export function cutChunks(tree: TokenTree, maxTokens: number, maxCells: number): Chunk[] {
+/** Stretches in which each node continues the one before. One ends wherever texts part, and after each of `stops`. */
+export function unbranchedRuns({ parents }: TokenTree, stops: number[]): Chunk[] {
+  const ends = new Set([parents.length, ...stops.map((node) => node + 1)]);
+  parents.forEach((parent, node) => parent !== node - 1 && ends.add(node).add(parent + 1));
+  ends.delete(0);
+  const sorted = [...ends].sort((first, second) => first - second);
+  return sorted.map((end, index) => ({ start: sorted[index - 1] ?? 0, end }));
+}
+
+/** `maxCells` bounds tokens × visible tokens, so chunks shrink deep in a long text. None reaches across two `runs`. */
+export function cutChunks(
+  tree: TokenTree,
+  maxTokens: number,
+  maxCells: number,
+  runs: Chunk[] = [{ start: 0, end: tree.tokens.length }],
+): Chunk[] {
   const chunks: Chunk[] = [];
-  const total = tree.tokens.length;
-  for (let start = 0; start < total;) {
-    const fitting = Math.max(1, Math.min(maxTokens, Math.floor(maxCells / (tree.positions[start] + maxTokens))));
-    // Even sizes leave no tiny last chunk, which would read all the weights for a few tokens.
-    const end = start + Math.ceil((total - start) / Math.ceil((total - start) / fitting));
-    chunks.push({ start, end });
-    start = end;
+  for (const run of runs) {
+    for (let start = run.start; start < run.end;) {
+      const fitting = Math.max(1, Math.min(maxTokens, Math.floor(maxCells / (tree.positions[start] + maxTokens))));
+      // Even sizes leave no tiny last chunk, which would read all the weights for a few tokens.
+      const end = start + Math.ceil((run.end - start) / Math.ceil((run.end - start) / fitting));
+      chunks.push({ start, end });
+      start = end;
+    }
   }
   return chunks;
 }

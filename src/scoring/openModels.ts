@@ -1,10 +1,21 @@
-import { openCheckpoint, type Checkpoint } from '../checkpoints/checkpoint';
-import { byStep, stepOf } from '../checkpoints/layout';
-import { describeModel, type Described } from '../models/describe';
-import { inputError } from '../protocol/errors';
+import { join } from 'node:path';
+import { openCheckpoint, requireUnchanged, type Checkpoint } from '../checkpoints/checkpoint';
+import { byStep, CONFIG_FILE, stepOf } from '../checkpoints/layout';
+import { Settings } from '../checkpoints/settings';
+import { readOptionalJsonObject } from '../files/read';
+import type { Decoder } from '../models/decoder';
+import { describeModel } from '../models/describe';
+import { inputError, type InputError } from '../protocol/errors';
+import { isObject } from '../protocol/json';
+import { TOKENIZER_FILE } from '../samples/tokenizer';
 
-export interface Model extends Checkpoint, Described {
+export interface Model extends Checkpoint {
   step: number | null;
+  /** Undefined for a user's own ONNX export. */
+  decoder: Decoder | undefined;
+  /** How many logits it gives, padding included. */
+  vocabSize: number;
+  warnings: string[];
 }
 
 export interface OpenModels {
@@ -19,28 +30,98 @@ export interface OpenModels {
   longestVouchedFor: number;
 }
 
-function openModel(folder: string): Model {
-  const checkpoint = openCheckpoint(folder);
-  return { ...checkpoint, ...describeModel(checkpoint), step: stepOf(folder) };
+type Opened = Omit<Model, 'vocabSize'> & { vocabSize: number | undefined };
+
+function openModel(folder: string): Opened {
+  const checkpoint = { ...openCheckpoint(folder), step: stepOf(folder) };
+  if (!checkpoint.onnxFile) {
+    const { decoder, warnings } = describeModel(checkpoint);
+    return { ...checkpoint, decoder, warnings, vocabSize: decoder.vocabSize };
+  }
+  const config = new Settings(join(checkpoint.baseFolder, CONFIG_FILE), checkpoint.config);
+  const vocabSize = [config.section('text_config'), config]
+    .find((level) => level.has('vocab_size'))
+    ?.count('vocab_size');
+  const warnings = [`${checkpoint.onnxFile} runs as it was exported, on the CPU.`];
+  return { ...checkpoint, decoder: undefined, warnings, vocabSize };
+}
+
+/** One more than the highest id that the model's tokenizer names. */
+function tokenizerSize({ folder, baseFolder }: Checkpoint): number | undefined {
+  for (const place of [folder, baseFolder]) {
+    const { model, added_tokens: added } = readOptionalJsonObject(join(place, TOKENIZER_FILE));
+    if (!isObject(model)) continue;
+    const learned = Array.isArray(model.vocab) ? [model.vocab.length - 1] : Object.values(model.vocab ?? {});
+    const ids: unknown[] = [...learned, ...(Array.isArray(added) ? added.filter(isObject).map(({ id }) => id) : [])];
+    return 1 + ids.reduce<number>((most, id) => (typeof id === 'number' ? Math.max(most, id) : most), -1);
+  }
+  return undefined;
+}
+
+/** An export without a config must match the others, which its first run then checks. */
+function withVocabularies(models: Opened[]): Model[] {
+  const known = models.find(({ vocabSize }) => vocabSize !== undefined)?.vocabSize ?? tokenizerSize(models[0]);
+  if (known === undefined)
+    throw inputError(
+      models[0].folder,
+      'the size of its vocabulary is unknown',
+      "Keep the model's config.json beside it",
+    );
+  return models.map((model) => ({ ...model, vocabSize: model.vocabSize ?? known }));
+}
+
+/** Sizes may differ only by padding: rows that no tokenizer names. */
+function commonVocabulary(reference: Model, checkpoints: Model[]): number {
+  const models = [reference, ...checkpoints];
+  const common = Math.min(...models.map(({ vocabSize }) => vocabSize));
+  const misfits = checkpoints.filter(({ vocabSize }) => vocabSize !== reference.vocabSize);
+  if (misfits.length === 0) return common;
+  const named = models.flatMap((model) => tokenizerSize(model) ?? []);
+  if (named.length > 0 && Math.max(...named) <= common) {
+    for (const { folder, vocabSize, warnings } of misfits) {
+      warnings.push(
+        `${folder} is padded to ${vocabSize} tokens and the reference to ${reference.vocabSize}. Both distributions are taken over the tokens that both have.`,
+      );
+    }
+    return common;
+  }
+  const [misfit] = misfits;
+  const cause = `it predicts ${misfit.vocabSize} tokens, but the reference ${reference.folder} predicts ${reference.vocabSize}`;
+  throw inputError(misfit.folder, cause, 'KL needs one vocabulary, so pick the model that training started from');
+}
+
+/** `n_positions` sizes a position table in the families that have the key. */
+function positionLimits({ decoder, config }: Model): { possible: number; vouchedFor: number } {
+  if (decoder)
+    return { possible: decoder.positionTable ? decoder.maxPositions : Infinity, vouchedFor: decoder.maxPositions };
+  const limit = (value: unknown): number => (typeof value === 'number' && value > 0 ? value : Infinity);
+  return { possible: limit(config.n_positions), vouchedFor: limit(config.max_position_embeddings) };
 }
 
 /** Reads configs and headers only, and makes sure that the models can be compared. */
 export function openModels(checkpointFolders: string[], referenceFolder: string): OpenModels {
-  const checkpoints = [...new Set(checkpointFolders)].map(openModel).sort(byStep);
-  const reference = openModel(referenceFolder);
-  const { vocabSize } = reference.decoder;
-  const misfit = checkpoints.find(({ decoder }) => decoder.vocabSize !== vocabSize);
-  if (misfit) {
-    const cause = `it predicts ${misfit.decoder.vocabSize} tokens, but the reference ${reference.folder} predicts ${vocabSize}`;
-    throw inputError(misfit.folder, cause, 'KL needs one vocabulary, so pick the model that training started from');
-  }
-  const decoders = [reference, ...checkpoints].map(({ decoder }) => decoder);
-  const learned = decoders.filter(({ positions }) => positions.kind === 'learned');
+  const opened = [...new Set(checkpointFolders)].map(openModel).sort(byStep);
+  const models = withVocabularies([openModel(referenceFolder), ...opened]);
+  const [reference, ...checkpoints] = models;
+  const limits = models.map(positionLimits);
   return {
     reference,
     checkpoints,
-    vocabSize,
-    longestPossible: Math.min(...learned.map(({ maxPositions }) => maxPositions)),
-    longestVouchedFor: Math.min(...decoders.map(({ maxPositions }) => maxPositions)),
+    vocabSize: commonVocabulary(reference, checkpoints),
+    longestPossible: Math.min(...limits.map(({ possible }) => possible)),
+    longestVouchedFor: Math.min(...limits.map(({ vouchedFor }) => vouchedFor)),
   };
+}
+
+/** A file that vanishes or changes mid-read explains a failure better than the runtime's own error. */
+export async function whileUnchanged<T>(models: Model[], work: Promise<T>): Promise<T> {
+  return work.finally(() => models.forEach(requireUnchanged));
+}
+
+export function notFinite(folder: string): InputError {
+  return inputError(
+    folder,
+    'the model gives NaN or infinite outputs',
+    'Training may have diverged: check its loss and score an earlier checkpoint',
+  );
 }

@@ -12,6 +12,8 @@ export interface Rows {
   readonly width: number;
   /** The result is valid until the next write. */
   read(start: number, end: number): Float32Array;
+  /** `count` numbers of one row, from its column `first` on. */
+  readPart(row: number, first: number, count: number): Float32Array;
   write(start: number, values: Float32Array): void;
   close(): void;
 }
@@ -22,6 +24,7 @@ function memoryRows(count: number, width: number): Rows {
     count,
     width,
     read: (start, end) => all.subarray(start * width, end * width),
+    readPart: (row, first, size) => all.subarray(row * width + first, row * width + first + size),
     write: (start, values) => all.set(values, start * width),
     close: () => (all = new Float32Array(0)),
   };
@@ -29,14 +32,16 @@ function memoryRows(count: number, width: number): Rows {
 
 /** Takes over the descriptor. */
 export function fileRows(descriptor: number, count: number, width: number): Rows {
+  const readPart = (row: number, first: number, size: number): Float32Array => {
+    const values = new Float32Array(size);
+    readInto(descriptor, values, (row * width + first) * 4);
+    return values;
+  };
   return {
     count,
     width,
-    read(start, end) {
-      const values = new Float32Array((end - start) * width);
-      readInto(descriptor, values, start * width * 4);
-      return values;
-    },
+    read: (start, end) => readPart(start, 0, (end - start) * width),
+    readPart,
     write: (start, values) => usingCacheDisk(() => writeAt(descriptor, values, start * width * 4)),
     close: () => closeSync(descriptor),
   };

@@ -4,7 +4,7 @@ import type { DeviceName } from '../protocol/results';
 import { usableCores } from './machine';
 
 export interface Feed {
-  data: Float32Array | Int32Array;
+  data: Float32Array | Int32Array | BigInt64Array;
   shape: number[];
 }
 
@@ -15,13 +15,21 @@ export interface Session {
   run(feeds: Record<string, Feed>): Promise<Outputs>;
 }
 
+interface OpenSession extends Session {
+  release(): Promise<void>;
+}
+
 export interface Runtime {
   device: DeviceName;
   /** Where to write a trace of each session, which tells on which device each node ran. */
   traceFolder?: string;
+  kept?: KeptSessions;
 }
 
-function sessionOptions({ device, traceFolder }: Runtime, model: BuiltModel): InferenceSession.SessionOptions {
+export function sessionOptions(
+  { device, traceFolder, kept }: Runtime,
+  weightsFolder?: string,
+): InferenceSession.SessionOptions {
   return {
     executionProviders: [device],
     intraOpNumThreads: usableCores(),
@@ -29,10 +37,37 @@ function sessionOptions({ device, traceFolder }: Runtime, model: BuiltModel): In
     graphOptimizationLevel: 'basic',
     // Chunks differ in shape, and DirectML needs it off.
     enableMemPattern: false,
+    // Each of many open sessions would hold on to the most that it ever needed.
+    enableCpuMemArena: !kept,
     logSeverityLevel: 3,
     ...(traceFolder ? { enableProfiling: true, profileFilePrefix: `${traceFolder}/${process.hrtime.bigint()}` } : {}),
     extra: {
-      session: model.weightsFolder ? { model_external_initializers_file_folder_path: model.weightsFolder } : {},
+      session: {
+        // Or an idle session's threads would take the cores from the next one's.
+        force_spinning_stop: '1',
+        ...(weightsFolder ? { model_external_initializers_file_folder_path: weightsFolder } : {}),
+      },
+    },
+  };
+}
+
+async function openSession(runtime: Runtime, { bytes, weightsFolder, buffers }: BuiltModel): Promise<OpenSession> {
+  const options = {
+    ...sessionOptions(runtime, weightsFolder),
+    ...(buffers.length > 0 ? { externalData: buffers } : {}),
+  };
+  const session = await InferenceSession.create(bytes, options);
+  return {
+    async run(feeds) {
+      const inputs = session.inputNames.map((name) => [name, new Tensor(feeds[name].data, feeds[name].shape)] as const);
+      const outputs = await session.run(Object.fromEntries(inputs));
+      return Object.fromEntries(
+        Object.entries(outputs).map(([name, tensor]) => [name, tensor.data as Outputs[string]]),
+      );
+    },
+    async release() {
+      if (runtime.traceFolder) session.endProfiling();
+      await session.release();
     },
   };
 }
@@ -43,16 +78,43 @@ export async function withSession(
   model: BuiltModel,
   work: (session: Session) => Promise<void>,
 ): Promise<void> {
-  const session = await InferenceSession.create(model.bytes, sessionOptions(runtime, model));
-  const run = async (feeds: Record<string, Feed>): Promise<Outputs> => {
-    const inputs = session.inputNames.map((name) => [name, new Tensor(feeds[name].data, feeds[name].shape)] as const);
-    const outputs = await session.run(Object.fromEntries(inputs));
-    return Object.fromEntries(Object.entries(outputs).map(([name, tensor]) => [name, tensor.data as Outputs[string]]));
-  };
+  const session = await openSession(runtime, model);
   try {
-    await work({ run });
+    await work(session);
   } finally {
-    if (runtime.traceFolder) session.endProfiling();
     await session.release();
   }
+}
+
+/** A part of one model, which is built only when it is not open already. */
+export interface Part {
+  name: string;
+  /** What its session holds. */
+  bytes: number;
+  build: () => BuiltModel;
+}
+
+/** One model's parts that stay open between tokens, as many as there is room for. */
+export class KeptSessions {
+  private readonly sessions = new Map<string, OpenSession>();
+
+  constructor(private room: number) {}
+
+  async find(runtime: Runtime, { name, bytes, build }: Part): Promise<Session | undefined> {
+    if (!this.sessions.has(name) && bytes <= this.room) {
+      this.sessions.set(name, await openSession(runtime, build()));
+      this.room -= bytes;
+    }
+    return this.sessions.get(name);
+  }
+
+  async release(): Promise<void> {
+    for (const session of this.sessions.values()) await session.release();
+    this.sessions.clear();
+  }
+}
+
+export async function withPart(runtime: Runtime, part: Part, work: (session: Session) => Promise<void>): Promise<void> {
+  const kept = await runtime.kept?.find(runtime, part);
+  return kept ? work(kept) : withSession(runtime, part.build(), work);
 }

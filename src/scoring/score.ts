@@ -1,15 +1,19 @@
-import { requireUnchanged } from '../checkpoints/checkpoint';
 import { cacheFolder } from '../files/folders';
 import { inputError, messageOf } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
-import { bodyWork, planLimits } from './budget';
+import { bodyWork, planLimits, sumOf } from './budget';
+import { checkLayerKinds } from './deviceCheck';
+import { EXPORT_WORK, exportedLogits } from './exportedModel';
 import { finalStates, type Pass } from './forward';
 import { compareHeads } from './heads';
-import type { Model } from './openModels';
+import { notFinite, whileUnchanged, type Model } from './openModels';
 import { ReferenceCache } from './referenceCache';
 import type { Rows } from './rows';
 import type { TokenTree } from './tokenTree';
 import type { TokenScores } from './vocabularySums';
+
+/** Padding that only one model has may hold this much probability at a token, and still be left out. */
+const MOST_LEFT_OUT = 1e-4;
 
 export interface ScoringOptions {
   device: DeviceName;
@@ -18,24 +22,23 @@ export interface ScoringOptions {
   warn: (message: string) => void;
 }
 
-/** A file that vanishes or changes mid-read explains a failure better than the runtime's own error. */
-export async function whileUnchanged<T>(models: Model[], work: Promise<T>): Promise<T> {
-  return work.finally(() => models.forEach(requireUnchanged));
-}
-
-export function requireFinite(model: Model, values: ArrayLike<number>): void {
-  for (let index = 0; index < values.length; index++) {
-    if (Number.isFinite(values[index])) continue;
-    throw inputError(
-      model.folder,
-      'the model gives NaN or infinite outputs',
-      'Training may have diverged: check its loss and score an earlier checkpoint',
-    );
-  }
+function requireFinite(model: Model, values: ArrayLike<number>): void {
+  for (let index = 0; index < values.length; index++)
+    if (!Number.isFinite(values[index])) throw notFinite(model.folder);
 }
 
 async function statesOf(pass: Pass, model: Model): Promise<Rows> {
-  const states = await whileUnchanged([model], finalStates(pass, model.decoder));
+  const { decoder, onnxFile = '', vocabSize } = model;
+  const unknown = pass.tree.rowTargets.find((id) => id >= vocabSize);
+  if (unknown !== undefined)
+    throw inputError(
+      model.folder,
+      `it has no token ${unknown}, which the text holds`,
+      'Pick the model that training started from',
+    );
+  if (decoder) await checkLayerKinds(pass.runtime.device, decoder);
+  const running = decoder ? finalStates(pass, decoder) : exportedLogits(pass, { file: onnxFile, vocabSize });
+  const states = await whileUnchanged([model], running);
   for (let row = 0; row < states.count; row++) requireFinite(model, states.read(row, row + 1));
   return states;
 }
@@ -43,7 +46,8 @@ async function statesOf(pass: Pass, model: Model): Promise<Rows> {
 /** Scores checkpoints on one text, against one pass of the reference. Close it when done. */
 export class TextScorer {
   private readonly plan: Omit<Pass, 'onWork'>;
-  private readonly cache: ReferenceCache;
+  /** An export's logits are too large to keep. */
+  private readonly cache: ReferenceCache | undefined;
   private referenceStates: Rows | undefined;
 
   constructor(
@@ -52,12 +56,13 @@ export class TextScorer {
     tree: TokenTree,
     private readonly options: ScoringOptions,
   ) {
-    const decoders = [reference, ...checkpoints].map(({ decoder }) => decoder);
+    const decoders = [reference, ...checkpoints].flatMap(({ decoder }) => decoder ?? []);
     const size = { decoders, tokens: tree.tokens.length, longest: tree.longest };
     const limits = planLimits(options.device, options.memoryBytes, size);
     this.plan = { runtime: { device: options.device }, tree, limits };
-    this.cache = new ReferenceCache(reference.fingerprint, reference.decoder.hiddenSize, this.plan);
-    this.referenceStates = this.cache.load();
+    this.cache =
+      reference.decoder && new ReferenceCache(reference.fingerprint, reference.decoder.hiddenSize, this.plan);
+    this.referenceStates = this.cache?.load();
   }
 
   get referenceReady(): boolean {
@@ -69,10 +74,11 @@ export class TextScorer {
     const { reference, checkpoints } = this;
     const { tokens, rowNodes } = this.plan.tree;
     const running = this.referenceReady ? checkpoints : [reference, ...checkpoints];
-    const bodies = running.reduce((total, { decoder }) => total + bodyWork(decoder), 0);
-    const heads = checkpoints.reduce(
-      (total, { decoder }) => total + decoder.vocabSize * (decoder.hiddenSize + reference.decoder.hiddenSize),
-      0,
+    const bodies = sumOf(running, ({ decoder }) => (decoder ? bodyWork(decoder) : EXPORT_WORK));
+    const perLogit = ({ decoder }: Model): number => decoder?.hiddenSize ?? 1;
+    const heads = sumOf(
+      checkpoints,
+      (checkpoint) => checkpoint.vocabSize * (perLogit(checkpoint) + perLogit(reference)),
     );
     return { work: bodies * tokens.length + heads * rowNodes.length, tokens: running.length * tokens.length };
   }
@@ -82,7 +88,7 @@ export class TextScorer {
     if (this.referenceStates) return this.referenceStates;
     this.referenceStates = await statesOf({ ...this.plan, onWork }, this.reference);
     try {
-      this.cache.save(this.referenceStates);
+      this.cache?.save(this.referenceStates);
     } catch (error) {
       this.options.warn(
         `The reference could not be cached in ${cacheFolder()} (${messageOf(error)}), so it will run again next time.`,
@@ -94,13 +100,21 @@ export class TextScorer {
   async score(checkpoint: Model, onWork: Pass['onWork']): Promise<TokenScores> {
     const { reference } = this;
     const pass = { ...this.plan, onWork };
-    const theirs = { head: reference.decoder.head, states: await this.runReference(onWork) };
-    const ours = { head: checkpoint.decoder.head, states: await statesOf(pass, checkpoint) };
+    const theirs = { head: reference.decoder?.head, states: await this.runReference(onWork) };
+    const ours = { head: checkpoint.decoder?.head, states: await statesOf(pass, checkpoint) };
     try {
       const comparing = compareHeads(pass, ours, theirs, this.options.temperature);
-      const scores = await whileUnchanged([checkpoint, reference], comparing);
+      const { leftOut, ...scores } = await whileUnchanged([checkpoint, reference], comparing);
       requireFinite(reference, scores.refEntropy);
       requireFinite(checkpoint, scores.kl);
+      if (leftOut > MOST_LEFT_OUT) {
+        const cause = `it and the reference are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
+        throw inputError(
+          checkpoint.folder,
+          cause,
+          'KL needs one vocabulary, so pick the model that training started from',
+        );
+      }
       return scores;
     } finally {
       ours.states.close();

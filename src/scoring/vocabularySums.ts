@@ -68,6 +68,11 @@ export class VocabularySums {
     }
   }
 
+  /** log Σ exp z at each token. */
+  logMass(model: 'p' | 'q'): Float64Array {
+    return this[model].logMass;
+  }
+
   finish(): TokenScores {
     const { p, q, targets } = this;
     const scores = Object.fromEntries(

@@ -15,6 +15,17 @@ export const CPU = {
   noiseFloor: { kl: 1e-11, reverseKl: 1e-11, k1: 1e-5, k3: 1e-10 },
 };
 
+/** Limits under which nothing is cut up. */
+export const WHOLE = {
+  stageLayers: () => 99,
+  expertsAtOnce: () => 99,
+  chunkTokens: 9999,
+  attentionCells: Infinity,
+  vocabularyBlock: 9999,
+  headTokens: 9999,
+  statesInMemory: Infinity,
+};
+
 export const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 export const scratchFolder = () => mkdtempSync(join(process.env.RUNLENS_SCRATCH, 'case-'));
 

@@ -44,7 +44,7 @@ describe('the check before a job', () => {
 
   test("notices weights rounded to TF32's ten bits", async () => {
     const coarse = probeModel('learned');
-    for (const { up, down } of coarse.layers) {
+    for (const { up, down } of coarse.layers.map(({ feedForward }) => feedForward)) {
       for (const bits of [up, down].map(({ weight }) => new Uint32Array(weight.values.buffer)))
         bits.forEach((value, index) => (bits[index] = (value + 0x1000) & ~0x1fff));
     }

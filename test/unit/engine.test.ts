@@ -11,17 +11,9 @@ import { runKlJob } from '../../src/scoring/job';
 import { prepareJob } from '../../src/scoring/prepare';
 import { ProgressMeter } from '../../src/scoring/progress';
 import { buildTokenTree } from '../../src/scoring/tokenTree';
-import { copyModels, CPU, expectClose, jobOf, score, scratchFolder, write, writeSet } from '../support/helpers';
+import { copyModels, CPU, expectClose, jobOf, score, scratchFolder, WHOLE, write, writeSet } from '../support/helpers';
 import { editWeights } from '../support/safetensors';
 
-const WHOLE = {
-  stageLayers: () => 99,
-  chunkTokens: 9999,
-  attentionCells: Infinity,
-  vocabularyBlock: 9999,
-  headTokens: 9999,
-  statesInMemory: Infinity,
-};
 // k3 is a fixed function of k1, and only magnifies its rounding.
 const COMPUTED = MEASURES.filter((measure) => measure !== 'k3');
 const TEXT = Array.from({ length: 40 }, (_, index) => (index * index * 7 + 11) % 300);
@@ -200,20 +192,17 @@ test.each([
 test('stages grow with the memory budget, and a budget below one layer is refused with what is needed', () => {
   const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
   const layer = {
-    projections: [linear(4608, 3584)],
-    attentionOutput: linear(3584, 3584),
-    gate: linear(18944, 3584),
-    up: linear(18944, 3584),
-    down: linear(3584, 18944),
+    mixer: {
+      kind: 'attention',
+      queryHeads: 28,
+      keyValueHeads: 4,
+      headSize: 128,
+      projections: [linear(4608, 3584)],
+      output: linear(3584, 3584),
+    },
+    feedForward: { kind: 'mlp', gate: linear(18944, 3584), up: linear(18944, 3584), down: linear(3584, 18944) },
   };
-  const decoder = {
-    layers: [layer],
-    queryHeads: 28,
-    keyValueHeads: 4,
-    headSize: 128,
-    vocabSize: 152_064,
-    hiddenSize: 3584,
-  };
+  const decoder = { layers: [layer], vocabSize: 152_064, hiddenSize: 3584, head: linear(152_064, 3584) };
   const layersIn = (bytes) =>
     planLimits('cpu', bytes, { decoders: [decoder], tokens: 5000, longest: 512 }).stageLayers(decoder);
   const float32Layer = 233e6 * 4;

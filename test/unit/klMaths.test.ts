@@ -70,7 +70,10 @@ function headScores(ours, theirs, target, vocabularyBlock, temperature = 1) {
   const side = (logits) => {
     const states = createRows(1, 1, Infinity);
     states.write(0, Float32Array.of(1));
-    return { head: { kind: 'memory', shape: [logits.length, 1], values: Float32Array.from(logits) }, states };
+    return {
+      head: { weight: { kind: 'memory', shape: [logits.length, 1], values: Float32Array.from(logits) } },
+      states,
+    };
   };
   const pass = {
     runtime: { device: 'cpu' },

@@ -1,5 +1,6 @@
 import type { Settings } from '../../checkpoints/settings';
-import type { Activation, Decoder } from '../decoder';
+import type { JsonObject } from '../../protocol/json';
+import type { Activation, Decoder, Linear, Norm } from '../decoder';
 import type { Weights } from '../weights';
 
 export interface Family {
@@ -9,6 +10,10 @@ export interface Family {
   buffers: RegExp;
   /** Config keys that have no effect on this family's logits. */
   harmlessKeys: RegExp;
+  /** What transformers assumes for keys that a config leaves out. */
+  defaults?: JsonObject;
+  /** An `auto_map` entry that names the makers' copy of the standard code. */
+  standardCode?: RegExp;
   describe(config: Settings, weights: Weights): Decoder;
 }
 
@@ -22,7 +27,7 @@ const ACTIVATIONS = new Map<string, Activation>([
   ['relu', 'relu'],
 ]);
 
-export function readActivation(config: Settings, key: string, fallback: string): Activation {
+export function readActivation(config: Settings, key: string, fallback?: string): Activation {
   const activation = ACTIVATIONS.get(config.text(key, fallback));
   if (!activation) throw config.unhandled(key);
   return activation;
@@ -33,4 +38,16 @@ export function eachLayer<T>(count: number, describe: (index: number) => T): T[]
   const layers: T[] = [];
   for (let index = 0; index < count; index++) layers.push(describe(index));
   return layers;
+}
+
+export function takeLinear(weights: Weights, name: string, outputs: number, inputs: number, biased = false): Linear {
+  return {
+    weight: weights.take(`${name}.weight`, [outputs, inputs]),
+    bias: biased ? weights.take(`${name}.bias`, [outputs]) : undefined,
+  };
+}
+
+export function takeNorm(weights: Weights, name: string, kind: Norm['kind'], size: number, epsilon: number): Norm {
+  const weight = weights.take(`${name}.weight`, [size]);
+  return { kind, weight, bias: kind === 'layer' ? weights.take(`${name}.bias`, [size]) : undefined, epsilon };
 }

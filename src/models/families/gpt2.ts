@@ -1,5 +1,5 @@
 import type { Layer, Linear, Norm } from '../decoder';
-import { eachLayer, readActivation, type Family } from './family';
+import { eachLayer, readActivation, takeNorm, type Family } from './family';
 
 export const gpt2: Family = {
   bodyPrefix: 'transformer.',
@@ -17,38 +17,39 @@ export const gpt2: Family = {
     const headSize = hiddenSize / heads;
     const scale = config.flag('scale_attn_weights', true) ? headSize ** -0.5 : 1;
     const scaleByDepth = config.flag('scale_attn_by_inverse_layer_idx', false);
+    const activation = readActivation(config, 'activation_function', 'gelu_new');
 
-    const norm = (name: string): Norm => ({
-      kind: 'layer',
-      weight: weights.take(`${name}.weight`, [hiddenSize]),
-      bias: weights.take(`${name}.bias`, [hiddenSize]),
-      epsilon,
-    });
+    const norm = (name: string): Norm => takeNorm(weights, name, 'layer', hiddenSize, epsilon);
     const linear = (name: string, inputs: number, outputs: number): Linear => ({
       weight: weights.take(`${name}.weight`, [inputs, outputs]),
       bias: weights.take(`${name}.bias`, [outputs]),
       inputsFirst: true,
     });
     const layer = (index: number): Layer => ({
-      attentionNorm: norm(`h.${index}.ln_1`),
-      projections: [linear(`h.${index}.attn.c_attn`, hiddenSize, 3 * hiddenSize)],
-      attentionScale: scaleByDepth ? scale / (index + 1) : scale,
-      window: Infinity,
-      attentionOutput: linear(`h.${index}.attn.c_proj`, hiddenSize, hiddenSize),
-      mlpNorm: norm(`h.${index}.ln_2`),
-      up: linear(`h.${index}.mlp.c_fc`, hiddenSize, mlpSize),
-      down: linear(`h.${index}.mlp.c_proj`, mlpSize, hiddenSize),
+      norms: { beforeMixer: norm(`h.${index}.ln_1`), beforeFeedForward: norm(`h.${index}.ln_2`) },
+      mixer: {
+        kind: 'attention',
+        queryHeads: heads,
+        keyValueHeads: heads,
+        headSize,
+        projections: [linear(`h.${index}.attn.c_attn`, hiddenSize, 3 * hiddenSize)],
+        scale: scaleByDepth ? scale / (index + 1) : scale,
+        window: Infinity,
+        output: linear(`h.${index}.attn.c_proj`, hiddenSize, hiddenSize),
+      },
+      feedForward: {
+        kind: 'mlp',
+        activation,
+        up: linear(`h.${index}.mlp.c_fc`, hiddenSize, mlpSize),
+        down: linear(`h.${index}.mlp.c_proj`, mlpSize, hiddenSize),
+      },
     });
     return {
       hiddenSize,
       vocabSize,
-      queryHeads: heads,
-      keyValueHeads: heads,
-      headSize,
       maxPositions,
-      activation: readActivation(config, 'activation_function', 'gelu_new'),
       ...weights.embeddingAndHead('wte.weight', [vocabSize, hiddenSize], config.flag('tie_word_embeddings', true)),
-      positions: { kind: 'learned', table: weights.take('wpe.weight', [maxPositions, hiddenSize]) },
+      positionTable: weights.take('wpe.weight', [maxPositions, hiddenSize]),
       layers: eachLayer(config.count('n_layer', 12), layer),
       finalNorm: norm('ln_f'),
     };

@@ -1,10 +1,8 @@
-import { llamaLike, windowsByLayerType } from './llamaLike';
+import { everyLayer, windows } from './layerTypes';
+import { attentionBias, llamaLike } from './llamaLike';
 
-export const llama = llamaLike((config) => ({
-  defaultMaxPositions: 2048,
-  projectionBias: config.flag('attention_bias', false),
-  outputBias: config.flag('attention_bias', false),
+export const llama = llamaLike({}, (config) => ({
+  ...attentionBias(config),
   mlpBias: config.flag('mlp_bias', false),
-  queryKeyNorm: false,
-  windowOf: windowsByLayerType(config, Infinity),
+  windowOf: windows(config, Infinity, everyLayer),
 }));

@@ -1,95 +1,166 @@
 import type { Settings } from '../../checkpoints/settings';
-import type { Decoder, Layer, Linear, Norm } from '../decoder';
-import { readRope } from '../rope';
+import { sliceRows } from '../../checkpoints/tensor';
+import type { JsonObject } from '../../protocol/json';
+import type { Activation, Attention, Decoder, Layer, Linear, Mlp, Norm, Rotary } from '../decoder';
+import { readRope, type RopeContext } from '../rope';
 import type { Weights } from '../weights';
-import { eachLayer, readActivation, type Family } from './family';
+import { eachLayer, readActivation, takeLinear, takeNorm, type Family } from './family';
+
+/** What every part of a layer is read with. */
+export interface Basis {
+  config: Settings;
+  weights: Weights;
+  hiddenSize: number;
+  activation: Activation;
+  epsilon: number;
+}
 
 /** Where a family departs from the Llama recipe. */
 export interface Traits {
-  defaultMaxPositions: number;
-  defaultHeadSize?: number;
-  projectionBias: boolean;
-  outputBias: boolean;
-  mlpBias: boolean;
-  queryKeyNorm: boolean;
+  activationKey?: string;
+  normKind?: Norm['kind'];
+  /** Each of a layer's norms, by its name in the weights. */
+  norms?: Partial<Record<keyof Layer['norms'], string>>;
+  projectionBias?: boolean;
+  outputBias?: boolean;
+  mlpBias?: boolean;
+  /** Query, key and value are one weight, and so are gate and up. */
+  fused?: boolean;
+  queryKeyNorm?: 'each head' | 'all heads';
+  attention?: Partial<Pick<Attention, 'gated' | 'scale' | 'scoreCap'>>;
   windowOf?: (layer: number) => number;
+  rotation?: (context: RopeContext) => (layer: number) => Rotary | undefined;
+  /** These two give undefined for a layer of the usual kind. */
+  mixerOf?: (basis: Basis, layer: number) => Layer['mixer'] | undefined;
+  feedForwardOf?: (basis: Basis, layer: number) => Layer['feedForward'] | undefined;
+  scaledEmbedding?: boolean;
+  logitCap?: number;
+}
+
+const LLAMA_NORMS = { beforeMixer: 'input_layernorm', beforeFeedForward: 'post_attention_layernorm' };
+
+export function takeMlp(
+  { weights, hiddenSize, activation }: Basis,
+  name: string,
+  size: number,
+  { biased = false, parts = ['gate_proj', 'up_proj', 'down_proj'] } = {},
+): Mlp {
+  const [gate, up] = parts.slice(0, 2).map((part) => takeLinear(weights, `${name}.${part}`, size, hiddenSize, biased));
+  return {
+    kind: 'mlp',
+    activation,
+    gate,
+    up,
+    down: takeLinear(weights, `${name}.${parts[2]}`, hiddenSize, size, biased),
+  };
+}
+
+/** `gateAndUp` holds the gate's rows, then those of up. */
+export function fusedMlp({ activation }: Basis, gateAndUp: Linear['weight'], down: Linear['weight']): Mlp {
+  const size = down.shape[1];
+  const [gate, up] = [0, size].map((start) => ({ weight: sliceRows(gateAndUp, start, size) }));
+  return { kind: 'mlp', activation, gate, up, down: { weight: down } };
+}
+
+function denseMlp(basis: Basis, name: string, { fused, mlpBias }: Traits): Mlp {
+  const { config, weights, hiddenSize } = basis;
+  const size = config.count('intermediate_size');
+  if (!fused) return takeMlp(basis, name, size, { biased: mlpBias });
+  const gateAndUp = weights.take(`${name}.gate_up_proj.weight`, [2 * size, hiddenSize]);
+  return fusedMlp(basis, gateAndUp, weights.take(`${name}.down_proj.weight`, [hiddenSize, size]));
+}
+
+function attentionReader(basis: Basis, traits: Traits, maxPositions: number): (layer: number) => Attention {
+  const { config, weights, hiddenSize, epsilon } = basis;
+  const queryHeads = config.count('num_attention_heads');
+  const keyValueHeads = config.count('num_key_value_heads', queryHeads);
+  const headSize = config.count('head_dim', Math.floor(hiddenSize / queryHeads));
+  if (queryHeads % keyValueHeads !== 0) throw config.invalid('num_key_value_heads', 'a divisor of num_attention_heads');
+  const rotation = traits.rotation ?? sameRotation(config);
+  const rotaryOf = rotation({ headSize, maxPositions, theta: 10_000 });
+
+  return (layer) => {
+    const name = `layers.${layer}.self_attn`;
+    const projection = (part: string, heads: number): Linear =>
+      takeLinear(weights, `${name}.${part}_proj`, heads * headSize, hiddenSize, traits.projectionBias);
+    const norm = (part: string, heads: number): Norm | undefined => {
+      const size = traits.queryKeyNorm === 'all heads' ? heads * headSize : headSize;
+      return traits.queryKeyNorm && takeNorm(weights, `${name}.${part}_norm`, traits.normKind ?? 'rms', size, epsilon);
+    };
+    const queryParts = traits.attention?.gated ? 2 : 1;
+    return {
+      kind: 'attention',
+      queryHeads,
+      keyValueHeads,
+      headSize,
+      projections: traits.fused
+        ? [projection('qkv', queryHeads + 2 * keyValueHeads)]
+        : [projection('q', queryParts * queryHeads), projection('k', keyValueHeads), projection('v', keyValueHeads)],
+      queryNorm: norm('q', queryHeads),
+      keyNorm: norm('k', keyValueHeads),
+      rotary: rotaryOf(layer),
+      scale: headSize ** -0.5,
+      window: traits.windowOf?.(layer) ?? Infinity,
+      output: takeLinear(weights, `${name}.o_proj`, hiddenSize, queryHeads * headSize, traits.outputBias),
+      ...traits.attention,
+    };
+  };
+}
+
+/** Every layer rotates alike. */
+export function sameRotation(config: Settings, own: Partial<RopeContext> = {}): NonNullable<Traits['rotation']> {
+  return (context) => {
+    const rotary = readRope(config, { ...context, ...own });
+    return () => rotary;
+  };
 }
 
 function describe(config: Settings, weights: Weights, traits: Traits): Decoder {
   const hiddenSize = config.count('hidden_size');
-  const mlpSize = config.count('intermediate_size');
   const vocabSize = config.count('vocab_size');
-  const queryHeads = config.count('num_attention_heads');
-  const keyValueHeads = config.count('num_key_value_heads', queryHeads);
-  const headSize = config.count('head_dim', traits.defaultHeadSize ?? Math.floor(hiddenSize / queryHeads));
+  const maxPositions = config.count('max_position_embeddings', 2048);
   const epsilon = config.number('rms_norm_eps', 1e-6);
-  const maxPositions = config.count('max_position_embeddings', traits.defaultMaxPositions);
-  if (queryHeads % keyValueHeads !== 0) throw config.invalid('num_key_value_heads', 'a divisor of num_attention_heads');
-  if (headSize % 2 !== 0) throw config.invalid('head_dim', 'even');
-
-  const norm = (name: string, size: number): Norm => ({
-    kind: 'rms',
-    weight: weights.take(`${name}.weight`, [size]),
-    epsilon,
+  const activation = readActivation(config, traits.activationKey ?? 'hidden_act', 'silu');
+  const basis = { config, weights, hiddenSize, activation, epsilon };
+  const attentionOf = attentionReader(basis, traits, maxPositions);
+  const norm = (name: string): Norm => takeNorm(weights, name, traits.normKind ?? 'rms', hiddenSize, epsilon);
+  const layer = (index: number): Layer => ({
+    norms: Object.fromEntries(
+      Object.entries(traits.norms ?? LLAMA_NORMS).map(([place, name]) => [place, norm(`layers.${index}.${name}`)]),
+    ),
+    mixer: traits.mixerOf?.(basis, index) ?? attentionOf(index),
+    feedForward: traits.feedForwardOf?.(basis, index) ?? denseMlp(basis, `layers.${index}.mlp`, traits),
   });
-  const linear = (name: string, outputs: number, inputs: number, biased: boolean): Linear => ({
-    weight: weights.take(`${name}.weight`, [outputs, inputs]),
-    bias: biased ? weights.take(`${name}.bias`, [outputs]) : undefined,
-  });
-  const layer = (index: number): Layer => {
-    const [self, attention, mlp] = ['', '.self_attn', '.mlp'].map((part) => `layers.${index}${part}`);
-    const projection = (name: string, heads: number): Linear =>
-      linear(`${attention}.${name}_proj`, heads * headSize, hiddenSize, traits.projectionBias);
-    return {
-      attentionNorm: norm(`${self}.input_layernorm`, hiddenSize),
-      projections: [projection('q', queryHeads), projection('k', keyValueHeads), projection('v', keyValueHeads)],
-      queryNorm: traits.queryKeyNorm ? norm(`${attention}.q_norm`, headSize) : undefined,
-      keyNorm: traits.queryKeyNorm ? norm(`${attention}.k_norm`, headSize) : undefined,
-      attentionScale: headSize ** -0.5,
-      window: traits.windowOf?.(index) ?? Infinity,
-      attentionOutput: linear(`${attention}.o_proj`, hiddenSize, queryHeads * headSize, traits.outputBias),
-      mlpNorm: norm(`${self}.post_attention_layernorm`, hiddenSize),
-      gate: linear(`${mlp}.gate_proj`, mlpSize, hiddenSize, traits.mlpBias),
-      up: linear(`${mlp}.up_proj`, mlpSize, hiddenSize, traits.mlpBias),
-      down: linear(`${mlp}.down_proj`, hiddenSize, mlpSize, traits.mlpBias),
-    };
-  };
+  const tied = config.flag('tie_word_embeddings', false);
+  const { embedding, head } = weights.embeddingAndHead('embed_tokens.weight', [vocabSize, hiddenSize], tied);
   return {
     hiddenSize,
     vocabSize,
-    queryHeads,
-    keyValueHeads,
-    headSize,
     maxPositions,
-    activation: readActivation(config, 'hidden_act', 'silu'),
-    ...weights.embeddingAndHead(
-      'embed_tokens.weight',
-      [vocabSize, hiddenSize],
-      config.flag('tie_word_embeddings', false),
-    ),
+    embedding,
+    embeddingScale: traits.scaledEmbedding ? Math.fround(Math.sqrt(hiddenSize)) : undefined,
     layers: eachLayer(config.count('num_hidden_layers'), layer),
-    finalNorm: norm('norm', hiddenSize),
-    positions: readRope(config, headSize, maxPositions),
+    finalNorm: norm('norm'),
+    head: { ...head, cap: traits.logitCap },
   };
 }
 
-export function llamaLike(readTraits: (config: Settings) => Traits): Family {
+/** `idleKeys` are config keys that this family's releases carry and that transformers does not read. */
+export function llamaLike(
+  defaults: JsonObject,
+  readTraits: (config: Settings) => Traits,
+  idleKeys: string[] = [],
+): Family {
   return {
     bodyPrefix: 'model.',
     buffers: /rotary_emb\.inv_freq$/,
-    harmlessKeys: /^(pretraining_tp|is_llama_config)$/,
+    harmlessKeys: new RegExp(`^(${['pretraining_tp', 'is_llama_config', ...idleKeys].join('|')})$`),
+    defaults,
     describe: (config, weights) => describe(config, weights, readTraits(config)),
   };
 }
 
-/** Undefined if the config has no layer_types. `window` is Infinity where sliding attention is off. */
-export function windowsByLayerType(config: Settings, window: number): Traits['windowOf'] {
-  const types = config.raw('layer_types');
-  if (types === undefined) return undefined;
-  return (layer) => {
-    const type: unknown = Array.isArray(types) ? types[layer] : undefined;
-    if (type === 'full_attention') return Infinity;
-    if (type === 'sliding_attention' && window < Infinity) return window;
-    throw config.unhandled('layer_types');
-  };
+export function attentionBias(config: Settings): Traits {
+  const biased = config.flag('attention_bias', false);
+  return { projectionBias: biased, outputBias: biased };
 }

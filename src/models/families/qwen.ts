@@ -1,29 +1,72 @@
 import type { Settings } from '../../checkpoints/settings';
-import { llamaLike, windowsByLayerType } from './llamaLike';
+import { everyLayer, switchedWindow, windows } from './layerTypes';
+import { attentionBias, llamaLike, sameRotation, type Traits } from './llamaLike';
+import { ROUTER_KEYS, takeMixture } from './mixture';
 
-function readWindows(config: Settings): (layer: number) => number {
-  const enabled = config.flag('use_sliding_window', false) && !config.isNull('sliding_window');
-  config.raw('sliding_window');
-  const window = enabled ? config.count('sliding_window', 4096) : Infinity;
+const DEFAULTS = { max_position_embeddings: 32_768, sliding_window: 4096 };
+const MIXTURE_KEYS = [...ROUTER_KEYS, 'intermediate_size', 'max_window_layers'];
+
+function laterLayersSlide(config: Settings): Traits['windowOf'] {
   const firstWindowed = config.count('max_window_layers', 28, 0);
-  return windowsByLayerType(config, window) ?? ((layer) => (layer >= firstWindowed ? window : Infinity));
+  return windows(config, switchedWindow(config), (layer) => layer >= firstWindowed);
 }
 
-export const qwen2 = llamaLike((config) => ({
-  defaultMaxPositions: 32_768,
-  projectionBias: true,
-  outputBias: false,
-  mlpBias: false,
-  queryKeyNorm: false,
-  windowOf: readWindows(config),
+function qwen2Traits(config: Settings): Traits {
+  return { projectionBias: true, windowOf: laterLayersSlide(config) };
+}
+
+function qwen3Traits(config: Settings): Traits {
+  return { ...attentionBias(config), queryKeyNorm: 'each head', windowOf: laterLayersSlide(config) };
+}
+
+function sparseLayers(config: Settings, sharedSize?: number): Traits['feedForwardOf'] {
+  const dense = config.raw('mlp_only_layers') ?? [];
+  if (!Array.isArray(dense)) throw config.invalid('mlp_only_layers', 'a list');
+  const step = config.count('decoder_sparse_step', 1);
+  const shape = {
+    expertSize: config.count('moe_intermediate_size'),
+    renormalize: config.flag('norm_topk_prob', false),
+    sharedSize,
+  };
+  return (basis, layer) =>
+    dense.includes(layer) || (layer + 1) % step !== 0 ? undefined : takeMixture(basis, layer, shape);
+}
+
+export const qwen2 = llamaLike(DEFAULTS, qwen2Traits);
+export const qwen3 = llamaLike({ ...DEFAULTS, head_dim: 128 }, qwen3Traits);
+
+export const qwen2Vl = llamaLike({ ...DEFAULTS, rms_norm_eps: 1e-5, max_window_layers: 80 }, (config) => ({
+  ...qwen2Traits(config),
+  rotation: sameRotation(config, { theta: 1e6 }),
 }));
 
-export const qwen3 = llamaLike((config) => ({
-  defaultMaxPositions: 32_768,
-  defaultHeadSize: 128,
-  projectionBias: config.flag('attention_bias', false),
-  outputBias: config.flag('attention_bias', false),
-  mlpBias: false,
-  queryKeyNorm: true,
-  windowOf: readWindows(config),
+export const qwen3Vl = llamaLike({ max_position_embeddings: 128_000, head_dim: 128 }, (config) => ({
+  ...attentionBias(config),
+  queryKeyNorm: 'each head',
+  rotation: sameRotation(config, { theta: 5e5 }),
 }));
+
+export const qwen2Moe = llamaLike(
+  DEFAULTS,
+  (config) => ({
+    projectionBias: config.flag('qkv_bias', true),
+    windowOf: windows(config, switchedWindow(config), () => {
+      throw config.unhandled(
+        'use_sliding_window',
+        'transformers 4 and 5 give the window to different layers: list them in layer_types',
+      );
+    }),
+    feedForwardOf: sparseLayers(config, config.count('shared_expert_intermediate_size')),
+  }),
+  MIXTURE_KEYS,
+);
+
+export const qwen3Moe = llamaLike(
+  DEFAULTS,
+  (config) => ({
+    ...qwen3Traits(config),
+    windowOf: windows(config, switchedWindow(config), everyLayer),
+    feedForwardOf: sparseLayers(config),
+  }),
+  MIXTURE_KEYS,
+);

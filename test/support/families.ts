@@ -1,0 +1,18 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { FIXTURES, jobOf, readJson, scratchFolder } from './helpers';
+
+export const { families: FAMILY_CASES, exports: EXPORT_CASES } = readJson(join(FIXTURES, 'families/expected.json'));
+export const familyCase = (name) => FAMILY_CASES.find((each) => each.name === name);
+export const SAMPLES = join(FIXTURES, 'models/samples.jsonl');
+
+/** A writable copy of a family's two models, each with the shared tokenizer. */
+export function copyFamily(name) {
+  const folder = scratchFolder();
+  const [base, checkpoint] = ['base', 'checkpoint-1'].map((part) => {
+    cpSync(join(FIXTURES, 'families', name, part), join(folder, part), { recursive: true });
+    cpSync(join(FIXTURES, 'models/tokenizer'), join(folder, part), { recursive: true });
+    return join(folder, part);
+  });
+  return { base, checkpoint, job: jobOf(checkpoint, base, SAMPLES) };
+}

@@ -1,22 +1,29 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { digest, fileStamp } from '../files/digest';
-import { isFolder, namesIn, readJsonObject, readOptionalJsonObject } from '../files/read';
-import { inputError, type InputError } from '../protocol/errors';
+import { readJsonObject, realPathOf } from '../files/read';
+import { inputError } from '../protocol/errors';
 import type { JsonObject } from '../protocol/json';
-import * as layout from './layout';
+import { damaged } from './damage';
+import { ADAPTER_CONFIG_FILE, CONFIG_FILE, PADDLE_ADAPTER_CONFIG_FILE, WEIGHTS_FILES } from './fileNames';
+import { adapterConfigOf, fileOf, findLayout, stepFolderOf, type Layout } from './layout';
 import { ancestorsOf, locateModel } from './locate';
-import { applyLora } from './lora';
-import { WAIT_OR_COPY_AGAIN } from './damage';
-import { findOnnxFile, onnxFilesOf } from './onnxExport';
-import { readSafetensors } from './safetensors';
-import { readShards } from './shardIndex';
+import { fromPaddle, fromPaddleLoraConfig, holdsPaddleWeights } from './paddle/convert';
+import { applyAdapter } from './peft/apply';
+import { commonName, splitPeftState } from './peft/names';
+import { readLoraOptions } from './peft/options';
+import { withBothTables } from './peft/tying';
+import { dequantized } from './quantized/dequantize';
+import { readWeights } from './readWeights';
 import { Settings } from './settings';
-import { sameValues, type Tensor, type OtherTensor, type TensorSource } from './tensor';
+import { sameValues, type Model, type OtherTensor, type Tensor, type TensorSource } from './tensor';
+import { noWeights } from './unreadLayouts';
 
+/** A model in transformers' terms, whatever saved it: that library's config, tensor names and shapes. */
 export interface Checkpoint {
+  /** The step's folder, if the path that was opened is the part of it that holds the weights. */
   folder: string;
-  /** Where the config is: the folder itself, or an adapter's base. */
+  /** Where the config is: the folder itself, one in or near it, or an adapter's base. */
   baseFolder: string;
   config: JsonObject;
   tensors: TensorSource;
@@ -27,112 +34,144 @@ export interface Checkpoint {
   onnxFile?: string;
 }
 
-const OTHER_LAYOUTS: [RegExp, string][] = [
-  [/^(pytorch_model|adapter_model).*\.bin$/, 'PyTorch pickle'],
-  [/^actor$|^model_world_size_/, "verl's FSDP shard"],
-  [/\.gguf$/, 'GGUF'],
-  [/\.pdparams$/, 'Paddle'],
-  [/\.distcp$/, 'torch distributed checkpoint'],
-  [/model_states\.pt$/, 'DeepSpeed'],
-];
+type Opened = Omit<Checkpoint, 'folder'>;
 
-function noWeights(folder: string): InputError {
-  const names = namesIn(folder);
-  const other = OTHER_LAYOUTS.find(([pattern]) => names.some((name) => pattern.test(name)));
-  if (other) {
-    return inputError(
-      folder,
-      `its weights are in ${other[1]} format, and RunLens reads safetensors`,
-      'Save the model as safetensors',
-    );
-  }
-  if (names.some((name) => layout.stepInName(name) !== null)) {
-    return inputError(folder, 'this is a run, not a checkpoint', 'Pick one or more of the checkpoint folders in it');
-  }
-  const started = names.some((name) => /config\.json$|\.safetensors$/.test(name)) || layout.stepInName(folder) !== null;
-  return started
-    ? inputError(folder, 'it is incomplete: its weights, or the index of their shards, are missing', WAIT_OR_COPY_AGAIN)
-    : inputError(folder, 'there is no model here', `Pick a folder with ${layout.CONFIG_FILE} and safetensors weights`);
-}
-
-function stampsOf(tensors: TensorSource): Map<string, string> {
-  const files = new Set([...tensors.values()].flatMap((tensor) => (tensor.kind === 'stored' ? [tensor.file] : [])));
-  return new Map([...files].map((file) => [file, fileStamp(file)]));
-}
-
-function openWhole(folder: string): Checkpoint {
-  const configFile = join(folder, layout.CONFIG_FILE);
-  if (!existsSync(configFile))
-    throw inputError(configFile, 'it is missing, so the checkpoint is incomplete', WAIT_OR_COPY_AGAIN);
-  const config = readJsonObject(configFile);
-  // A single file wins over an index, as in transformers.
-  const single = join(folder, layout.WEIGHTS_FILE);
-  const tensors = existsSync(single)
-    ? readSafetensors(single)
-    : readShards(join(folder, layout.SHARD_INDEX_FILE), readSafetensors);
-  const stamps = stampsOf(tensors);
-  return { folder, baseFolder: folder, config, tensors, stamps, fingerprint: digest(config, [...stamps]) };
-}
-
-function openAdapter(folder: string): Checkpoint {
-  const configFile = join(folder, layout.ADAPTER_CONFIG_FILE);
-  const adapterConfig = readJsonObject(configFile);
-  const settings = new Settings(configFile, adapterConfig);
-  const weightsFile = join(folder, layout.ADAPTER_WEIGHTS_FILE);
-  const baseName = settings.text('base_model_name_or_path');
-  const baseFolder = locateModel(baseName, ancestorsOf(dirname(folder)).concat(folder))?.path;
-  if (!baseFolder || realpathSync(baseFolder) === realpathSync(folder)) {
+function requireLayout(path: string): Layout {
+  const layout = findLayout(path);
+  if (!layout) throw noWeights(path);
+  const holds = (names: string[]): boolean => names.some((name) => existsSync(join(layout.folder, name)));
+  if (holds([ADAPTER_CONFIG_FILE]) && holds(WEIGHTS_FILES)) {
     throw inputError(
-      configFile,
-      `its base model ${baseName} is not on this machine`,
-      'Download it, or correct base_model_name_or_path',
-    );
-  }
-  if (layout.isAdapterFolder(baseFolder)) {
-    throw inputError(configFile, `its base ${baseName} is an adapter too`, 'Merge that one into a whole model first');
-  }
-  const base = openWhole(baseFolder);
-  const adapter = readSafetensors(weightsFile);
-  const tensors = applyLora(base.tensors, adapter, settings, base.config.model_type);
-  const stamps = new Map([...base.stamps, ...stampsOf(adapter)]);
-  return { ...base, folder, tensors, stamps, fingerprint: digest(base.config, adapterConfig, [...stamps]) };
-}
-
-function openOnnx(path: string, onnxFile: string): Checkpoint {
-  const folder = isFolder(path) ? path : dirname(path);
-  const candidates = [folder, ...(basename(folder) === 'onnx' ? [dirname(folder)] : []), dirname(onnxFile)];
-  const baseFolder = candidates.find((each) => existsSync(join(each, layout.CONFIG_FILE))) ?? folder;
-  const config = readOptionalJsonObject(join(baseFolder, layout.CONFIG_FILE));
-  const stamps = new Map(onnxFilesOf(onnxFile).map((file) => [file, fileStamp(file)]));
-  const fingerprint = digest(config, [...stamps]);
-  return { folder: path, baseFolder, config, tensors: new Map(), stamps, fingerprint, onnxFile };
-}
-
-function onnxOnly(path: string): string | undefined {
-  return layout.isAdapterFolder(path) || layout.hasWholeWeights(path) ? undefined : findOnnxFile(path);
-}
-
-/** A quick look at the file names, to refuse a wrong folder before the user is asked anything. */
-export function requireCheckpointFiles(folder: string): void {
-  if (onnxOnly(folder)) return;
-  if (!isFolder(folder)) throw inputError(folder, 'there is no such folder', "Name a checkpoint's folder");
-  const [adapter, whole] = [layout.isAdapterFolder(folder), layout.hasWholeWeights(folder)];
-  if (adapter && whole) {
-    throw inputError(
-      folder,
+      layout.folder,
       'it holds both whole weights and an adapter, so which is meant is unclear',
       'Move one of them away',
     );
   }
-  if (!(adapter ? existsSync(join(folder, layout.ADAPTER_WEIGHTS_FILE)) : whole)) throw noWeights(folder);
+  return layout;
 }
 
-/** Reads configs and headers only. */
-export function openCheckpoint(folder: string): Checkpoint {
-  requireCheckpointFiles(folder);
-  const onnxFile = onnxOnly(folder);
-  if (onnxFile) return openOnnx(folder, onnxFile);
-  return layout.isAdapterFolder(folder) ? openAdapter(folder) : openWhole(folder);
+/** A quick look at the file names, to refuse a wrong folder before the user is asked anything. */
+export function requireCheckpointFiles(folder: string): void {
+  requireLayout(folder);
+}
+
+function locateBase(configFile: string, name: string): Layout {
+  const folder = dirname(configFile);
+  const path = locateModel(name, ancestorsOf(dirname(folder)).concat(folder))?.path;
+  if (!path || realPathOf(path) === realPathOf(folder)) {
+    throw inputError(
+      configFile,
+      `its base model ${name} is not on this machine`,
+      'Download it, or correct base_model_name_or_path',
+    );
+  }
+  const layout = requireLayout(path);
+  if (adapterConfigOf(layout) ?? layout.kind === 'onnx') {
+    const what = layout.kind === 'onnx' ? 'an ONNX export' : 'an adapter too';
+    throw inputError(configFile, `its base ${name} is ${what}`, 'Name a whole model in base_model_name_or_path');
+  }
+  return layout;
+}
+
+function readAdapterConfig(file: string): { config: JsonObject; settings: Settings; baseName: () => string } {
+  const saved = readJsonObject(file);
+  const config = file.endsWith(PADDLE_ADAPTER_CONFIG_FILE) ? fromPaddleLoraConfig(saved, file) : saved;
+  const baseName = (): string => {
+    if (typeof config.base_model_name_or_path === 'string' && config.base_model_name_or_path)
+      return config.base_model_name_or_path;
+    throw inputError(
+      file,
+      'it does not name its base model',
+      'Set base_model_name_or_path to the model that it was trained on',
+    );
+  };
+  return { config, settings: new Settings(file, config), baseName };
+}
+
+/** DeepSpeed saves no config. The model's is then its adapter's base's, or else the reference's. */
+function configFileOf(layout: Layout, reference: string | undefined): string {
+  const own = fileOf(layout, CONFIG_FILE);
+  if (own) return own;
+  const missing = join(layout.folder, CONFIG_FILE);
+  if (layout.kind === 'whole') throw damaged(missing, 'it is missing, so the checkpoint is incomplete');
+  const adapterConfig = adapterConfigOf(layout);
+  if (adapterConfig)
+    return configFileOf(locateBase(adapterConfig, readAdapterConfig(adapterConfig).baseName()), reference);
+  if (reference !== undefined && layout.kind === 'zero') return configFileOf(requireLayout(reference), undefined);
+  throw inputError(
+    missing,
+    'it is missing, and the shards do not say what model they are of',
+    "Copy the base model's config.json there",
+  );
+}
+
+function withAdapter(base: Opened, adapter: TensorSource, configFile: string, stamps: Opened['stamps']): Opened {
+  const { config, settings } = readAdapterConfig(configFile);
+  const model = applyAdapter(base, adapter, readLoraOptions(settings));
+  const allStamps = new Map([...base.stamps, ...stamps]);
+  return { ...base, ...model, stamps: allStamps, fingerprint: digest(base.config, config, [...allStamps]) };
+}
+
+function openBaseOf(configFile: string): Opened {
+  return openWhole(locateBase(configFile, readAdapterConfig(configFile).baseName()), undefined);
+}
+
+function openAdapter(layout: Layout, configFile: string): Opened {
+  const base = openBaseOf(configFile);
+  const { tensors, stamps } = readWeights(layout);
+  const byPaddle = configFile.endsWith(PADDLE_ADAPTER_CONFIG_FILE);
+  const adapter = byPaddle ? fromPaddle({ config: base.config, tensors }, configFile).tensors : tensors;
+  // verl keeps the run's own tokenizer beside the adapter.
+  const nearby = dirname(fileOf(layout, CONFIG_FILE) ?? configFile);
+  const baseFolder = nearby === layout.folder ? base.baseFolder : nearby;
+  return withAdapter({ ...base, baseFolder }, adapter, configFile, stamps);
+}
+
+function inHuggingFaceTerms(saved: Model, layout: Layout, configFile: string): Model {
+  const byPaddle = ('file' in layout && /\.pdparams(\.index\.json)?$/.test(layout.file)) || holdsPaddleWeights(saved);
+  return byPaddle ? fromPaddle(saved, configFile) : dequantized(saved, configFile);
+}
+
+/** A trainer's own files hold the model as it was wrapped, so there may be an adapter among the weights. */
+function openWhole(layout: Layout, reference: string | undefined): Opened {
+  const { tensors: state, stamps } = readWeights(layout);
+  const { base: tensors, adapter } = splitPeftState(state);
+  const adapterConfig = adapterConfigOf(layout);
+  if (adapter.size > 0 && !adapterConfig) {
+    throw inputError(
+      layout.folder,
+      `it holds LoRA weights, but no ${ADAPTER_CONFIG_FILE} gives their lora_alpha`,
+      `Put the run's ${ADAPTER_CONFIG_FILE} there`,
+    );
+  }
+  const adapted = (base: Opened): Opened =>
+    adapter.size > 0 && adapterConfig ? withAdapter(base, adapter, adapterConfig, stamps) : base;
+  // Frozen weights may have been left out.
+  if (adapterConfig && tensors.size === 0) return adapted(openBaseOf(adapterConfig));
+  const configFile = configFileOf(layout, reference);
+  const config = readJsonObject(configFile);
+  const model = inHuggingFaceTerms({ config, tensors }, layout, configFile);
+  return adapted({ ...model, baseFolder: dirname(configFile), stamps, fingerprint: digest(config, [...stamps]) });
+}
+
+function openOnnx(layout: Layout, onnxFile: string): Opened {
+  const configFile = fileOf(layout, CONFIG_FILE);
+  const config = configFile ? readJsonObject(configFile) : {};
+  const { tensors, stamps } = readWeights(layout);
+  const baseFolder = configFile ? dirname(configFile) : layout.folder;
+  return { baseFolder, config, tensors, stamps, fingerprint: digest(config, [...stamps]), onnxFile };
+}
+
+/** Reads configs and headers only. `reference` lends its config to shards that were saved without one. */
+export function openCheckpoint(path: string, reference?: string): Checkpoint {
+  const layout = requireLayout(path);
+  const step = stepFolderOf(path);
+  const folder = digest(findLayout(step)) === digest(layout) ? step : path;
+  if (layout.kind === 'onnx') return { folder, ...openOnnx(layout, layout.file) };
+  return {
+    folder,
+    ...(layout.kind === 'adapter' ? openAdapter(layout, layout.configFile) : openWhole(layout, reference)),
+  };
 }
 
 /** Weights are read stage by stage, so a file saved over meanwhile would mix two models. */
@@ -154,11 +193,11 @@ function sameTensor(first: Tensor | OtherTensor, second: Tensor | OtherTensor | 
 export function sameWeights(first: Checkpoint, second: Checkpoint): boolean {
   if (first.fingerprint === second.fingerprint) return true;
   if (first.onnxFile ?? second.onnxFile) return false;
-  // Last layers first: where part of a model is frozen, it is usually the start.
-  const entries = [...first.tensors].sort(([a], [b]) => b.localeCompare(a, 'en', { numeric: true }));
-  const adaptedFirst = entries.sort(([, a], [, b]) => Number(b.kind === 'low-rank') - Number(a.kind === 'low-rank'));
-  return (
-    first.tensors.size === second.tensors.size &&
-    adaptedFirst.every(([name, tensor]) => sameTensor(tensor, second.tensors.get(name)))
+  const [left, right] = [first, second].map(
+    (model) => new Map([...withBothTables(model).tensors].map(([name, tensor]) => [commonName(name), tensor])),
   );
+  // Last layers first: where part of a model is frozen, it is usually the start.
+  const entries = [...left].sort(([a], [b]) => b.localeCompare(a, 'en', { numeric: true }));
+  const adaptedFirst = entries.sort(([, a], [, b]) => Number(b.kind === 'low-rank') - Number(a.kind === 'low-rank'));
+  return left.size === right.size && adaptedFirst.every(([name, tensor]) => sameTensor(tensor, right.get(name)));
 }

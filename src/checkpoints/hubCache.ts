@@ -1,9 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expandHome, fromEnvironment, xdgCacheFolder } from '../files/folders';
-import { readJsonObject } from '../files/read';
-import { isObject } from '../protocol/json';
-import { CONFIG_FILE, SHARD_INDEX_FILE, WEIGHTS_FILE } from './layout';
+import { CONFIG_FILE, HUB_WEIGHTS_FILES, INDEX_SUFFIX } from './fileNames';
+import { shardNames } from './shardIndex';
 
 export function isHubId(name: string): boolean {
   return /^(\w[\w.-]*\/)?\w[\w.-]*$/.test(name) && !/\.\.|--/.test(name);
@@ -27,9 +26,11 @@ export function hubIdOf(folder: string): string | undefined {
   return /[\\/]models--([^\\/]+)[\\/]snapshots[\\/][^\\/]+$/.exec(folder)?.[1].replace('--', '/');
 }
 
-export function shardNames(indexFile: string): string[] {
-  const { weight_map: shardOf } = readJsonObject(indexFile);
-  return isObject(shardOf) ? [...new Set(Object.values(shardOf).map(String))] : [];
+function isWhole(snapshot: string): boolean {
+  const has = (name: string): boolean => existsSync(join(snapshot, name));
+  const weights = HUB_WEIGHTS_FILES.find(has);
+  const shards = weights?.endsWith(INDEX_SUFFIX) ? shardNames(join(snapshot, weights)) : [];
+  return weights !== undefined && [CONFIG_FILE, ...shards].every(has);
 }
 
 /** The main branch's snapshot, if it has its config and all of its weights. */
@@ -37,7 +38,12 @@ export function findInHubCache(id: string): string | undefined {
   const head = join(repositoryFolder(id), 'refs', 'main');
   if (!isHubId(id) || !existsSync(head)) return undefined;
   const snapshot = join(repositoryFolder(id), 'snapshots', readFileSync(head, 'utf8').trim());
-  const index = join(snapshot, SHARD_INDEX_FILE);
-  const weights = existsSync(index) ? shardNames(index) : [WEIGHTS_FILE];
-  return [CONFIG_FILE, ...weights].every((name) => existsSync(join(snapshot, name))) ? snapshot : undefined;
+  return isWhole(snapshot) ? snapshot : undefined;
+}
+
+/** The same snapshot in this machine's cache, for a path into another machine's. */
+export function sameSnapshotHere(path: string): string | undefined {
+  const id = hubIdOf(path);
+  const snapshot = id && isHubId(id) && join(repositoryFolder(id), 'snapshots', basename(path));
+  return snapshot && isWhole(snapshot) ? snapshot : undefined;
 }

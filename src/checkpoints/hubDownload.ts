@@ -7,12 +7,11 @@ import { readText } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { inputError, InputError, messageOf } from '../protocol/errors';
 import { isObject } from '../protocol/json';
+import { HUB_WEIGHTS_FILES, INDEX_SUFFIX } from './fileNames';
 import { hubHome, repositoryFolder } from './hubCache';
-import { SHARD_INDEX_FILE, WEIGHTS_FILE } from './layout';
 
 const SMALL_FILES =
   /^(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|chat_template)\.json$|^chat_template\.jinja$/;
-const SHARD = /^model[\w.-]*-of-\d+\.safetensors$/;
 const MOST_REDIRECTS = 5;
 
 interface HubFile {
@@ -87,6 +86,24 @@ async function describeFile(id: string, commit: string, name: string, signal: Ab
   throw new Error(`it gives no checksum for ${name}`);
 }
 
+/** One copy of the weights, in the form that would be opened. */
+function weightsAmong(id: string, names: string[]): string[] {
+  const main = HUB_WEIGHTS_FILES.find((name) => names.includes(name));
+  if (!main) {
+    const found = [
+      [/\.gguf$/, 'GGUF files'],
+      [/^adapter_config\.json$/, 'an adapter'],
+    ] as const;
+    const only = found.find(([sign]) => names.some((name) => sign.test(name)))?.[1];
+    const cause = `it has no whole model in safetensors, PyTorch or Paddle files${only ? `, only ${only}` : ''}`;
+    throw inputError(id, cause, only ? 'Pick the model that it was made from' : 'Pick another model, or a folder');
+  }
+  if (!main.endsWith(INDEX_SUFFIX)) return [main];
+  const [stem, extension] = main.split('.');
+  const shard = new RegExp(`^${stem}[\\w.-]*-of-\\d+\\.${extension}$`);
+  return [...names.filter((name) => shard.test(name)), main];
+}
+
 async function plan(id: string, signal: AbortSignal): Promise<DownloadPlan> {
   if (/^(1|true|yes|on)$/i.test(fromEnvironment('HF_HUB_OFFLINE') ?? '')) {
     throw inputError(id, 'it is not in the local cache, and HF_HUB_OFFLINE is set', 'Unset that, or pick a folder');
@@ -96,11 +113,7 @@ async function plan(id: string, signal: AbortSignal): Promise<DownloadPlan> {
     throw new Error('its answer lists no files');
   const commit = String(info.sha);
   const names = info.siblings.filter(isObject).map(({ rfilename }) => String(rfilename));
-  const weights = names.includes(WEIGHTS_FILE)
-    ? [WEIGHTS_FILE]
-    : names.filter((name) => SHARD.test(name) || name === SHARD_INDEX_FILE);
-  if (weights.length === 0)
-    throw inputError(id, 'it has no whole model in safetensors', 'Pick another model, or a folder');
+  const weights = weightsAmong(id, names);
   const files: HubFile[] = [];
   for (const name of [...names.filter((each) => SMALL_FILES.test(each)), ...weights])
     files.push(await describeFile(id, commit, name, signal));

@@ -1,29 +1,98 @@
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { readJsonObject } from '../files/read';
+import { basename, dirname, join } from 'node:path';
+import { namesIn, readJsonObject } from '../files/read';
+import * as files from './fileNames';
 import { findOnnxFile } from './onnxExport';
 
-export const CONFIG_FILE = 'config.json';
-export const WEIGHTS_FILE = 'model.safetensors';
-export const SHARD_INDEX_FILE = 'model.safetensors.index.json';
-export const ADAPTER_CONFIG_FILE = 'adapter_config.json';
-export const ADAPTER_WEIGHTS_FILE = 'adapter_model.safetensors';
-export const TRAINER_STATE_FILE = 'trainer_state.json';
+export { ADAPTER_CONFIG_FILE, CONFIG_FILE, TRAINER_STATE_FILE } from './fileNames';
 
-export function hasWholeWeights(folder: string): boolean {
-  return [WEIGHTS_FILE, SHARD_INDEX_FILE].some((name) => existsSync(join(folder, name)));
+/** Where a checkpoint's weights are, and in what form, as far as the names of its files tell. */
+export type Layout = { folder: string } & (
+  | { kind: 'whole' | 'onnx'; file: string }
+  | { kind: 'adapter'; file: string; configFile: string }
+  | { kind: 'fsdp' | 'zero' }
+);
+
+/** Where verl, SkyRL, NeMo-RL and prime-rl keep the policy within a step's folder, the outermost first. */
+const POLICY_FOLDERS = [
+  'actor',
+  'policy',
+  'policy/weights',
+  'policy/weights/model',
+  'policy/weights/model/consolidated',
+  'weight',
+];
+/** Copies that verl and SkyRL save beside their shards. */
+const [HUGGING_FACE_FOLDER, ADAPTER_FOLDER] = ['huggingface', 'lora_adapter'];
+
+function layoutOf(folder: string, names: string[]): Layout | undefined {
+  const first = (candidates: string[]): string | undefined =>
+    candidates.filter((name) => names.includes(name)).map((name) => join(folder, name))[0];
+  for (const [config, weights] of [
+    [files.ADAPTER_CONFIG_FILE, files.ADAPTER_WEIGHTS_FILES],
+    [files.PADDLE_ADAPTER_CONFIG_FILE, files.PADDLE_ADAPTER_WEIGHTS_FILES],
+  ] as const) {
+    const [configFile, file] = [first([config]), first(weights)];
+    if (configFile && file) return { kind: 'adapter', folder, file, configFile };
+  }
+  const file = first(files.WEIGHTS_FILES);
+  if (file) return { kind: 'whole', folder, file };
+  if (names.some((name) => files.FSDP_SHARD.test(name))) return { kind: 'fsdp', folder };
+  return names.some((name) => files.ZERO_SHARD.test(name)) ? { kind: 'zero', folder } : undefined;
 }
 
-export function isAdapterFolder(folder: string): boolean {
-  return existsSync(join(folder, ADAPTER_CONFIG_FILE));
+/** The folder and those within it that may hold the policy's weights, the most exact first. */
+export function weightFoldersOf(folder: string): string[] {
+  const step = stepInName(folder);
+  // The Hugging Face Trainer has DeepSpeed save into checkpoint-N/global_stepN.
+  const inner = [...POLICY_FOLDERS, ...(step === null ? [] : [`global_step${step}`])];
+  return [folder, ...inner.map((name) => join(folder, name)).filter(existsSync)].flatMap((each) => [
+    each,
+    ...[HUGGING_FACE_FOLDER, ADAPTER_FOLDER].map((name) => join(each, name)).filter(existsSync),
+  ]);
 }
 
-export function isModelFolder(folder: string): boolean {
-  return (
-    isAdapterFolder(folder) ||
-    (existsSync(join(folder, CONFIG_FILE)) && hasWholeWeights(folder)) ||
-    findOnnxFile(folder) !== undefined
-  );
+export function findLayout(path: string): Layout | undefined {
+  for (const folder of weightFoldersOf(path)) {
+    const layout = layoutOf(folder, namesIn(folder));
+    if (layout) return layout;
+  }
+  const file = findOnnxFile(path);
+  return file ? { kind: 'onnx', folder: file === path ? dirname(path) : path, file } : undefined;
+}
+
+/** Where the files that describe the weights may be, the likeliest first. */
+function foldersAround(layout: Layout): string[] {
+  const { kind, folder } = layout;
+  const [name, parent] = [basename(folder), dirname(folder)];
+  if (kind === 'onnx') return [folder, ...(name === 'onnx' ? [parent] : []), dirname(layout.file)];
+  if (kind === 'zero') {
+    // OpenRLHF's Hugging Face copies lie beside _actor, or beside the steps. Any step's copy has the run's configs.
+    const copies = [parent, ...(basename(parent) === '_actor' ? [dirname(parent)] : [])].flatMap((run) =>
+      [`${name}_hf`, ...namesIn(run).filter((each) => /^global_step\d+_hf$/.test(each))].map((each) => join(run, each)),
+    );
+    return [folder, parent, ...copies];
+  }
+  const actor = [HUGGING_FACE_FOLDER, ADAPTER_FOLDER].includes(name) ? parent : folder;
+  return [folder, join(actor, HUGGING_FACE_FOLDER), join(actor, ADAPTER_FOLDER)];
+}
+
+/** A file, such as config.json, that belongs to the weights. */
+export function fileOf(layout: Layout, name: string): string | undefined {
+  return foldersAround(layout)
+    .map((folder) => join(folder, name))
+    .find(existsSync);
+}
+
+export function adapterConfigOf(layout: Layout): string | undefined {
+  return layout.kind === 'adapter' ? layout.configFile : fileOf(layout, files.ADAPTER_CONFIG_FILE);
+}
+
+/** A folder, or ONNX file, that can be opened as a model. */
+export function isModelFolder(path: string): boolean {
+  const layout = findLayout(path);
+  if (!layout) return existsSync(join(path, files.ADAPTER_CONFIG_FILE));
+  return layout.kind !== 'whole' || fileOf(layout, files.CONFIG_FILE) !== undefined;
 }
 
 /** The step in a name such as checkpoint-40, global_step_40, global_step40_hf or step_40. */
@@ -32,11 +101,23 @@ export function stepInName(folder: string): number | null {
   return match ? Number(match[1]) : null;
 }
 
-export function stepOf(folder: string): number | null {
-  const named = stepInName(folder);
+const MOST_INNER_DEPTH = 5;
+
+/** The step's own folder, for a part of one such as global_step_40/actor. Any other path is returned as it is. */
+export function stepFolderOf(path: string): string {
+  const part = path.endsWith('.onnx') ? dirname(path) : path;
+  for (let folder = part, depth = 0; depth <= MOST_INNER_DEPTH; folder = dirname(folder), depth++) {
+    if (folder === path || stepInName(folder) === null) continue;
+    if (weightFoldersOf(folder).includes(part) || part === join(folder, 'onnx')) return folder;
+  }
+  return path;
+}
+
+export function stepOf(path: string): number | null {
+  const named = stepInName(stepFolderOf(path));
   if (named !== null) return named;
   try {
-    const { global_step: step } = readJsonObject(join(folder, TRAINER_STATE_FILE));
+    const { global_step: step } = readJsonObject(join(path, files.TRAINER_STATE_FILE));
     return typeof step === 'number' ? step : null;
   } catch {
     return null;

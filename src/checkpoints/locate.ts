@@ -1,7 +1,7 @@
-import { basename, dirname, resolve } from 'node:path';
-import { expandHome } from '../files/folders';
+import { basename, dirname, join, resolve } from 'node:path';
+import { expandHome, fromEnvironment } from '../files/folders';
 import { isFolder } from '../files/read';
-import { findInHubCache, hubIdOf, isHubId } from './hubCache';
+import { findInHubCache, hubIdOf, isHubId, sameSnapshotHere } from './hubCache';
 import { isModelFolder } from './layout';
 
 export interface LocalModel {
@@ -25,9 +25,11 @@ export function ancestorsOf(folder: string): string[] {
  * since a config does not say which folder its trainer ran in.
  */
 export function locateModel(name: string, bases: string[]): ModelLocation | undefined {
-  const folder = bases.map((base) => resolve(base, expandHome(name))).find(isModelFolder);
+  const folder = bases.map((base) => resolve(base, expandHome(name))).find(isModelFolder) ?? sameSnapshotHere(name);
   if (folder) return localModel(folder);
-  return isHubId(name) ? { name, path: findInHubCache(name) ?? null } : undefined;
+  if (!isHubId(name)) return undefined;
+  const inPaddleCache = join(fromEnvironment('PPNLP_HOME') ?? expandHome('~/.paddlenlp'), 'models', name);
+  return { name, path: findInHubCache(name) ?? [inPaddleCache].find(isModelFolder) ?? null };
 }
 
 /** For a name that the user typed. Any existing folder is taken, so that opening it can say what it lacks. */

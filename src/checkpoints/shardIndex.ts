@@ -6,6 +6,11 @@ import { isObject } from '../protocol/json';
 import { damaged, missingShard } from './damage';
 import type { TensorMap } from './tensor';
 
+export function shardNames(indexFile: string): string[] {
+  const { weight_map: shardOf } = readJsonObject(indexFile);
+  return isObject(shardOf) ? [...new Set(Object.values(shardOf).map(String))] : [];
+}
+
 /** Reads every shard that a *.index.json lists. */
 export function readShards(indexFile: string, readShard: (file: string) => TensorMap): TensorMap {
   const { weight_map: shardOf } = readJsonObject(indexFile);

@@ -1,4 +1,5 @@
 import { readBytes } from '../files/read';
+import type { JsonObject } from '../protocol/json';
 
 export const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
 export type FloatType = keyof typeof FLOAT_BYTES;
@@ -58,6 +59,11 @@ export interface OtherTensor {
 /** Every weight layout is read into this. */
 export type TensorSource = ReadonlyMap<string, Tensor | OtherTensor>;
 export type TensorMap = Map<string, Tensor | OtherTensor>;
+
+export interface Model {
+  config: JsonObject;
+  tensors: TensorSource;
+}
 
 export function elementCount(shape: readonly number[]): number {
   return shape.reduce((product, size) => product * size, 1);

@@ -11,7 +11,7 @@ function merged(graph: Graph, { base, down, up, scale, rowLengths, shape }: LowR
   const sum = graph.op('Add', [weightIn(graph, base), update]);
   if (!rowLengths) return sum;
   const wanted = graph.reshape(weightIn(graph, rowLengths), [shape[0], 1]);
-  return graph.op('Mul', [sum, graph.op('Div', [wanted, graph.op('ReduceL2', [sum, graph.integers([1])])])]);
+  return graph.op('Mul', [sum, graph.op('Div', [wanted, graph.op('ReduceL2', [sum], { axes: [1] })])]);
 }
 
 /** The parts of a stack that has adapters in it. The runtime merges those far faster than JavaScript does. */

@@ -35,7 +35,7 @@ test.each([
     /does not predict next tokens/,
   ],
   ['its own code', 'qwen2', config({ auto_map: { AutoModelForCausalLM: 'mine.Model' } }), /never runs code/],
-  ['quantization', 'qwen2', config({ quantization_config: { quant_method: 'gptq' } }), /quantization_config/],
+  ['quantization', 'qwen2', config({ quantization_config: { quant_method: 'gptq' } }), /quantized with GPTQ/],
   ['dynamic rope', 'qwen2', config({ rope_scaling: { type: 'dynamic', factor: 2 } }), /rope_scaling.type = "dynamic"/],
   [
     'an unknown rope setting',
@@ -103,10 +103,10 @@ test.each([
     /git lfs pull/,
   ],
   [
-    'pickled weights',
+    'safetensors under the name of a torch file',
     'qwen2',
     (folder) => renameSync(join(folder, 'model.safetensors'), join(folder, 'pytorch_model.bin')),
-    /PyTorch pickle/,
+    /not a file that torch.save wrote/,
   ],
   [
     'two swapped tokens',
@@ -115,8 +115,7 @@ test.each([
     /disagrees.*token \d+ is "Q" here and "Z" there/,
   ],
   ['other merges', 'qwen2', tokenizer(({ model }) => (model.merges = [])), /disagrees.*split line 1 of samples/],
-  ['DoRA', 'llama-lora', adapter({ use_dora: true }), /use_dora.*Merge it/],
-  ['an alpha pattern', 'llama-lora', adapter({ alpha_pattern: { q_proj: 1 } }), /alpha_pattern/],
+  ['DoRA without magnitudes', 'llama-lora', adapter({ use_dora: true }), /use_dora.*Merge it/],
   ['a PiSSA adapter', 'llama-lora', adapter({ init_lora_weights: 'pissa' }), /init_lora_weights/],
   ['an adapter of another rank', 'llama-lora', adapter({ r: 8 }), /do not fit the base/],
   [

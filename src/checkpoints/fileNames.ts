@@ -1,0 +1,28 @@
+export const CONFIG_FILE = 'config.json';
+export const ADAPTER_CONFIG_FILE = 'adapter_config.json';
+export const PADDLE_ADAPTER_CONFIG_FILE = 'lora_config.json';
+export const TRAINER_STATE_FILE = 'trainer_state.json';
+export const INDEX_SUFFIX = '.index.json';
+
+/** A single file wins over an index, and safetensors over pickles, as in transformers. */
+export const HUB_WEIGHTS_FILES = ['model.safetensors', 'pytorch_model.bin', 'model_state.pdparams'].flatMap((name) => [
+  name,
+  name + INDEX_SUFFIX,
+]);
+export const WEIGHTS_FILES = [
+  ...HUB_WEIGHTS_FILES,
+  'pytorch_model_fsdp.bin',
+  'pytorch_model.pt',
+  'model.pt',
+  'model.pth',
+  'model.bin',
+];
+export const ADAPTER_WEIGHTS_FILES = ['adapter_model.safetensors', 'adapter_model.bin'];
+export const PADDLE_ADAPTER_WEIGHTS_FILES = [
+  'lora_model_state.pdparams',
+  'peft_model.safetensors.index.json',
+  'peft_model.pdparams.index.json',
+];
+
+export const FSDP_SHARD = /^model_world_size_(\d+)_rank_\d+\.pt$/;
+export const ZERO_SHARD = /mp_rank_\d+_(model|optim)_states\.pt$/;

@@ -1,0 +1,118 @@
+import { inputError } from '../../protocol/errors';
+import { isObject, type JsonObject } from '../../protocol/json';
+import { transposed } from '../rearrange';
+import { Settings } from '../settings';
+import { elementCount, joined, sliceRows, type Model, type Tensor, type TensorMap, type TensorSource } from '../tensor';
+import { withBFloat16 } from './pdparams';
+
+/** Those whose PaddleNLP model computes what the transformers model does. */
+const MODEL_TYPES = ['llama', 'qwen2', 'qwen3'];
+/** PaddleNLP names a model's body after its type, where transformers says "model". */
+const BODY = /^(llama|qwen\d?(_moe)?|mistral|mixtral|gemma|ernie|deepseek_v\d)\./;
+const FUSED = /\.(qkv_proj|gate_up_fused_proj)\./;
+
+/** How Paddle trains and runs the model, which leaves its maths alone. */
+const RUNTIME_KEYS =
+  /^(paddle\w+_version|seq_length|dpo_config|fuse_.*|use_(fused|flash|fast|last|filtered|sparse_head|recompute).*|.*recompute.*|.*parallel.*|virtual_pp_degree|immediate_clear_past_key_value|long_sequence_.*|init_class)$/;
+
+/** A unified checkpoint has the file names of a Hugging Face model, so only its tensors tell. */
+export function holdsPaddleWeights({ config, tensors }: Model): boolean {
+  const inputsFirst = tensors.get('model.layers.0.mlp.down_proj.weight')?.shape[0] !== config.hidden_size;
+  const byPaddle = Object.keys(config).some((key) => /^paddle\w+_version$/.test(key));
+  return [...tensors.keys()].some((name) => BODY.test(name)) || (byPaddle && inputsFirst);
+}
+
+function huggingFaceConfig(config: JsonObject, settings: Settings): JsonObject {
+  const modelType = settings.text('model_type');
+  if (!MODEL_TYPES.includes(modelType)) {
+    const cause = `Paddle weights are read for ${MODEL_TYPES.join(', ')} models, and this is ${modelType}`;
+    throw inputError(settings.file, cause, 'Save it in Hugging Face format (save_to_hf in PaddleFormers)');
+  }
+  for (const key of ['alibi', 'use_long_sequence_strategies', 'use_sliding_window'])
+    settings.requireNeutral(key, false);
+  settings.requireNeutral('hidden_act', 'silu');
+  // Paddle ignores the kinds of scaling that it lacks, so such a model did not run as its config says.
+  const llama3 = modelType === 'llama' && settings.section('rope_scaling').raw('rope_type') === 'llama3';
+  if (!llama3) settings.requireNeutral('rope_scaling');
+  settings.requireNeutral('rope_scaling_type', ...(modelType === 'llama' && !llama3 ? ['linear'] : []));
+  const linear = settings.has('rope_scaling_type') && {
+    rope_type: 'linear',
+    factor: settings.number('rope_scaling_factor'),
+  };
+  const quantization = config.quantization_config;
+  if (isObject(quantization) && (quantization.weight_quantize_algo ?? quantization.quant_type))
+    throw settings.unhandled('quantization_config', 'Score the model that it was quantized from');
+  const own = /^(alibi|use_long_sequence_strategies|rope_scaling_(type|factor)|quantization_config)$/;
+  const kept = Object.entries(config).filter(([key]) => !RUNTIME_KEYS.test(key) && !own.test(key));
+  // A pipeline's class is the same model.
+  const architectures = [config.architectures ?? []]
+    .flat()
+    .map((name) => (typeof name === 'string' ? name.replace(/Pipe$/, '') : name));
+  return { ...Object.fromEntries(kept), architectures, ...(linear && { rope_scaling: linear }) };
+}
+
+/** Each fused part's name and rows. Queries, keys and values alternate, one key-value head after another. */
+function unfused(fused: string, tensor: Tensor, settings: Settings): [string, Tensor][] {
+  const heads = settings.count('num_attention_heads');
+  const groups = fused === 'qkv_proj' ? settings.count('num_key_value_heads', heads) : 1;
+  const shares = fused === 'qkv_proj' ? { q_proj: heads / groups, k_proj: 1, v_proj: 1 } : { gate_proj: 1, up_proj: 1 };
+  const groupRows = tensor.shape[0] / groups;
+  const unit = groupRows / Object.values(shares).reduce((sum: number, share: number) => sum + share, 0);
+  if (!Number.isInteger(unit) || elementCount(tensor.shape) === 0)
+    throw settings.invalid('num_attention_heads', `a fit for ${fused}`);
+  let end = 0;
+  return Object.entries(shares).map(([name, share]: [string, number]) => {
+    const start = (end += share * unit) - share * unit;
+    const pieces = Array.from({ length: groups }, (_, group) =>
+      sliceRows(tensor, group * groupRows + start, share * unit),
+    );
+    return [name, joined(pieces, tensor.shape.with(0, groups * share * unit))];
+  });
+}
+
+/** Paddle's linear layers store [inputs, outputs], as do its LoRA factors. A tied head is the embedding itself. */
+function huggingFaceTensors(stored: TensorSource, settings: Settings): TensorMap {
+  const tensors: TensorMap = new Map();
+  const tied = settings.flag('tie_word_embeddings', false);
+  for (const [saved, raw] of stored) {
+    const name = saved.replace(BODY, 'model.').replace(/\.lora_[AB]$/, '$&.weight');
+    const tensor = withBFloat16(raw);
+    if (tensor.kind === 'other') {
+      tensors.set(name, tensor);
+      continue;
+    }
+    const byToken = name.endsWith('embed_tokens.weight') || (name === 'lm_head.weight' && tied);
+    const turned = tensor.shape.length === 2 && !byToken ? transposed(tensor) : tensor;
+    const fused = FUSED.exec(name)?.[1];
+    if (!fused) tensors.set(name, turned);
+    else if (name.endsWith('.lora_A.weight'))
+      for (const part of fused === 'qkv_proj' ? ['q', 'k', 'v'] : ['gate', 'up'])
+        tensors.set(name.replace(fused, `${part}_proj`), turned);
+    else for (const [part, rows] of unfused(fused, turned, settings)) tensors.set(name.replace(fused, part), rows);
+  }
+  return tensors;
+}
+
+/** The same model with transformers' names, shapes and config. */
+export function fromPaddle({ config, tensors }: Model, configFile: string): Model {
+  const settings = new Settings(configFile, config);
+  return { config: huggingFaceConfig(config, settings), tensors: huggingFaceTensors(tensors, settings) };
+}
+
+const HARMLESS_LORA_KEYS =
+  /^(base_model_name_or_path|dtype|head_dim|lora_dropout|lora_plus_scale|merge_weights|scaling|target_modules|tensor_parallel_degree|trainable_(bias|modules)|use_quick_lora)$/;
+
+/** PaddleNLP's lora_config.json as PEFT's adapter_config.json. */
+export function fromPaddleLoraConfig(config: JsonObject, file: string): JsonObject {
+  const settings = new Settings(file, config);
+  const peft = {
+    peft_type: 'LORA',
+    r: settings.count('r'),
+    lora_alpha: settings.number('lora_alpha'),
+    use_rslora: settings.flag('rslora', false),
+  };
+  const unhandled = settings.unaskedKeys().find((key) => !HARMLESS_LORA_KEYS.test(key) && config[key] !== false);
+  if (unhandled)
+    throw settings.unhandled(unhandled, "Merge it with PaddleNLP's merge_lora_params.py and score the merged model");
+  return { ...peft, base_model_name_or_path: config.base_model_name_or_path };
+}

@@ -1,0 +1,166 @@
+import { inputError, type InputError } from '../../protocol/errors';
+import { keptWhole, transposed } from '../rearrange';
+import { elementCount, sameShape, view, type Model, type Tensor, type TensorSource } from '../tensor';
+import { adaptExperts } from './experts';
+import { commonName, nameInBase, withoutPeftPrefix } from './names';
+import { MERGE_FIRST, type LoraOptions } from './options';
+import { splitExperts, Targets } from './targets';
+import { isTokenTable, untiedConfig, withBothTables, type TokenTables } from './tying';
+import { lowRank, plusScaled, withColumnLengths, withRows } from './updates';
+
+const PARTS = {
+  'lora_A.weight': 'a',
+  'lora_B.weight': 'b',
+  'lora_B.bias': 'bias',
+  lora_embedding_A: 'embeddingA',
+  lora_embedding_B: 'embeddingB',
+  lora_magnitude_vector: 'magnitude',
+  'lora_magnitude_vector.weight': 'magnitude',
+  'token_adapter.trainable_tokens_delta': 'tokens',
+} as const;
+type Parts = Partial<Record<(typeof PARTS)[keyof typeof PARTS], Tensor>>;
+
+/** PEFT goes by the layer's class, whatever fan_in_fan_out says: GPT-2's Conv1D stores [inputs, outputs]. */
+const CONV1D = /\.(c_attn|c_proj|c_fc)$/;
+
+class Merger {
+  readonly targets: Targets;
+  /** Weights that the adapter holds whole. */
+  private readonly replacements: [string, Tensor][] = [];
+  private readonly modules = new Map<string, Parts>();
+
+  constructor(
+    base: TensorSource,
+    adapter: TensorSource,
+    private readonly options: LoraOptions,
+    private readonly modelType: unknown,
+    private readonly tables: TokenTables | undefined,
+  ) {
+    const byExpert = [...adapter.keys()].some((name) => name.includes('.experts.'));
+    this.targets = new Targets(options.file, base, byExpert);
+    for (const [saved, tensor] of adapter) {
+      if (tensor.kind === 'other') throw this.unhandled(`its weight ${saved} is stored as ${tensor.type}`);
+      const name = withoutPeftPrefix(saved);
+      const part = Object.entries(PARTS).find(([end]) => name.endsWith(`.${end}`));
+      const module = part && name.slice(0, -part[0].length - 1);
+      if (module) this.modules.set(module, { ...this.modules.get(module), [part[1]]: tensor });
+      else this.replacements.push([name, tensor]);
+    }
+  }
+
+  private unhandled(cause: string): InputError {
+    return inputError(this.options.file, cause, MERGE_FIRST);
+  }
+
+  private misfit(module: string): InputError {
+    return this.targets.misfit(`the adapter's factors for ${module} do not fit the base model`);
+  }
+
+  private replace(name: string, tensor: Tensor, shared: boolean): void {
+    const from = isTokenTable(name) ? 1 : 0;
+    if (!sameShape(this.targets.get(name).shape.slice(from), tensor.shape.slice(from)))
+      throw this.targets.misfit(`the adapter's ${name} has another shape than the base model's`);
+    const tables = shared && this.tables?.tied && isTokenTable(name) ? this.tables : undefined;
+    for (const each of tables ? [tables.embedding, tables.head] : [name]) this.targets.set(each, tensor);
+  }
+
+  /** A weight loaded into the base's own parameter reaches what is tied to it. A trained copy does not, and wins. */
+  replaceWeights(): void {
+    const isCopy = (name: string): boolean =>
+      name.includes('.modules_to_save.') ||
+      (name === nameInBase(name) && this.options.savesWhole(name.replace(/\.\w+$/, '')));
+    for (const copies of [false, true]) {
+      for (const [saved, tensor] of this.replacements.filter(([name]) => isCopy(name) === copies)) {
+        const name = nameInBase(saved).replace('.modules_to_save.', '.');
+        for (const [each, weight] of splitExperts(name, tensor) ?? [[name, tensor] as const])
+          this.replace(each, weight, !copies);
+      }
+    }
+  }
+
+  private addFactors(module: string, a: Tensor, b: Tensor, parts: Parts): void {
+    const { targets, options } = this;
+    const name = `${module}.weight`;
+    const base = targets.get(name);
+    const { rank, scale } = options.sizeOf(options.targetsParameter(name) ? name : module);
+    const inputsFirst = parts.embeddingA !== undefined || (this.modelType === 'gpt2' && CONV1D.test(module));
+    const [outputs, inputs] = inputsFirst ? base.shape.toReversed() : base.shape;
+    // A convolution's A has the shape of its kernel, which flattens to a matrix.
+    const kernel = inputsFirst ? [inputs] : base.shape.slice(1);
+    const fits =
+      base.shape.length >= 2 &&
+      sameShape(a.shape, [rank, ...kernel]) &&
+      sameShape(b.shape, [outputs, rank, ...kernel.slice(1).fill(1)]) &&
+      [parts.magnitude, parts.bias].every((vector) => !vector || elementCount(vector.shape) === outputs);
+    if (!fits) throw this.misfit(module);
+    if (options.dora !== (parts.magnitude !== undefined))
+      throw this.unhandled(`use_dora is ${options.dora}, but ${module} has ${options.dora ? 'no' : 'a'} magnitude`);
+    const magnitude = parts.magnitude && view(parts.magnitude, 0, [outputs]);
+    if (inputsFirst) {
+      const sum = lowRank(base, { up: keptWhole(transposed(a)), down: transposed(b), scale });
+      targets.set(name, magnitude ? withColumnLengths(sum, magnitude) : sum);
+    } else {
+      const width = elementCount(kernel);
+      const factors = { up: view(b, 0, [outputs, rank]), down: view(a, 0, [rank, width]), scale };
+      const sum = { ...lowRank(view(base, 0, [outputs, width]), factors), rowLengths: magnitude };
+      targets.set(name, view(sum, 0, base.shape));
+    }
+    if (!parts.bias) return;
+    const bias = targets.find(`${module}.bias`);
+    if (!bias)
+      throw inputError(
+        options.file,
+        `lora_bias gives ${module} a bias that this architecture has no place for`,
+        'Train without lora_bias',
+      );
+    targets.set(`${module}.bias`, plusScaled(bias, parts.bias, scale));
+  }
+
+  private replaceTokens(module: string, rows: Tensor): void {
+    const [table, indices] = [this.targets.get(`${module}.weight`), this.options.tokensOf(module) ?? []];
+    if (!sameShape(rows.shape, [indices.length, table.shape[1]]) || indices.some((index) => index >= table.shape[0]))
+      throw this.targets.misfit(`the trained tokens of ${module} do not fit trainable_token_indices or the base model`);
+    this.targets.set(`${module}.weight`, withRows(table, indices, rows));
+  }
+
+  updateModules(): void {
+    for (const [wrapped, { tokens, ...parts }] of this.modules) {
+      // Each further parameter that PEFT targets in a module wraps it once more.
+      const module = wrapped.replace(/(\.base_layer)+$/, '');
+      if (tokens) this.replaceTokens(module, tokens);
+      if (Object.keys(parts).length === 0) continue;
+      const [a, b] = parts.embeddingA ? [parts.embeddingA, parts.embeddingB] : [parts.a, parts.b];
+      const factors = [parts.a, parts.b, parts.embeddingA, parts.embeddingB].filter(Boolean);
+      if (!a || !b || factors.length !== 2) throw this.unhandled(`it does not have one pair of factors for ${module}`);
+      if (!module.endsWith('.experts')) this.addFactors(module, a, b, parts);
+      else if (parts.magnitude ?? parts.bias) throw this.misfit(module);
+      else adaptExperts(this.targets, module, a, b, this.options);
+    }
+  }
+
+  /** Where PEFT keeps a tied head in step with the embedding, it may save the change under the embedding alone. */
+  keepTied(): void {
+    if (!this.tables?.tied) return;
+    const partsOf = (table: string): Parts | undefined =>
+      [...this.modules].find(([module]) => commonName(`${module}.weight`) === commonName(table))?.[1];
+    const { embedding, head } = this.tables;
+    const headSaved = this.options.savesWhole(head.replace(/\.weight$/, ''));
+    if (partsOf(embedding)?.tokens && !partsOf(head)?.tokens) {
+      if (partsOf(head) ?? headSaved) throw this.unhandled('it trains both single tokens and the head tied to them');
+    } else if (!this.options.keepsTied || partsOf(head) || headSaved) return;
+    this.targets.set(head, this.targets.get(embedding));
+  }
+}
+
+/** The model as PEFT runs it with the adapter on. Updates are only attached: they are merged a stage at a time. */
+export function applyAdapter(base: Model, adapter: TensorSource, options: LoraOptions): Model {
+  if (adapter.size === 0) throw inputError(options.file, 'the adapter has no weights', 'Save it again');
+  const touchesTables = [...adapter.keys()].some((name) => /\b(embed_(tokens|in|out)|wte|lm_head)\./.test(name));
+  const { tensors, tables } = touchesTables ? withBothTables(base) : { ...base, tables: undefined };
+  const merger = new Merger(tensors, adapter, options, base.config.model_type, tables);
+  merger.replaceWeights();
+  merger.updateModules();
+  merger.keepTied();
+  const config = tables ? untiedConfig(base.config, merger.targets.get(tables.embedding).shape[0]) : base.config;
+  return { config, tensors: merger.targets.result() };
+}

@@ -1,0 +1,85 @@
+import { inputError, type InputError } from '../../protocol/errors';
+import { entryOf, joined, sliceRows, type Tensor, type TensorMap, type TensorSource } from '../tensor';
+import { commonName } from './names';
+
+const FUSED_EXPERTS = /^(.*\.experts)\.(gate_up_proj|down_proj)$/;
+
+/** A stack of experts as each one's own weights, under their usual names. Undefined for any other tensor. */
+export function splitExperts(name: string, stack: Tensor): [string, Tensor][] | undefined {
+  const [, module, parameter] = FUSED_EXPERTS.exec(name) ?? [];
+  if (!module || stack.shape.length !== 3) return undefined;
+  const projections = parameter === 'down_proj' ? ['down_proj'] : ['gate_proj', 'up_proj'];
+  const rows = stack.shape[1] / projections.length;
+  if (!Number.isInteger(rows)) return undefined;
+  return Array.from({ length: stack.shape[0] }, (_, expert) => entryOf(stack, expert)).flatMap((entry, expert) =>
+    projections.map((projection, index): [string, Tensor] => [
+      `${module}.${expert}.${projection}.weight`,
+      sliceRows(entry, index * rows, rows),
+    ]),
+  );
+}
+
+/** The base's weights while an adapter is applied, found by whatever name the adapter has for them. */
+export class Targets {
+  private readonly tensors: TensorMap = new Map();
+  private readonly namesInBase = new Map<string, string[]>();
+  private readonly stacks = new Map<string, [string, Tensor][]>();
+  private readonly changed = new Set<string>();
+
+  /** With `byExpert`, stacks of experts are taken apart until the result is asked for. */
+  constructor(
+    private readonly file: string,
+    private readonly base: TensorSource,
+    byExpert: boolean,
+  ) {
+    for (const [name, tensor] of base) {
+      const experts = byExpert && tensor.kind !== 'other' ? splitExperts(name, tensor) : undefined;
+      if (experts) this.stacks.set(name, experts);
+      for (const [each, weight] of experts ?? [[name, tensor] as const]) {
+        this.tensors.set(each, weight);
+        this.namesInBase.set(commonName(each), [...(this.namesInBase.get(commonName(each)) ?? []), each]);
+      }
+    }
+  }
+
+  misfit(cause: string): InputError {
+    return inputError(this.file, cause, 'Check that base_model_name_or_path names the model that it was trained on');
+  }
+
+  private resolve(name: string): string | undefined {
+    const names = this.namesInBase.get(commonName(name)) ?? [];
+    if (names.length <= 1) return names[0];
+    if (names.includes(name)) return name;
+    throw this.misfit(`the adapter's ${name} could be ${names.join(' or ')} of the base model`);
+  }
+
+  find(name: string): Tensor | undefined {
+    const tensor = this.tensors.get(this.resolve(name) ?? '');
+    if (tensor?.kind !== 'other') return tensor;
+    throw this.misfit(`the adapter changes ${name}, which the base model stores as ${tensor.type}`);
+  }
+
+  get(name: string): Tensor {
+    const tensor = this.find(name);
+    if (tensor) return tensor;
+    throw this.misfit(`the adapter changes ${name}, which the base model does not have`);
+  }
+
+  set(name: string, tensor: Tensor): void {
+    const own = this.resolve(name) ?? name;
+    this.tensors.set(own, tensor);
+    this.changed.add(own);
+  }
+
+  result(): TensorMap {
+    const tensors = new Map(this.base);
+    const left = new Set(this.changed);
+    for (const [name, experts] of this.stacks) {
+      if (experts.filter(([each]) => left.delete(each)).length === 0) continue;
+      const parts = experts.map(([each]) => this.get(each));
+      tensors.set(name, joined(parts, this.base.get(name)?.shape ?? []));
+    }
+    for (const name of left) tensors.set(name, this.get(name));
+    return tensors;
+  }
+}

@@ -1,0 +1,54 @@
+import { isObject, type JsonObject } from '../../protocol/json';
+import { sameValues, type Model } from '../tensor';
+import { commonName } from './names';
+
+const EMBEDDING = /^(embed_tokens|wte|embed_in)\.weight$/;
+const HEAD = /^(lm_head|embed_out)\.weight$/;
+
+/** The two weights that have a row for each token. */
+export interface TokenTables {
+  embedding: string;
+  head: string;
+  tied: boolean;
+}
+
+export function isTokenTable(name: string): boolean {
+  return [EMBEDDING, HEAD].some((pattern) => pattern.test(commonName(name)));
+}
+
+function headBeside(embedding: string): string {
+  if (embedding.endsWith('embed_in.weight')) return 'embed_out.weight';
+  return embedding.startsWith('language_model.model.') ? 'language_model.lm_head.weight' : 'lm_head.weight';
+}
+
+function embeddingBeside(names: string[]): string | undefined {
+  const finalNorm = names.find((name) => /^(norm|ln_f)\.weight$/.test(commonName(name)));
+  return finalNorm?.replace(/norm\.weight$/, 'embed_tokens.weight').replace(/ln_f\.weight$/, 'wte.weight');
+}
+
+/** A tied pair is saved under either name or both. This gives the base both, so that an adapter can change one. */
+export function withBothTables({ config, tensors }: Model): { tensors: Model['tensors']; tables?: TokenTables } {
+  const names = [...tensors.keys()];
+  const embedding = names.find((name) => EMBEDDING.test(commonName(name))) ?? embeddingBeside(names);
+  if (!embedding) return { tensors };
+  const head = names.find((name) => HEAD.test(commonName(name))) ?? headBeside(embedding);
+  const flags = [config, config.text_config].filter(isObject).flatMap((part) => part.tie_word_embeddings ?? []);
+  const [first, second = first] = [embedding, head].flatMap((name) => tensors.get(name) ?? []);
+  const tied =
+    (flags.length === 0 || flags.includes(true)) &&
+    first !== undefined &&
+    first.kind !== 'other' &&
+    second.kind !== 'other' &&
+    sameValues(first, second);
+  return {
+    tensors: tied ? new Map([...tensors, [embedding, first], [head, first]]) : tensors,
+    tables: { embedding, head, tied },
+  };
+}
+
+/** The config of a model whose embedding and head are given one by one, and may have been resized. */
+export function untiedConfig(config: JsonObject, vocabSize: number): JsonObject {
+  const text = { tie_word_embeddings: false, vocab_size: vocabSize };
+  if (!isObject(config.text_config)) return { ...config, ...text };
+  return { ...config, tie_word_embeddings: false, text_config: { ...config.text_config, ...text } };
+}

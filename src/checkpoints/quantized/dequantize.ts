@@ -1,0 +1,65 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { inputError, type InputError } from '../../protocol/errors';
+import { isObject, type JsonObject } from '../../protocol/json';
+import { Settings } from '../settings';
+import type { Model } from '../tensor';
+import { dequantize4Bit } from './bitsandbytes';
+import { dequantizeFp8 } from './fp8';
+
+const SCORE_THE_ORIGINAL = 'Score the model that it was quantized from';
+const WITH_GPTQMODEL = `${SCORE_THE_ORIGINAL}, or convert it in Python: gptqmodel.utils.model_dequant.dequantize_model(FOLDER, OUT)`;
+const loadAndSave = (options: string, then = ''): string =>
+  `${SCORE_THE_ORIGINAL}, or convert it in Python: AutoModelForCausalLM.from_pretrained(FOLDER${options})${then}.save_pretrained(OUT)`;
+
+/** By quant_method: the usual name, and the next step. */
+const OTHER_METHODS = new Map([
+  ['gptq', ['GPTQ', WITH_GPTQMODEL]],
+  ['awq', ['AWQ', WITH_GPTQMODEL]],
+  ['bitsandbytes', ['bitsandbytes 8-bit', loadAndSave('', '.dequantize()')]],
+  ['mlx', ['MLX', `${SCORE_THE_ORIGINAL}, or run "mlx_lm.convert --hf-path FOLDER --mlx-path OUT --dequantize"`]],
+  ['mxfp4', ['MXFP4', loadAndSave(', quantization_config=Mxfp4Config(dequantize=True)')]],
+  [
+    'compressed-tensors',
+    ['compressed-tensors', loadAndSave(', quantization_config=CompressedTensorsConfig(run_compressed=False)')],
+  ],
+]);
+
+/** Older tools keep their settings beside config.json. */
+const SIDECARS = [
+  ['quantize_config.json', 'gptq'],
+  ['quant_config.json', 'awq'],
+  ['hf_quant_config.json', 'ModelOpt'],
+];
+
+function unread(file: string, method: string): InputError {
+  const [name, nextStep] = OTHER_METHODS.get(method) ?? [method, SCORE_THE_ORIGINAL];
+  return inputError(file, `it is quantized with ${name}, which RunLens does not read`, nextStep);
+}
+
+function withoutQuantization(config: JsonObject): JsonObject {
+  const rest = { ...config };
+  delete rest.quantization_config;
+  return isObject(rest.text_config) ? { ...rest, text_config: withoutQuantization(rest.text_config) } : rest;
+}
+
+/** The model with float weights, which are decoded as they are read. Refuses other methods by name. */
+export function dequantized(model: Model, configFile: string): Model {
+  const { config, tensors } = model;
+  const all = new Settings(configFile, config);
+  // MLX names its settings "quantization", and gives no method.
+  if (isObject(config.quantization)) throw unread(configFile, 'mlx');
+  const holder = [all, all.section('text_config')].find((part) => part.has('quantization_config'));
+  const folder = dirname(configFile);
+  const sidecar = holder ? undefined : SIDECARS.find(([name]) => existsSync(join(folder, name)));
+  if (sidecar && [...tensors.keys()].some((name) => /\.(qweight|weight_scale)$/.test(name)))
+    throw unread(join(folder, sidecar[0]), sidecar[1]);
+  if (!holder) return model;
+  const settings = holder.section('quantization_config');
+  const method = settings.text('quant_method', settings.has('load_in_8bit') ? 'bitsandbytes' : undefined).toLowerCase();
+  if (method === 'fp8')
+    return { config: withoutQuantization(config), tensors: dequantizeFp8(folder, tensors, settings) };
+  if (method === 'bitsandbytes' && !settings.flag('load_in_8bit', false))
+    return { config: withoutQuantization(config), tensors: dequantize4Bit(folder, tensors) };
+  throw unread(configFile, method);
+}

@@ -1,0 +1,29 @@
+import { readBytes } from '../../files/read';
+import { inputError, type InputError } from '../../protocol/errors';
+import { elementCount, storedBytes, type OtherTensor, type Tensor } from '../tensor';
+
+/** A tensor's bytes as they lie in its file. */
+export interface Packed {
+  length: number;
+  read(start: number, count: number): Uint8Array;
+}
+
+/** Undefined unless the tensor lies in one piece, in bytes or in floats that only carry bytes. */
+export function packedBytes(tensor: Tensor | OtherTensor | undefined): Packed | undefined {
+  const inBytes = tensor?.kind === 'other' && /^[UIF]8/.test(tensor.type) ? tensor.place : undefined;
+  const place = tensor?.kind === 'stored' ? tensor : inBytes;
+  if (!tensor || !place) return undefined;
+  return {
+    length: tensor.kind === 'stored' ? storedBytes(tensor) : elementCount(tensor.shape),
+    read: (start, count) => readBytes(place.file, place.offset + start, count),
+  };
+}
+
+export function badScales(folder: string, name: string): InputError {
+  const cause = `the quantized weight ${name} does not match its scales, or they are missing`;
+  return inputError(
+    folder,
+    cause,
+    'Check that config.json belongs to these weights and that the whole model was saved',
+  );
+}

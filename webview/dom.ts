@@ -22,3 +22,8 @@ export function link(label: string, onClick: () => void, shortcut?: string): HTM
   created.addEventListener('click', onClick);
   return created;
 }
+
+/** Leaves the node alone if the text is the same, so that a live update keeps the user's selection. */
+export function setText(node: HTMLElement, text: string): void {
+  if (node.textContent !== text) node.textContent = text;
+}

@@ -1,3 +1,5 @@
+import { DEFAULT_OPTIONS, STEP_AXIS, type CompareOptions } from '../src/protocol/compare';
+import type { RolloutRequest } from '../src/protocol/rollouts';
 import type { Sort } from '../src/protocol/table';
 import { DEFAULT_SELECTION, type FromView, type KlSelection, type Tab } from '../src/protocol/view';
 
@@ -14,15 +16,39 @@ export interface TableState {
   showChart: boolean;
 }
 
+export interface ChartsState {
+  x: string;
+  /** Null shows all, and follows a live run. */
+  range: [number, number] | null;
+  smoothing: number;
+  filter: string;
+  mainOnly: boolean;
+  allLogScale: boolean;
+  /** Metrics whose scale is the other one. */
+  logScale: string[];
+  wide: string[];
+  /** Groups that the legend has switched off. */
+  hidden: string[];
+  /** A metric that an alert led to, shown whatever the filter. */
+  revealed: string | null;
+  showSummary: boolean;
+}
+
+export type RolloutsState = Omit<RolloutRequest, 'count'> & { run: number };
+
 /** What survives a hidden tab or a reload. */
 export interface ViewState {
   run?: string;
+  runs?: string[];
   tab: Tab;
   selection: KlSelection;
   /** The path of the checkpoint whose details are shown; the last one if null. */
   checkpoint: string | null;
   logScale: boolean;
   table: TableState;
+  options: CompareOptions;
+  charts: ChartsState;
+  rollouts: RolloutsState;
 }
 
 const host = acquireVsCodeApi<ViewState>();
@@ -43,6 +69,21 @@ export const state: ViewState = {
     selectedKey: null,
     showChart: true,
   },
+  options: DEFAULT_OPTIONS,
+  charts: {
+    x: STEP_AXIS,
+    range: null,
+    smoothing: 0.6,
+    filter: '',
+    mainOnly: false,
+    allLogScale: false,
+    logScale: [],
+    wide: [],
+    hidden: [],
+    revealed: null,
+    showSummary: true,
+  },
+  rollouts: { run: 0, source: null, step: null, filter: 'all', first: 0 },
   ...host.getState(),
 };
 
@@ -52,6 +93,10 @@ export function remember(change: Partial<ViewState>): void {
 
 export function rememberTable(change: Partial<TableState>): void {
   remember({ table: { ...state.table, ...change } });
+}
+
+export function rememberCharts(change: Partial<ChartsState>): void {
+  remember({ charts: { ...state.charts, ...change } });
 }
 
 export function send(message: FromView): void {

@@ -1,9 +1,11 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { codeOf, InputError, messageOf } from '../protocol/errors';
+import { addCompareCommand } from './compare';
 import { addKlCommand } from './kl';
 import { note } from './messages';
 import { addMetricsCommand } from './metrics';
+import { addRolloutsCommand } from './rollouts';
 
 const EXIT = { failure: 1, badInput: 2 };
 
@@ -11,6 +13,8 @@ function buildProgram(signal: AbortSignal): Command {
   const program = new Command('runlens').description('Inspect RL training runs.').version(version).exitOverride();
   addKlCommand(program, signal);
   addMetricsCommand(program, signal);
+  addCompareCommand(program, signal);
+  addRolloutsCommand(program, signal);
   return program;
 }
 

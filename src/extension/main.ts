@@ -2,6 +2,9 @@ import * as vscode from 'vscode';
 import { isModelFolder } from '../checkpoints/layout';
 import { LogService } from '../runs/logService';
 import { runOf } from '../runs/run';
+import { notifyOfAlerts } from './alertNotifications';
+import { COMPARE_VIEW_TYPE } from './comparePanels';
+import { compareRuns } from './compareRuns';
 import { computeKl } from './computeKl';
 import { answered, reportError } from './notifications';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
@@ -16,7 +19,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const logs = new LogService(context.asAbsolutePath('dist/logWorker.js'), { ...logSettings(), watched: [] }, (error) =>
     output.error(error),
   );
-  const panels = new RunPanels(context.extensionUri, { logs, memory: context.workspaceState, output });
+  const services = { logs, memory: context.workspaceState, output };
+  const panels = new RunPanels(context.extensionUri, services);
+  const tree = new RunsView(logs);
   const queue = new ScoringQueue(context.asAbsolutePath('dist/scorer.js'), panels, output);
 
   const command = (
@@ -31,7 +36,9 @@ export function activate(context: vscode.ExtensionContext): void {
     queue,
     logs,
     output,
-    new RunsView(logs),
+    tree,
+    notifyOfAlerts(services, panels),
+    vscode.window.registerWebviewPanelSerializer(COMPARE_VIEW_TYPE, panels.comparisons),
     vscode.window.registerWebviewPanelSerializer(RUN_VIEW_TYPE, panels),
     vscode.workspace.onDidChangeWorkspaceFolders(() => logs.update(logSettings())),
     vscode.workspace.onDidChangeConfiguration((change) => {
@@ -44,6 +51,7 @@ export function activate(context: vscode.ExtensionContext): void {
       for (const path of await selectedPaths('Run to open', clicked, selection))
         panels.open(isModelFolder(path) ? runOf(path) : path, 'metrics');
     }),
+    command('runlens.compareRuns', (clicked, selection) => compareRuns(panels, tree, clicked, selection)),
     command('runlens.addFolder', async () =>
       setExtraFolders([...extraFolders(), ...(await selectedPaths('Folder of runs', undefined, undefined))]),
     ),

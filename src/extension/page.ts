@@ -5,7 +5,7 @@ import * as vscode from 'vscode';
 const EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='";
 
 /** The page holds no data: that arrives by message and is put in as text. */
-export function loadPage(webview: vscode.Webview, extensionUri: vscode.Uri): void {
+export function loadPage(webview: vscode.Webview, extensionUri: vscode.Uri, page: 'run' | 'compare'): void {
   const dist = vscode.Uri.joinPath(extensionUri, 'dist');
   const asset = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
   const nonce = randomBytes(16).toString('base64');
@@ -19,6 +19,6 @@ export function loadPage(webview: vscode.Webview, extensionUri: vscode.Uri): voi
     <link rel="stylesheet" href="${asset('webview.css')}">
     <title>RunLens</title>
   </head>
-  <body><script nonce="${nonce}" src="${asset('webview.js')}"></script></body>
+  <body data-page="${page}"><script nonce="${nonce}" src="${asset('webview.js')}"></script></body>
 </html>`;
 }

@@ -5,6 +5,7 @@ import { messageOf } from '../protocol/errors';
 import { NO_COLUMN_CHOICES, type TableOverview } from '../protocol/table';
 import { DEFAULT_SELECTION, encodeForView, type FromView, type Tab, type ToView } from '../protocol/view';
 import type { LogService } from '../runs/logService';
+import { ComparisonLink } from './comparisonLink';
 import { reportError } from './notifications';
 import { columnGlobs } from './settings';
 import { exportRun, openLogAt } from './tableActions';
@@ -17,6 +18,7 @@ export interface PanelServices {
 
 /** The host owns the data. A page says that it is ready, also each time its hidden tab returns, and gets what it needs. */
 export class RunPanel {
+  readonly link: ComparisonLink;
   private selection = DEFAULT_SELECTION;
   private overview: TableOverview | undefined;
   private ready = false;
@@ -28,6 +30,7 @@ export class RunPanel {
     readonly panel: vscode.WebviewPanel,
     private readonly services: PanelServices,
   ) {
+    this.link = new ComparisonLink([run], panel, services);
     panel.webview.onDidReceiveMessage((message: FromView) =>
       this.receive(message).catch((error) => reportError(error, services.output)),
     );
@@ -54,6 +57,7 @@ export class RunPanel {
       choices,
     });
     this.showKl().catch((error) => reportError(error, this.services.output));
+    this.link.changed();
     if (this.overview) this.showOverview(this.overview);
     if (this.pending) this.post({ type: 'show', tab: this.pending.tab });
     this.pending = undefined;
@@ -98,6 +102,8 @@ export class RunPanel {
       }
       case 'export':
         return exportRun(logs, this.run, message.branch);
+      default:
+        return undefined;
     }
   }
 

@@ -1,26 +1,34 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { isObject } from '../protocol/json';
+import type { TableOverview } from '../protocol/table';
 import type { Tab } from '../protocol/view';
+import { ComparePanels } from './comparePanels';
 import { loadPage } from './page';
 import { RunPanel, type PanelServices } from './runPanel';
 
 export const RUN_VIEW_TYPE = 'runlens.run';
 
-/** One panel for each run. */
+/** One panel for each run, and the comparisons. */
 export class RunPanels implements vscode.WebviewPanelSerializer {
+  readonly comparisons: ComparePanels;
   private readonly panels = new Map<string, RunPanel>();
+  /** For a panel that opens on a run that a comparison already follows, which is not reported again. */
+  private readonly overviews = new Map<string, TableOverview>();
 
   constructor(
     private readonly extensionUri: vscode.Uri,
     private readonly services: PanelServices,
   ) {
-    services.logs.onEvent(
-      (event) => event.type === 'overview' && this.panels.get(event.run)?.showOverview(event.overview),
-    );
+    this.comparisons = new ComparePanels(extensionUri, services, () => this.watchOpenRuns());
+    services.logs.onEvent((event) => {
+      if (event.type !== 'overview') return;
+      this.overviews.set(event.run, event.overview);
+      this.panels.get(event.run)?.showOverview(event.overview);
+    });
   }
 
-  open(run: string, tab: Tab, setup?: string): void {
+  open(run: string, tab: Tab, setup?: string): RunPanel {
     const existing = this.panels.get(run);
     existing?.panel.reveal();
     const panel =
@@ -30,11 +38,14 @@ export class RunPanels implements vscode.WebviewPanelSerializer {
         vscode.window.createWebviewPanel(RUN_VIEW_TYPE, `RunLens: ${basename(run)}`, vscode.ViewColumn.Active),
       );
     panel.show({ tab, setup });
+    if (setup) this.comparisons.refresh(run);
+    return panel;
   }
 
   /** One run's panel, or all. It leaves a closed panel closed, and the focus where it is. */
   refresh(run?: string): void {
     for (const [path, panel] of this.panels) if ((run ?? path) === path) panel.show();
+    this.comparisons.refresh(run);
   }
 
   deserializeWebviewPanel(panel: vscode.WebviewPanel, state: unknown): Promise<void> {
@@ -43,16 +54,23 @@ export class RunPanels implements vscode.WebviewPanelSerializer {
     return Promise.resolve();
   }
 
+  private watchOpenRuns(): void {
+    const watched = [...new Set([...this.panels.keys(), ...this.comparisons.runs])];
+    for (const run of this.overviews.keys()) if (!watched.includes(run)) this.overviews.delete(run);
+    this.services.logs.update({ watched });
+  }
+
   private adopt(run: string, panel: vscode.WebviewPanel): RunPanel {
     const adopted = new RunPanel(run, panel, this.services);
-    const watchOpenRuns = (): void => this.services.logs.update({ watched: [...this.panels.keys()] });
+    const overview = this.overviews.get(run);
+    if (overview) adopted.showOverview(overview);
     this.panels.set(run, adopted);
-    watchOpenRuns();
+    this.watchOpenRuns();
     panel.onDidDispose(() => {
       this.panels.delete(run);
-      watchOpenRuns();
+      this.watchOpenRuns();
     });
-    loadPage(panel.webview, this.extensionUri);
+    loadPage(panel.webview, this.extensionUri, 'run');
     return adopted;
   }
 }

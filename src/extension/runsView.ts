@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
-import { formatNumber } from '../protocol/labels';
+import { ALERT_TITLES } from '../protocol/alerts';
+import { countOf, formatNumber } from '../protocol/labels';
 import { stateLabel, type RunState, type RunSummary } from '../protocol/runs';
 import type { LogService } from '../runs/logService';
 
@@ -21,7 +22,8 @@ function progressOf({ lastStep, lastReward }: RunSummary): string[] {
 function tooltipOf(run: RunSummary): string {
   const reward = run.lastReward ? [`The reward is "${run.lastReward.key}".`] : [];
   const state = run.state ? [stateLabel(run.state), `Last written ${new Date(run.lastWrite).toLocaleString()}`] : [];
-  return [run.path, ...state, ...reward].join('\n');
+  const alerts = run.alerts.map(({ kind, step }) => `${ALERT_TITLES[kind]} at step ${step}`);
+  return [run.path, ...state, ...reward, ...alerts].join('\n');
 }
 
 function openCommand(run: RunSummary): vscode.Command {
@@ -38,10 +40,14 @@ class RunItem extends vscode.TreeItem {
     this.id = run.path;
     this.resourceUri = vscode.Uri.file(run.path);
     // The state comes last, since the icon shows it too when the pane is narrow.
-    this.description = [...progressOf(run), ...(run.state ? [run.state.kind] : [])].join(' · ');
+    const alerts = run.alerts.length > 0 ? [countOf(run.alerts.length, 'alert')] : [];
+    this.description = [...progressOf(run), ...(run.state ? [run.state.kind] : []), ...alerts].join(' · ');
     this.accessibilityInformation = { label: `${run.name}, ${this.description}` };
     this.tooltip = tooltipOf(run);
-    this.iconPath = new vscode.ThemeIcon(icon, new vscode.ThemeColor(colour));
+    this.iconPath = new vscode.ThemeIcon(
+      icon,
+      new vscode.ThemeColor(alerts.length > 0 && icon === 'pulse' ? 'list.warningForeground' : colour),
+    );
     this.contextValue = run.checkpoints.length > 0 ? 'scorable' : undefined;
     this.command = openCommand(run);
   }
@@ -78,6 +84,15 @@ export class RunsView implements vscode.TreeDataProvider<vscode.TreeItem>, vscod
       });
     });
     this.tree = vscode.window.createTreeView('runlens.runs', { treeDataProvider: this, canSelectMany: true });
+  }
+
+  get selection(): readonly vscode.TreeItem[] {
+    return this.tree.selection;
+  }
+
+  async allRuns(): Promise<RunSummary[]> {
+    await this.searched;
+    return this.runs;
   }
 
   getTreeItem(item: vscode.TreeItem): vscode.TreeItem {

@@ -6,14 +6,18 @@ import { checkpointsIn } from '../runs/run';
 import { answered } from './notifications';
 
 /** The Explorer and the Runs view pass the clicked item and the whole selection; the Command Palette passes nothing. */
-export async function selectedPaths(title: string, clicked: unknown, selection: unknown): Promise<string[]> {
-  const given = (Array.isArray(selection) && selection.length > 0 ? (selection as unknown[]) : [clicked])
+export function givenPaths(clicked: unknown, selection: unknown): string[] {
+  return (Array.isArray(selection) && selection.length > 0 ? (selection as unknown[]) : [clicked])
     .map((item) => (item instanceof vscode.TreeItem ? item.resourceUri : item))
-    .filter((item) => item instanceof vscode.Uri);
-  const uris =
-    given.length > 0
-      ? given
-      : await answered(vscode.window.showOpenDialog({ title, canSelectFiles: false, canSelectFolders: true }));
+    .filter((item) => item instanceof vscode.Uri)
+    .map(({ fsPath }) => fsPath);
+}
+
+/** Asks for a folder if none was given. */
+export async function selectedPaths(title: string, clicked: unknown, selection: unknown): Promise<string[]> {
+  const given = givenPaths(clicked, selection);
+  if (given.length > 0) return given;
+  const uris = await answered(vscode.window.showOpenDialog({ title, canSelectFiles: false, canSelectFolders: true }));
   return uris.map(({ fsPath }) => fsPath);
 }
 

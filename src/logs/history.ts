@@ -12,6 +12,7 @@ export interface Branch {
   lines: Points;
   /** The steps that the log did not state. */
   inferred: Points;
+  times: Points;
 }
 
 interface Metric {
@@ -41,6 +42,7 @@ export class History implements LogSink {
   private readonly metrics = new Map<string, Metric>();
   private readonly lines = new Series();
   private readonly inferred = new Series();
+  private readonly times = new Series();
 
   get isEmpty(): boolean {
     return this.metrics.size === 0;
@@ -58,10 +60,10 @@ export class History implements LogSink {
   /** Valid until the next record. */
   get current(): Branch {
     const metrics = new Map(Array.from(this.metrics, ([key, { series }]) => [key, series.points]));
-    return { metrics, lines: this.lines.points, inferred: this.inferred.points };
+    return { metrics, lines: this.lines.points, inferred: this.inferred.points, times: this.times.points };
   }
 
-  record({ step, values, line, inferred }: LogRecord): void {
+  record({ step, values, line, inferred, time }: LogRecord): void {
     if (!Number.isFinite(step)) return this.skipped('row without a step', line);
     if (values.size === 0) return;
     this.version++;
@@ -70,6 +72,7 @@ export class History implements LogSink {
     if (step > this.lines.lastStep || this.lines.get(step) === undefined) {
       this.lines.set(step, line ?? 0);
       if (inferred) this.inferred.set(step, 1);
+      if (time !== undefined && time >= 0 && time < Infinity) this.times.set(step, time);
     }
     for (const [key, value] of values) {
       const metric = this.metrics.get(key) ?? this.addMetric(key, line);
@@ -125,6 +128,7 @@ export class History implements LogSink {
       ),
       lines: this.lines.cut(step, keepStep),
       inferred: this.inferred.cut(step, keepStep),
+      times: this.times.cut(step, keepStep),
     });
   }
 }

@@ -46,7 +46,13 @@ function commonSpellings(keysOfLogs: string[][]): (key: string) => string {
 function clip(layer: Layer, from: number, until: number): Layer {
   const part = (points: Points): Points => between(points, from, until);
   const metrics = new Map(Array.from(layer.metrics, ([key, points]) => [key, part(points)]));
-  return { file: layer.file, metrics, lines: part(layer.lines), inferred: part(layer.inferred) };
+  return {
+    file: layer.file,
+    metrics,
+    lines: part(layer.lines),
+    inferred: part(layer.inferred),
+    times: layer.times && part(layer.times),
+  };
 }
 
 /** Printed values have as few as three digits, or three decimals. */

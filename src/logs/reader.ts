@@ -9,6 +9,8 @@ export interface LogRecord {
   inferred?: boolean;
   /** In a text log, where the record starts: 1-based, with \n, \r\n and a lone \r each ending a line, as in the editor. */
   line?: number;
+  /** When it was logged, in seconds: since 1970, or since the launch where a progress bar is the only clock. */
+  time?: number;
 }
 
 /** How a log says that training ended. A later record shows that it went on after all. */

@@ -1,5 +1,5 @@
 import type { ColumnChoices, ColumnGlobs } from '../protocol/table';
-import { meaningsOf, type Column } from './groups';
+import { meaningsOfColumns, type Column } from './groups';
 
 export interface ShownColumn extends Column {
   pinned: boolean;
@@ -43,10 +43,11 @@ function inUserOrder<T extends Column>(columns: T[], order: string[]): T[] {
 
 export function layOutColumns(columns: Column[], globs: ColumnGlobs, choices: ColumnChoices): ColumnLayout {
   const layout: ColumnLayout = { shown: [], hidden: [] };
-  const meanings = meaningsOf(columns.map(({ key }) => key));
+  const meanings = meaningsOfColumns(columns);
   for (const column of inUserOrder(columns, choices.order)) {
     const { key, group } = column;
-    const matching = (list: string[]): string | undefined => list.find((glob) => matchesGlob(glob, key));
+    const matching = (list: string[]): string | undefined =>
+      list.find((glob) => matchesGlob(glob, column.compared?.key ?? key));
     const pinned = choiceFor(choices.pinned, key) ?? matching(globs.pin) !== undefined;
     const hiddenByUser = choiceFor(choices.hidden, key);
     const hidingGlob = matching(globs.hide);

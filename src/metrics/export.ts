@@ -39,15 +39,20 @@ export function csvRow({ step, inferred, values }: Row, markInferred: boolean): 
   return csvLine([step, ...values, ...(markInferred ? [String(inferred)] : [])]);
 }
 
-/** A piece at a time, so that a table of any size can be written. */
-export function* exportTable(table: MetricTable, columns: Column[], format: 'csv' | 'json'): Generator<string> {
+/** A piece at a time, so that a table of any size can be written. `jsonLead` is fields to put first. */
+export function* exportTable(
+  table: MetricTable,
+  columns: Column[],
+  format: 'csv' | 'json',
+  jsonLead = '',
+): Generator<string> {
   if (format === 'csv') {
     const { hasInferredSteps } = table;
     yield `${csvHeader(columns, hasInferredSteps)}\n`;
     for (const row of rowsOf(table, columns)) yield `${csvRow(row, hasInferredSteps)}\n`;
     return;
   }
-  yield `{"columns": ${toJson(columns)},\n"rows": [`;
+  yield `{${jsonLead}"columns": ${toJson(columns)},\n"rows": [`;
   let separator = '\n';
   for (const row of rowsOf(table, columns)) {
     yield separator + jsonRow(row, columns);

@@ -10,6 +10,8 @@ export type Group = (typeof GROUPS)[number];
 export interface Column {
   key: string;
   group: Group;
+  /** In a table of several runs: whose column it is, and what it lines up with. */
+  compared?: { metric: string; title: string; run: number; runName: string; key: string; meaning: Meaning };
 }
 
 export interface Meaning {
@@ -46,6 +48,13 @@ export function meaningOf(key: string): Meaning {
 /** Like `meaningOf`, but the run's other keys tell a supervised loss from a policy-gradient one. */
 export function meaningsOf(keys: Iterable<string>): Map<string, Meaning> {
   return new Map(readRun(keys).map((metric) => [metric.key, meaningOfMetric(metric)]));
+}
+
+/** Like `meaningsOf`, for the columns of one run or of a comparison. */
+export function meaningsOfColumns(columns: Column[]): Map<string, Meaning> {
+  const meanings = meaningsOf(columns.filter(({ compared }) => !compared).map(({ key }) => key));
+  for (const { key, compared } of columns) if (compared) meanings.set(key, compared.meaning);
+  return meanings;
 }
 
 /** The run's main training reward, which `orderColumns` puts first. */

@@ -28,7 +28,7 @@ function condition(table: MetricTable, text: string): StepTest {
     const steps = nonFiniteSteps(table);
     return (step) => steps.has(step);
   }
-  const match = /^([^<>=!]+)([<>=!]=|[<>=])([^<>=!]+)$/.exec(text);
+  const match = /^(.*[^<>=!])([<>=!]=|[<>=])([^<>=!]+)$/.exec(text);
   const [name, bound] = [match?.[1].trim() ?? '', Number(match?.[3])];
   if (!match || Number.isNaN(bound))
     throw new Error(`"${text}" is not a condition. Write one as reward > 0.5, a metric's name, or nan.`);

@@ -28,6 +28,37 @@ export function between({ steps, values }: Points, from: number, until: number):
   return { steps: steps.subarray(start, end), values: values.subarray(start, end) };
 }
 
+/** A value at each step that both have, and at no other. */
+export function combine(first: Points, second: Points, join: (first: number, second: number) => number): Points {
+  const most = Math.min(first.steps.length, second.steps.length);
+  const [steps, values] = [new Float64Array(most), new Float64Array(most)];
+  let length = 0;
+  for (let index = 0, other = 0; index < first.steps.length && other < second.steps.length;) {
+    if (first.steps[index] < second.steps[other]) index++;
+    else if (first.steps[index] > second.steps[other]) other++;
+    else {
+      steps[length] = first.steps[index];
+      values[length++] = join(first.values[index++], second.values[other++]);
+    }
+  }
+  return { steps: steps.subarray(0, length), values: values.subarray(0, length) };
+}
+
+/** The points whose value passes. Nothing is copied if all do. */
+export function filtered(points: Points, passes: (value: number) => boolean): Points {
+  const { steps, values } = points;
+  let count = 0;
+  for (let index = 0; index < values.length; index++) if (passes(values[index])) count++;
+  if (count === values.length) return points;
+  const kept = { steps: new Float64Array(count), values: new Float64Array(count) };
+  for (let index = 0, length = 0; length < count; index++) {
+    if (!passes(values[index])) continue;
+    kept.steps[length] = steps[index];
+    kept.values[length++] = values[index];
+  }
+  return kept;
+}
+
 /** Small, so that a value takes at most 15 bytes, spare room included. */
 const GROWTH = 1.25;
 

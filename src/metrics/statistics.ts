@@ -31,6 +31,10 @@ function quantile(sorted: Float64Array, share: number): number {
   return below === above ? below : below + (above - below) * (place % 1);
 }
 
+export function median(values: readonly number[]): number {
+  return quantile(Float64Array.from(values).sort(), 0.5);
+}
+
 export function spreadOf(values: readonly number[]): Spread {
   const sorted = Float64Array.from(values).sort();
   const centre = mean(values);

@@ -9,6 +9,8 @@ export interface Layer {
   /** Every step, with its line in the file, or 0. */
   lines: Points;
   inferred: Points;
+  /** When each step was logged, where the log says: see LogRecord.time. */
+  times?: Points;
 }
 
 export interface Origin {
@@ -36,6 +38,13 @@ export class MetricTable {
 
   get hasInferredSteps(): boolean {
     return this.layers.some(({ inferred }) => inferred.steps.some((step) => this.isInferred(step)));
+  }
+
+  /** Each log's times, and whether they were printed as text. */
+  get clocks(): (Points & { printed: boolean })[] {
+    return this.layers.flatMap(({ times, lines }) =>
+      times?.steps.length ? [{ ...times, printed: lines.values[0] > 0 }] : [],
+    );
   }
 
   points(key: string): Points {

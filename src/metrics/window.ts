@@ -1,13 +1,14 @@
 import { messageOf } from '../protocol/errors';
 import type { Sort, TableWindow, WindowRequest } from '../protocol/table';
-import { meaningsOf, type Column, type Meaning } from './groups';
+import { meaningsOfColumns, type Meaning } from './groups';
+import { perOwner } from './remember';
 import { parseRowFilter } from './rowFilter';
 import { valueAt, type Points } from './series';
 import type { MetricTable } from './table';
 import { thin } from './thin';
 
 /** A run keeps its list of columns from row to row, so this is worked out once. */
-const meaningsByColumns = new WeakMap<Column[], Map<string, Meaning>>();
+const meaningsIn = perOwner(meaningsOfColumns);
 
 /** Null where no end is better, or where every value is the same. */
 function bestStep({ steps, values }: Points, better: Meaning['better'] | undefined): number | null {
@@ -55,8 +56,7 @@ export class TableWindows {
       hasLine: table.originOf(step) !== undefined,
       values: columns.map((points) => valueAt(points, step) ?? null),
     }));
-    const meanings = meaningsByColumns.get(table.columns) ?? meaningsOf(table.columns.map(({ key }) => key));
-    meaningsByColumns.set(table.columns, meanings);
+    const meanings = meaningsIn(table.columns);
     for (const key of keys)
       if (!this.bestSteps.has(key)) this.bestSteps.set(key, bestStep(table.points(key), meanings.get(key)?.better));
     const curve = chart && { key: chart.key, points: thin(table.points(chart.key), chart.buckets) };

@@ -1,4 +1,5 @@
 import type { Origin } from '../metrics/table';
+import type { CompareOptions, CompareQuestion } from './compare';
 import type { RunSummary } from './runs';
 import type { TableOverview, TableWindow, WindowRequest } from './table';
 import type { KlSelection, KlView } from './view';
@@ -18,6 +19,9 @@ export interface Questions {
   window(run: string, request: WindowRequest): TableWindow;
   origin(run: string, branch: number | null, step: number): Origin | undefined;
   export(run: string, branch: number | null, file: string, format: 'csv' | 'json'): void;
+  /** The answer's type is in CompareQuestions. */
+  compare(runs: string[], question: CompareQuestion): unknown;
+  exportComparison(runs: string[], options: CompareOptions, file: string, format: 'csv' | 'json'): void;
   klView(run: string, selection: KlSelection): KlView;
   rescan(): void;
 }

@@ -1,3 +1,5 @@
+import type { Alert } from './alerts';
+
 export type RunState =
   { kind: 'running' | 'stalled' | 'finished' } | { kind: 'crashed'; reason: string; file: string; line?: number };
 
@@ -16,4 +18,6 @@ export interface RunSummary {
   lastReward: { key: string; value: number } | null;
   lastWrite: number;
   checkpoints: string[];
+  /** Only of a run that was seen training. */
+  alerts: Alert[];
 }

@@ -1,4 +1,5 @@
 import type { KlSummary } from '../metrics/klSummary';
+import type { CompareOptions, CompareQuestion } from './compare';
 import { isObject } from './json';
 import type { CheckpointResult, Measure, Per } from './results';
 import type { ColumnChoices, ColumnGlobs, TableOverview, TableWindow, WindowRequest } from './table';
@@ -22,7 +23,7 @@ export interface KlView {
   problems: string[];
 }
 
-export type Tab = 'kl' | 'metrics';
+export type Tab = 'kl' | 'metrics' | 'charts' | 'tradeOff' | 'rollouts' | 'config';
 
 export type ToView =
   | { type: 'run'; path: string; name: string; isFolder: boolean; globs: ColumnGlobs; choices: ColumnChoices }
@@ -30,7 +31,14 @@ export type ToView =
   | { type: 'overview'; overview: TableOverview }
   /** Null if the log reader failed; the next overview is the time to ask again. */
   | { type: 'window'; window: TableWindow | null }
-  | { type: 'show'; tab: Tab };
+  | { type: 'show'; tab: Tab }
+  | { type: 'runs'; paths: string[]; colours: number[] }
+  | { type: 'columns'; globs: ColumnGlobs; choices: ColumnChoices }
+  /** One of the runs has changed. */
+  | { type: 'changed' }
+  | { type: 'reveal'; key: string; step: number }
+  | { type: 'answer'; id: number; value: unknown }
+  | { type: 'failed'; id: number; message: string };
 
 export type FromView =
   | { type: 'ready'; selection: KlSelection }
@@ -40,19 +48,40 @@ export type FromView =
   | { type: 'columns'; choices: ColumnChoices }
   | { type: 'openRow'; branch: number | null; step: number }
   | { type: 'openCrash' }
-  | { type: 'export'; branch: number | null };
+  | { type: 'export'; branch: number | null }
+  /** Gets one `answer` or one `failed`. */
+  | { type: 'ask'; id: number; question: CompareQuestion }
+  | { type: 'command'; name: 'openRun' | 'computeKl'; run: number }
+  | { type: 'exportComparison'; options: CompareOptions }
+  | { type: 'saveImage'; name: string; base64: string };
 
 const NON_FINITE = '$nonFinite';
+const ARRAY = '$array';
 
-/** VS Code sends messages as JSON, which would turn NaN and Infinity into null. */
-export function encodeForView(message: ToView): string {
-  return JSON.stringify(message, (_key, value: unknown) =>
-    typeof value === 'number' && !Number.isFinite(value) ? { [NON_FINITE]: String(value) } : value,
-  );
+export type Encoded = string | { text: string; numbers: Float64Array };
+
+/** VS Code sends messages as JSON, which would turn NaN and Infinity into null. Curves go beside it, in one buffer. */
+export function encodeForView(message: ToView): Encoded {
+  const arrays: [array: Float64Array, start: number][] = [];
+  let length = 0;
+  const text = JSON.stringify(message, (_key, value: unknown) => {
+    if (value instanceof Float64Array) {
+      arrays.push([value, length]);
+      return { [ARRAY]: [length, (length += value.length)] };
+    }
+    return typeof value === 'number' && !Number.isFinite(value) ? { [NON_FINITE]: String(value) } : value;
+  });
+  if (arrays.length === 0) return text;
+  const numbers = new Float64Array(length);
+  for (const [array, start] of arrays) numbers.set(array, start);
+  return { text, numbers };
 }
 
-export function decodeInView(text: string): ToView {
-  return JSON.parse(text, (_key, value: unknown) =>
-    isObject(value) && typeof value[NON_FINITE] === 'string' ? Number(value[NON_FINITE]) : value,
-  ) as ToView;
+export function decodeInView(encoded: Encoded): ToView {
+  const { text, numbers } = typeof encoded === 'string' ? { text: encoded, numbers: undefined } : encoded;
+  return JSON.parse(text, (_key, value: unknown) => {
+    if (!isObject(value)) return value;
+    if (Array.isArray(value[ARRAY])) return numbers?.subarray(...(value[ARRAY] as [number, number]));
+    return typeof value[NON_FINITE] === 'string' ? Number(value[NON_FINITE]) : value;
+  }) as ToView;
 }

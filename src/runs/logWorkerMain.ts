@@ -2,9 +2,11 @@
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { parentPort } from 'node:worker_threads';
+import { exportComparison } from '../metrics/compare/exportComparison';
 import { exportTable, inBatches } from '../metrics/export';
 import { messageOf } from '../protocol/errors';
 import type { FromLogWorker, Questions, ToLogWorker } from '../protocol/logWorker';
+import { Comparisons } from './comparisons';
 import { klView } from './klView';
 import { RunTracker, TICK_MS } from './runTracker';
 import { loadResults } from './savedResults';
@@ -14,6 +16,7 @@ function send(message: FromLogWorker): void {
 }
 
 const tracker = new RunTracker(send);
+const comparisons = new Comparisons((path) => tracker.run(path).data);
 
 const answers: {
   [Name in keyof Questions]: (...args: Parameters<Questions[Name]>) => ReturnType<Questions[Name]> | Promise<void>;
@@ -21,9 +24,16 @@ const answers: {
   window: (run, request) => tracker.run(run).windowsOf(request.branch).window(request),
   origin: (run, branch, step) => tracker.run(run).windowsOf(branch).table.originOf(step),
   export: (run, branch, file, format) =>
-    tracker.holding(run, (held) => {
-      const { table } = held.windowsOf(branch);
+    tracker.holding([run], () => {
+      const { table } = tracker.run(run).windowsOf(branch);
       return pipeline(inBatches(exportTable(table, table.columns, format)), createWriteStream(file));
+    }),
+  compare: (runs, question) => comparisons.answer(runs, question),
+  exportComparison: (runs, options, file, format) =>
+    tracker.holding(runs, () => {
+      const comparison = comparisons.of(runs, options);
+      const pieces = exportComparison(comparison, comparison.windows.table.columns, format);
+      return pipeline(inBatches(pieces), createWriteStream(file));
     }),
   klView: (run, selection) => klView(loadResults(run), selection),
   rescan: () => tracker.searchSoon(),

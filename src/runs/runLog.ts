@@ -15,7 +15,7 @@ const LIST_AGAIN_AFTER_MS = 900;
 export interface Snapshot {
   table: MetricTable;
   /** Branches that a resume or a relaunch left behind. */
-  abandoned: { label: string; table: () => MetricTable }[];
+  abandoned: { label: string; from: number; table: () => MetricTable }[];
   warnings: string[];
   /** Why the table is empty, if it is. */
   problem: string | undefined;
@@ -23,6 +23,8 @@ export interface Snapshot {
 
 /** Follows all the logs of a run, which is a folder or a single file. */
 export class RunLog {
+  /** False until the first pass over the logs has ended. */
+  hasBeenRead = false;
   private logs = new Map<string, LogFile>();
   private listedAt = -Infinity;
   private polling: Promise<void> | undefined;
@@ -45,6 +47,12 @@ export class RunLog {
 
   get unreadBytes(): number {
     return [...this.logs.values()].reduce((total, { unreadBytes }) => total + unreadBytes, 0);
+  }
+
+  /** Why no log can be read any more, if that is so. */
+  get failure(): string | undefined {
+    const problems = Array.from(this.logs.values(), ({ problem }) => problem);
+    return problems.every(Boolean) ? problems[0] : undefined;
   }
 
   /** The logs that gave metrics, by their path within the run. */
@@ -76,6 +84,7 @@ export class RunLog {
       this.listedAt = performance.now();
     }
     for (const log of this.logs.values()) await log.poll(complete, onProgress);
+    this.hasBeenRead = true;
   }
 
   private takeSnapshot(): Snapshot {
@@ -86,8 +95,16 @@ export class RunLog {
     if (this.logs.size >= MOST_LOGS) warnings.push(`${this.path}: only the first ${MOST_LOGS} logs are read.`);
     return {
       table,
-      abandoned: abandoned.map(({ label, layer }) => ({ label, table: () => new MetricTable([layer]) })),
-      warnings: [...problems.map((each) => `Skipped ${each}`), ...warnings, ...[...this.logs.values()].flatMap((log) => log.warnings)],
+      abandoned: abandoned.map(({ label, layer }) => ({
+        label,
+        from: layer.lines.steps[0],
+        table: () => new MetricTable([layer]),
+      })),
+      warnings: [
+        ...problems.map((each) => `Skipped ${each}`),
+        ...warnings,
+        ...[...this.logs.values()].flatMap((log) => log.warnings),
+      ],
       problem,
     };
   }

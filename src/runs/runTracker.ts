@@ -57,16 +57,16 @@ export class RunTracker {
     await Promise.all([...Array.from(due, (run) => this.update(run)), this.searchIfDue()]);
   }
 
-  /** Keeps a run's logs from being read while `work` goes through its table. */
-  async holding<T>(path: string, work: (run: TrackedRun) => Promise<T>): Promise<T> {
-    const run = this.run(path);
-    while (this.busy.has(run)) await new Promise((resolve) => setTimeout(resolve, 20));
-    this.busy.add(run);
+  /** Keeps runs' logs from being read while `work` goes through their tables. */
+  async holding<T>(paths: string[], work: () => Promise<T>): Promise<T> {
+    const runs = paths.map((path) => this.run(path));
+    while (runs.some((run) => this.busy.has(run))) await new Promise((resolve) => setTimeout(resolve, 20));
+    for (const run of runs) this.busy.add(run);
     try {
-      await run.refresh();
-      return await work(run);
+      for (const run of runs) await run.refresh();
+      return await work();
     } finally {
-      this.busy.delete(run);
+      for (const run of runs) this.busy.delete(run);
     }
   }
 

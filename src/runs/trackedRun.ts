@@ -1,5 +1,8 @@
 import { stepInName } from '../checkpoints/layout';
 import { statOf } from '../files/read';
+import { alertsOf } from '../metrics/alerts/alerts';
+import { patienceMs } from '../metrics/alerts/stall';
+import type { RunData } from '../metrics/compare/runData';
 import { mainReward } from '../metrics/groups';
 import type { MetricTable } from '../metrics/table';
 import { TableWindows } from '../metrics/window';
@@ -7,6 +10,7 @@ import type { Interest } from '../protocol/logWorker';
 import type { RunSummary } from '../protocol/runs';
 import type { TableOverview } from '../protocol/table';
 import { checkpointsIn } from './run';
+import { RunDataSource } from './runData';
 import { RunLog } from './runLog';
 import { logFilesOf } from './runLogFiles';
 import { lastWrite, stateOf } from './runState';
@@ -15,11 +19,15 @@ type Settings = Pick<Interest, 'patterns' | 'stalledAfterMs'>;
 
 const MOST_WARNINGS = 20;
 const MOST_BRANCHES = 200;
+const CHECK_ALERTS_EVERY_MS = 2000;
 
 /** A run that the editor knows of. Its values stay in memory only while it trains or is on screen. */
 export class TrackedRun {
   summary: Omit<RunSummary, 'name'>;
   private log: RunLog | undefined;
+  private source: RunDataSource | undefined;
+  private wasSeenTraining = false;
+  private alertsCheckedAt = -Infinity;
   private summarizedFiles: string | undefined;
   private windows: { of: unknown; branch: number | null; windows: TableWindows } | undefined;
 
@@ -34,6 +42,7 @@ export class TrackedRun {
       lastReward: null,
       lastWrite: statOf(path)?.mtimeMs ?? 0,
       checkpoints: checkpointsIn(path),
+      alerts: [],
     };
   }
 
@@ -48,7 +57,12 @@ export class TrackedRun {
 
   /** Differs after any change to the table. */
   get version(): string {
-    return this.loaded.version;
+    return `${this.loaded.version} ${this.loaded.hasBeenRead} ${statOf(this.path) !== undefined}`;
+  }
+
+  get data(): RunData {
+    return (this.source ??= new RunDataSource(this.loaded, this.settings.stalledAfterMs, () => this.wasSeenTraining))
+      .data;
   }
 
   private get loaded(): RunLog {
@@ -61,25 +75,35 @@ export class TrackedRun {
     const { table } = log.snapshot;
     const key = mainReward(table.columns.map((column) => column.key));
     const value = key === undefined ? undefined : table.points(key).values.at(-1);
+    const state = lastWrite(log) > 0 ? stateOf(log, this.settings.stalledAfterMs) : null;
+    // A log that was only just copied or checked out looks as if it were being written.
+    const { lastStep: stepBefore, state: stateBefore } = this.summary;
+    this.wasSeenTraining ||= stateBefore !== null && (table.steps.at(-1) ?? null) !== stepBefore;
+    const isDue = state?.kind !== 'running' || performance.now() - this.alertsCheckedAt >= CHECK_ALERTS_EVERY_MS;
+    if (isDue) this.alertsCheckedAt = performance.now();
     this.summary = {
       path: this.path,
-      state: lastWrite(log) > 0 ? stateOf(log, this.settings.stalledAfterMs) : null,
+      state,
       lastStep: table.steps.at(-1) ?? null,
       lastReward: key === undefined || value === undefined ? null : { key, value },
       lastWrite: lastWrite(log) || this.summary.lastWrite,
       checkpoints: checkpointsIn(this.path),
+      alerts: this.wasSeenTraining && isDue ? alertsOf(this.data) : this.summary.alerts,
     };
   }
 
   /** Frees the values of a run that has stopped, keeping its summary. */
   async unloadIfStopped(isWanted: () => boolean): Promise<void> {
     if (!this.log || this.summary.state?.kind === 'running' || isWanted()) return;
+    // A run with slow steps is watched until its silence is long enough for an alert.
+    const isSilent = this.wasSeenTraining && this.summary.state?.kind === 'stalled';
+    if (isSilent && Date.now() - this.summary.lastWrite <= patienceMs(this.data)) return;
     // Noted before a last read, so that a write in between counts as a change.
     const files = this.describeFiles();
     await this.refresh();
     if (isWanted()) return;
     this.summarizedFiles = files;
-    this.log = this.windows = undefined;
+    this.log = this.source = this.windows = undefined;
   }
 
   overview(): TableOverview {

@@ -46,7 +46,11 @@ beforeAll(async () => {
   writer = startWriter(1, 0);
   writer.logUpTo(3);
 
-  const settings = { 'workbench.colorTheme': 'Dark Modern', 'runlens.columns.hide': ['actor/ent*'] };
+  const settings = {
+    'workbench.colorTheme': 'Dark Modern',
+    'runlens.alerts.notify': false,
+    'runlens.columns.hide': ['actor/ent*'],
+  };
   editor = await startEditor({ home: scratchFolder(), vsix: join(ROOT, 'dist/runlens.vsix'), settings });
   ({ page } = editor);
   ui = workbench(editor);
@@ -67,13 +71,6 @@ const lastRow = async () => (await ui.view.locator('.steps tbody tr').last().inn
 const press = (name) => ui.view.getByRole('button', { name }).click();
 const grid = () => ui.view.getByRole('grid');
 
-async function typePath(path) {
-  await ui.prompt.getByRole('button', { name: 'OK' }).waitFor();
-  await ui.prompt.locator('.monaco-list-row').first().waitFor();
-  await ui.prompt.locator('input[type=text]').fill(path);
-  await ui.prompt.getByRole('button', { name: 'OK' }).click();
-}
-
 test('the Runs view finds each run with its state, step, reward and checkpoints', async () => {
   await page.getByRole('tab', { name: 'RunLens' }).click();
   await run('live, step 3 · reward 0.003000 · running').waitFor();
@@ -89,7 +86,7 @@ test('the Runs view finds each run with its state, step, reward and checkpoints'
 
 test('a folder outside the workspace can be added', async () => {
   await ui.command('RunLens: Add a folder of runs');
-  await typePath(`${elsewhere}/`);
+  await ui.typePath(`${elsewhere}/`);
   await run('old, step 3 · reward 0.2500 · stalled').waitFor();
 });
 
@@ -195,7 +192,7 @@ test('export writes every row and column, whatever is on screen', async () => {
   await ui.question(/^Export every row/);
   await page.keyboard.press('Enter');
   const file = join(workspace, 'live-export.csv');
-  await typePath(file);
+  await ui.typePath(file);
   await ui.notification('Exported to').waitFor();
   expect(existsSync(file)).toBe(true);
   const lines = readFileSync(file, 'utf8').trimEnd().split('\n');

@@ -38,6 +38,14 @@ export function workbench({ page, pid }) {
       return prompt.locator('.monaco-list-row').allInnerTexts();
     },
 
+    /** Answers an open or save dialog. */
+    async typePath(path) {
+      await prompt.getByRole('button', { name: 'OK' }).waitFor();
+      await prompt.locator('.monaco-list-row').first().waitFor();
+      await prompt.locator('input[type=text]').fill(path);
+      await prompt.getByRole('button', { name: 'OK' }).click();
+    },
+
     async command(name) {
       await page.locator('.statusbar').click({ position: { x: 600, y: 8 } });
       await page.keyboard.press('F1');

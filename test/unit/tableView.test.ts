@@ -48,8 +48,10 @@ describe('a window on the table', () => {
     });
   });
 
-  test('marks the highest reward and the lowest eval loss, but no KL', () => {
-    expect(windowFor({}).bestSteps).toEqual([4, 5, null]);
+  test('marks the highest reward, but no KL and no loss of an RL run', () => {
+    expect(windowFor({}).bestSteps).toEqual([4, null, null]);
+    const supervised = new TableWindows(tableOf([{ eval_loss: 5 }, { eval_loss: 4 }, { eval_loss: 6 }]));
+    expect(supervised.window({ ...request, keys: ['eval_loss'] }).bestSteps).toEqual([2]);
   });
 
   test.each([

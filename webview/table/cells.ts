@@ -1,6 +1,7 @@
 import type { ShownColumn } from '../../src/metrics/columnLayout';
 import { formatNumber } from '../../src/protocol/labels';
 import type { Sort, TableWindow, WindowRow } from '../../src/protocol/table';
+import { swatch } from '../charts/palette';
 import { element, type Child } from '../dom';
 
 /** Lets a long key wrap after its separators. */
@@ -14,20 +15,39 @@ function sortable(cell: HTMLElement, key: string | null, sort: Sort): HTMLElemen
 }
 
 /** `columns` are those on screen, each with its place among all shown. The step is place −1. */
-export function headerRows(columns: (ShownColumn & { place: number })[], sort: Sort): HTMLElement[] {
-  const groupOf = ({ pinned, group }: ShownColumn): string => (pinned ? 'pinned' : group);
-  const groups = columns.map((column, index) => {
-    const starts = index === 0 || groupOf(column) !== groupOf(columns[index - 1]);
-    return element('td', starts ? { class: 'group' } : {}, starts ? groupOf(column) : '');
+export function headerRows(
+  columns: (ShownColumn & { place: number })[],
+  sort: Sort,
+  colourOf: (run: number) => number = (run) => run,
+): HTMLElement[] {
+  const groupOf = ({ pinned, group, compared }: ShownColumn): string =>
+    pinned ? 'pinned' : (compared?.title ?? group);
+  const starts = [...columns.keys()].filter(
+    (index) => index === 0 || groupOf(columns[index]) !== groupOf(columns[index - 1]),
+  );
+  const groups = starts.map((start, index) => {
+    const [title, colspan] = [groupOf(columns[start]), String((starts[index + 1] ?? columns.length) - start)];
+    return element('td', { class: 'group', colspan, title }, title);
   });
+  const label = ({ key, compared }: ShownColumn): Child[] =>
+    compared
+      ? [
+          element('span', { class: 'line quiet' }, compared.key),
+          element('span', { class: 'line' }, swatch(colourOf(compared.run)), compared.runName),
+        ]
+      : breakable(key);
   const header = (place: number, title: string, ...content: Child[]): HTMLElement =>
     element(
       'th',
       { scope: 'col', title, 'aria-colindex': String(place + 2), 'data-row': '-1', 'data-column': String(place) },
       element('div', {}, ...content),
     );
-  const keys = columns.map(({ key, place, description }) =>
-    sortable(header(place, [key, description].filter(Boolean).join('\n'), ...breakable(key)), key, sort),
+  const keys = columns.map((column) =>
+    sortable(
+      header(column.place, [column.key, column.description].filter(Boolean).join('\n'), ...label(column)),
+      column.key,
+      sort,
+    ),
   );
   return [
     element('tr', { class: 'groups', 'aria-hidden': 'true' }, element('td', { class: 'step' }), ...groups),

@@ -85,7 +85,8 @@ export class Grid {
     const columns = within(0);
 
     const header = JSON.stringify([columns, state.table.sort]);
-    if (header !== this.drawnHeader) this.head.replaceChildren(...headerRows(columns, state.table.sort));
+    if (header !== this.drawnHeader)
+      this.head.replaceChildren(...headerRows(columns, state.table.sort, model.source.colourOf));
     this.drawnHeader = header;
     const { window, overview } = model;
     const checkpoints = state.table.branch === null ? (overview?.checkpointSteps ?? []) : [];

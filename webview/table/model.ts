@@ -18,6 +18,15 @@ export interface Viewport {
   chartBuckets: number;
 }
 
+/** Where a table's cells come from: one run, or a comparison. */
+export interface TableSource {
+  /** Answered by one call of `receiveWindow`. */
+  requestWindow(request: WindowRequest): void;
+  export?: () => void;
+  /** Given for a comparison, whose columns belong to runs. */
+  colourOf?: (run: number) => number;
+}
+
 /** The table's state in the page: the host's overview, the user's choices, and the screenful of cells last fetched. */
 export class TableModel {
   overview: TableOverview | undefined;
@@ -30,7 +39,10 @@ export class TableModel {
   private asked: string | undefined;
   private waiting = false;
 
-  constructor(private readonly onChange: () => void) {}
+  constructor(
+    readonly source: TableSource,
+    private readonly onChange: () => void,
+  ) {}
 
   /** The column that the chart and the column buttons are about. */
   get selected(): ShownColumn | undefined {
@@ -109,14 +121,15 @@ export class TableModel {
   fetchFor({ rowCount, keys, chartBuckets }: Viewport): void {
     if (this.waiting || !this.overview) return;
     const { branch, sort, rowFilter: filter, firstRow, following, showChart } = state.table;
-    const chart = showChart && this.selected ? { key: this.selected.key, buckets: chartBuckets } : null;
+    const chart =
+      showChart && this.selected && !this.selected.compared ? { key: this.selected.key, buckets: chartBuckets } : null;
     // Rounded, so that scrolling a little asks for nothing.
     const first = following ? 'end' : Math.max(0, (Math.floor(firstRow / SPARE_ROWS) - 1) * SPARE_ROWS);
     const request: WindowRequest = { branch, sort, filter, keys, first, count: rowCount + 3 * SPARE_ROWS, chart };
     if (JSON.stringify(request) === this.asked) return;
     this.asked = JSON.stringify(request);
     this.waiting = true;
-    send({ type: 'window', request });
+    this.source.requestWindow(request);
   }
 
   private choose(change: Partial<ColumnChoices>): void {
@@ -132,7 +145,10 @@ export class TableModel {
       .map((text) => text.trim())
       .filter(Boolean);
     this.columns = this.layout.shown.filter(
-      ({ key, pinned }) => pinned || globs.length === 0 || globs.some((glob) => matchesGlob(`*${glob}*`, key)),
+      ({ key, pinned, compared }) =>
+        pinned ||
+        globs.length === 0 ||
+        globs.some((glob) => matchesGlob(`*${glob}*`, `${compared?.title ?? ''} ${key}`)),
     );
     this.onChange();
   }

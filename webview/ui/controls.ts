@@ -81,3 +81,35 @@ export function select<T extends string>(label: string, onChange: (value: T) => 
   };
   return { element: field, update };
 }
+
+/** A number from 0 up, or null while it is empty. Other text is marked, and changes nothing. */
+export function numberField(
+  label: string,
+  whenEmpty: string,
+  value: number | null,
+  onChange: (value: number | null) => void,
+): HTMLElement {
+  const control = textField(label, '', String(value ?? ''), (text) => {
+    const number = text.trim() === '' ? null : Number(text.replace(',', '.'));
+    const isValid = number === null || (number >= 0 && number < Infinity);
+    field.classList.toggle('invalid', !isValid);
+    if (isValid) onChange(number);
+  });
+  control.setAttribute('placeholder', whenEmpty);
+  const field = element('div', { class: 'field number' }, element('span', { 'aria-hidden': 'true' }, label), control);
+  return field;
+}
+
+/** The toolkit has no slider. */
+export function slider(label: string, stops: number[], value: number, onInput: (value: number) => void): HTMLElement {
+  const control = element('input', { type: 'range', min: '0', max: String(stops.length - 1), 'aria-label': label });
+  const shown = element('output', { 'aria-hidden': 'true' }, String(value));
+  control.value = String(stops.indexOf(value));
+  control.ariaValueText = String(value);
+  control.addEventListener('input', () => {
+    const stop = stops[control.valueAsNumber];
+    shown.textContent = control.ariaValueText = String(stop);
+    onInput(stop);
+  });
+  return element('label', { class: 'slider' }, label, control, shown);
+}

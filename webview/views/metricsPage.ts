@@ -1,15 +1,15 @@
 import { CurveChart } from '../charts/curveChart';
 import { element, link } from '../dom';
-import { send, state } from '../state';
+import { state } from '../state';
 import { Grid } from '../table/grid';
-import { TableModel } from '../table/model';
+import { TableModel, type TableSource } from '../table/model';
 import { checkbox, select, textField } from '../ui/controls';
 import { drawHiddenColumns, drawNotices, Section, summaryLine } from './tableStatus';
 
 /** The live table, with its filters, its column tools and a chart of the selected column. */
 export class MetricsPage {
-  readonly model: TableModel = new TableModel(() => this.draw());
-  private readonly grid = new Grid(this.model);
+  readonly model: TableModel;
+  private readonly grid: Grid;
   private readonly chart = new CurveChart();
   private readonly badge = element('span', { role: 'status' });
   private readonly summary = element('span', { class: 'quiet' });
@@ -33,44 +33,55 @@ export class MetricsPage {
   private readonly openLine = link('Open row in log', () => this.grid.openActiveRow());
   private readonly notices = new Section(element('div', { class: 'notices' }));
   private readonly columnTools = new Section(element('div', { class: 'column-tools' }));
-  private readonly content = element(
-    'div',
-    { class: 'metrics' },
-    element(
-      'div',
-      { class: 'controls' },
-      textField('Filter columns', 'reward, kl', state.table.columnFilter, (columnFilter) =>
-        this.model.change({ columnFilter, firstColumn: 0 }),
-      ),
-      textField('Filter rows', 'reward > 0.5, nan', state.table.rowFilter, (rowFilter) =>
-        this.model.change({ rowFilter }),
-      ),
-      this.branch.element,
-      checkbox('Chart', state.table.showChart, (showChart) => this.model.change({ showChart })),
-      this.hiddenToggle,
-      link('Export…', () => send({ type: 'export', branch: state.table.branch })),
-    ),
-    this.hiddenList.element,
-    this.columnTools.element,
-    this.chart.element,
-    this.grid.element,
-    element(
-      'div',
-      { class: 'controls footer' },
-      element('span', { class: 'quiet' }, '◆ checkpoint  ★ best  ~ inferred step'),
-      this.openLine,
-      this.follow,
-    ),
-  );
-  readonly element = element(
-    'section',
-    { class: 'metrics' },
-    element('div', { class: 'controls' }, this.badge, this.summary),
-    this.notices.element,
-    this.content,
-  );
+  private readonly content: HTMLElement;
+  readonly element: HTMLElement;
 
-  constructor() {
+  constructor(source: TableSource) {
+    this.model = new TableModel(source, () => this.draw());
+    this.grid = new Grid(this.model);
+    const isComparison = source.colourOf !== undefined;
+    this.badge.hidden = isComparison;
+    this.content = element(
+      'div',
+      { class: 'metrics' },
+      element(
+        'div',
+        { class: 'controls' },
+        textField('Filter columns', 'reward, kl', state.table.columnFilter, (columnFilter) =>
+          this.model.change({ columnFilter, firstColumn: 0 }),
+        ),
+        textField(
+          'Filter rows',
+          isComparison ? 'step > 100, nan' : 'reward > 0.5, nan',
+          state.table.rowFilter,
+          (rowFilter) => this.model.change({ rowFilter }),
+        ),
+        this.branch.element,
+        ...(isComparison
+          ? []
+          : [checkbox('Chart', state.table.showChart, (showChart) => this.model.change({ showChart }))]),
+        this.hiddenToggle,
+        ...(source.export ? [link('Export…', source.export)] : []),
+      ),
+      this.hiddenList.element,
+      this.columnTools.element,
+      this.chart.element,
+      this.grid.element,
+      element(
+        'div',
+        { class: 'controls footer' },
+        element('span', { class: 'quiet' }, '◆ checkpoint  ★ best  ~ inferred step'),
+        this.openLine,
+        this.follow,
+      ),
+    );
+    this.element = element(
+      'section',
+      { class: 'metrics' },
+      element('div', { class: 'controls' }, this.badge, this.summary),
+      this.notices.element,
+      this.content,
+    );
     this.content.hidden = true;
     this.summary.textContent = 'Reading the logs…';
   }
@@ -94,7 +105,7 @@ export class MetricsPage {
     if (this.hiddenToggle.textContent !== hiddenLabel) this.hiddenToggle.textContent = hiddenLabel;
     drawHiddenColumns(this.hiddenList, model);
     this.drawColumnTools();
-    this.chart.element.hidden = !showChart || !model.selected;
+    this.chart.element.hidden = !showChart || !model.selected || model.selected.compared !== undefined;
     // Never one column's curve under another's name.
     this.chart.element.classList.toggle('stale', window?.curve?.key !== model.selected?.key);
     if (window?.curve) this.chart.draw(window.curve);

@@ -7,6 +7,8 @@ export interface Bar {
   label: string;
   count: number;
   total: number;
+  /** Seconds since the bar began; undefined if that is cut off. */
+  elapsed: number | undefined;
   /** A labelled bar's times, rate and `key=value` pairs; empty if their end is cut off. */
   details: string;
   /** True for a bar drawn beneath another, after which the cursor goes up again. */
@@ -21,7 +23,7 @@ export const MIN_BAR_WIDTH = 24;
 
 const COUNTER = /%\|[^|]{0,1000}\| *\d{1,15}\/\d{1,15} \[/y;
 const CURSOR_UP = '\x1b[A';
-const [SPACE, ZERO, NINE] = [32, 48, 57];
+const [SPACE, ZERO, NINE, COLON, LESS] = [32, 48, 57, 58, 60];
 
 const isDigit = (code: number): boolean => code >= ZERO && code <= NINE;
 
@@ -31,6 +33,18 @@ function numberBefore(text: string, end: number): number {
   for (let at = end - 1, place = 1; isDigit(text.charCodeAt(at)); at--, place *= 10)
     number += (text.charCodeAt(at) - ZERO) * place;
   return number;
+}
+
+/** Reads `1:02:03<`. */
+function elapsedAt(text: string, start: number): number | undefined {
+  let seconds = 0;
+  for (let at = start; ; at++) {
+    const code = text.charCodeAt(at);
+    if (isDigit(code)) continue;
+    if (code !== COLON && code !== LESS) return undefined;
+    seconds = 60 * seconds + numberBefore(text, at);
+    if (code === LESS) return seconds;
+  }
 }
 
 function labelBefore(text: string, start: number, percent: number): string {
@@ -66,6 +80,7 @@ export function findBar(text: string, start: number): Bar | undefined {
     label,
     count: numberBefore(text, slash),
     total: numberBefore(text, open - 2),
+    elapsed: elapsedAt(text, open),
     details,
     nested,
     percent,

@@ -1,3 +1,4 @@
+import { secondsOfDate } from '../clock';
 import type { LogRecord, LogSink } from '../reader';
 import { detached } from './text';
 
@@ -12,6 +13,8 @@ export class Output {
   /** The known trainer whose log this is. */
   trainer: string | undefined;
   lastStep: number | undefined;
+  /** The logger's prefix on the line being read, which may give its time. */
+  header = '';
   private doubtful: LogRecord[] | undefined = [];
   private hasFinished = false;
   private clue = 0;
@@ -29,12 +32,12 @@ export class Output {
 
   row(trainer: string, record: LogRecord): void {
     this.claim(trainer);
-    this.record(record);
+    this.record(this.dated(record));
   }
 
   homeMadeRow(record: LogRecord): void {
-    if (!this.doubtful) this.record(record);
-    else if (this.doubtful.push(record) >= MAX_DOUBTFUL_ROWS) this.releaseDoubtful();
+    if (!this.doubtful) this.record(this.dated(record));
+    else if (this.doubtful.push(this.dated(record)) >= MAX_DOUBTFUL_ROWS) this.releaseDoubtful();
   }
 
   /** True if the waiting rows go on from step to step, as a stray line does not. */
@@ -58,6 +61,11 @@ export class Output {
     this.hasFinished = false;
     this.clue = 0;
     this.sink.record(record);
+  }
+
+  private dated(record: LogRecord): LogRecord {
+    if (this.header !== '' && !('time' in record)) record.time = secondsOfDate(this.header);
+    return record;
   }
 
   skipped(what: string, line?: number): void {

@@ -99,9 +99,11 @@ export class Scanner {
     const forTrainers = this.inBlock || this.trainerCue.test(rest);
     if (forTrainers || patterns || (!output.trainer && homeMade.cue.test(rest))) {
       const [line, whole] = this.takeApart(raw, rest, number);
+      output.header = line.header;
       const isKnown = forTrainers && line.text !== '' && this.offer(line, rest);
       const isUsers = patterns?.read(whole, line.text, number, output) ?? false;
       if (!isKnown && !isUsers && !output.trainer) homeMade.read(line, output);
+      output.header = '';
       if (line.cut && output.lastStep !== undefined && (isKnown || isUsers))
         output.skipped('end of a line cut at 4096 characters', number);
       if (isKnown && line.text.includes("{'")) return;

@@ -32,6 +32,7 @@ function recognises(head: LogHead): boolean {
     return object !== undefined && !('log_history' in object) && Object.values(object).some(Number.isFinite);
   }
   if (lines.length === 0 || /^\s*(\[\s*(\{|$)|\{\s*$|\{.*\[\s*$)/.test(lines[0])) return false;
+  if (/^\s*\{.*"log_history"/.test(lines[0]) && !objectIn(lines[0])) return false;
   const share = lines.filter((line) => OBJECT_START.test(line)).length / lines.length;
   // Console output can open with its settings as JSON, and a cut file with half a row.
   return share > (OBJECT_START.test(lines[0]) ? 0.5 : 0.9);

@@ -60,7 +60,8 @@ function open(head: LogHead, sink: LogSink): LogReader {
     const step = hasSteps ? point?.step : count;
     if (!point || step === undefined) return sink.skipped('line that is not a time, a value and a step', line);
     if (inLastLine && step < lastStep) return sink.skipped('half-written last line', line);
-    sink.record({ step, values: new Map([[key, point.value]]), inferred: step !== point.step, line });
+    const time = Number(point.time) / (point.time.length >= MILLISECONDS_DIGITS ? 1000 : 1);
+    sink.record({ step, values: new Map([[key, point.value]]), inferred: step !== point.step, line, time });
     count++;
     lastStep = step;
   });

@@ -1,3 +1,4 @@
+import { secondsOfDate, secondsOfDuration } from '../clock';
 import { remembered } from './remembered';
 import { bestCounter, isCounter, plainName } from './stepNames';
 
@@ -7,6 +8,7 @@ export interface Row {
   /** Cells that hold text, or a list (as an empty text). */
   texts?: Map<string, string>;
   line?: number;
+  time?: number;
 }
 
 const SAMPLE_TEXT =
@@ -18,6 +20,7 @@ const EVAL_SPLIT = /^(eval(uation)?|val(id(ation)?)?|test)$/i;
 
 export const namesSampleText = remembered((key) => SAMPLE_TEXT.test(plainName(key)));
 const namesMetric = remembered((key) => METRIC_NAME.test(plainName(key)));
+const namesDate = remembered((key) => /^(_?timestamp|time|date(time)?|recorded_at)$/.test(plainName(key)));
 const namesSplit = remembered((key) => SPLIT_NAME.test(plainName(key)));
 
 /** True for a row about one prompt or completion: its reward is not the step's. */
@@ -43,14 +46,17 @@ function prefixed(values: Map<string, number>, split: string): Map<string, numbe
   return new Map([...values].map(([key, value]) => [staysAsItIs(key) ? key : prefix + key, value]));
 }
 
-/** Renames the values of a row whose text cells say what they are. */
+/** Renames the values of a row whose text cells say what they are, and reads its time. */
 export function withNamesFromTexts(row: Row): Row {
   if (!row.texts) return row;
   let { values } = row;
   let split: string | undefined;
+  let time: number | undefined;
   for (const [key, text] of row.texts) {
     if (namesMetric(key) && text !== '') values = pivoted(values, text);
     else if (namesSplit(key) && EVAL_SPLIT.test(text)) split = text;
+    else if (key === 'elapsed_time') time ??= secondsOfDuration(text);
+    else if (namesDate(key)) time ??= secondsOfDate(text);
   }
-  return { values: split === undefined ? values : prefixed(values, split), line: row.line };
+  return { values: split === undefined ? values : prefixed(values, split), line: row.line, time };
 }

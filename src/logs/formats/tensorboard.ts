@@ -1,11 +1,11 @@
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import type { LogFormat, LogHead, LogReader, LogSink } from '../reader';
 import { ClosingRowFilter, startsClosingRow } from './closingRow';
-import { bytesField, endOfMessage, floatField, forEachField, skipField, varintField } from './protobuf';
+import { bytesField, doubleField, endOfMessage, floatField, forEachField, skipField, varintField } from './protobuf';
 import { startsRecord, TensorBoardRecords } from './tensorboardRecords';
 import { readScalarTensor } from './tensorboardTensor';
 
-const EVENT = { step: varintField(2), summary: bytesField(5) };
+const EVENT = { time: doubleField(1), step: varintField(2), summary: bytesField(5) };
 const SUMMARY_VALUE = bytesField(1);
 const VALUE = { tag: bytesField(1), simple: floatField(2), tensor: bytesField(8), metadata: bytesField(9) };
 const METADATA_PLUGIN = bytesField(1);
@@ -26,6 +26,7 @@ class EventReader implements LogReader {
   private readonly otherTags = new Set<string>();
   /** Writers give each value an event of its own; those of one step go out together. */
   private step = 0;
+  private time: number | undefined;
   private values = new Map<string, number>();
 
   constructor(private readonly sink: LogSink) {
@@ -39,7 +40,7 @@ class EventReader implements LogReader {
 
   pause(): void {
     if (this.values.size === 0) return;
-    this.output.record({ step: this.step, values: this.values });
+    this.output.record({ step: this.step, values: this.values, time: this.time });
     this.values = new Map();
   }
 
@@ -53,10 +54,12 @@ class EventReader implements LogReader {
     const reader = new BinaryReader(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start));
     const scalars: [string, number][] = [];
     let step = 0;
+    let time: number | undefined;
     try {
       while (reader.pos < reader.len) {
         const tag = reader.uint32();
         if (tag === EVENT.step) step = Number(reader.int64());
+        else if (tag === EVENT.time) time = reader.double();
         else if (tag !== EVENT.summary) skipField(reader, tag);
         else forEachField(reader, endOfMessage(reader), SUMMARY_VALUE, () => this.readValue(reader, scalars));
       }
@@ -67,6 +70,7 @@ class EventReader implements LogReader {
     for (const [key, value] of scalars) {
       if (step !== this.step || this.values.has(key) || startsClosingRow(key)) this.pause();
       this.step = step;
+      this.time = time;
       this.values.set(key, value);
     }
   }

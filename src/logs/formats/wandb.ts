@@ -75,12 +75,12 @@ class WandbReader implements LogReader {
     });
   }
 
-  private emit({ values, ownStep }: HistoryRow): void {
+  private emit({ values, ownStep, time }: HistoryRow): void {
     const counters = new Map<string, number>();
     for (const [key, value] of values)
       if (isStepOrIteration(key) && Number.isSafeInteger(value)) counters.set(key, value);
     const best = bestCounter(counters.keys());
-    if (best === undefined) return this.emitAtOwnStep(values, ownStep);
+    if (best === undefined) return this.emitAtOwnStep(values, ownStep, time);
     this.ownStepCountsCalls ||= counters.get(best) !== ownStep;
 
     // slime and OpenRLHF count each section apart: `eval/x` goes by `eval/step`.
@@ -93,12 +93,12 @@ class WandbReader implements LogReader {
       const step = Number((sections.size > 0 ? sections.get(sectionOf(key)) : undefined) ?? counters.get(best));
       byStep.set(step, (byStep.get(step) ?? new Map<string, number>()).set(key, value));
     }
-    for (const [step, part] of byStep) this.output.record({ step, values: part });
+    for (const [step, part] of byStep) this.output.record({ step, values: part, time });
   }
 
-  private emitAtOwnStep(values: Map<string, number>, step: number | undefined): void {
+  private emitAtOwnStep(values: Map<string, number>, step: number | undefined, time: number | undefined): void {
     if (!this.ownStepCountsCalls && step !== undefined && Number.isSafeInteger(step))
-      this.output.record({ step, values });
+      this.output.record({ step, values, time });
     // TRL logs the time of every profiled call without a step; that is no loss.
     else if ([...values.keys()].some((key) => !key.startsWith('profiling/'))) this.sink.skipped('row without a step');
   }

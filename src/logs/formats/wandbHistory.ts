@@ -16,6 +16,7 @@ export interface HistoryRow {
   values: Map<string, number>;
   /** W&B's own step: the number of earlier `log` calls, unless the trainer passed one. */
   ownStep: number | undefined;
+  time: number | undefined;
 }
 
 function collect(key: string, value: unknown, depth: number, values: Map<string, number>): void {
@@ -57,7 +58,8 @@ export function readHistory(reader: BinaryReader): HistoryRow {
     } else skipField(reader, tag);
   }
   ownStep = values.get('_step') ?? ownStep;
+  const time = values.get('_timestamp');
   for (const key of values.keys())
     if (key[0] === '_' || mediaPrefixes.some((prefix) => key.startsWith(prefix))) values.delete(key);
-  return { values, ownStep };
+  return { values, ownStep, time };
 }

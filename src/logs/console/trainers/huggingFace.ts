@@ -78,6 +78,8 @@ export class HuggingFace implements Grammar {
   /** True once a row has shown that the bar is the training bar. */
   private confirmed = false;
   private barLine = 0;
+  /** What the training bar last showed. */
+  private shown: Pick<Bar, 'count' | 'elapsed'> = { count: NaN, elapsed: undefined };
   /** What has come since the training bar was last drawn; `row` and `text`, since it was rubbed out. */
   private since = { rubbedOut: false, blank: false, row: false, text: false };
   /** The counts at redraws whose rows have not come yet. */
@@ -153,6 +155,8 @@ export class HuggingFace implements Grammar {
 
   bar(bar: Bar, line: number, output: Output): void {
     if (!this.isTrainingBar(bar)) return;
+    this.shown.count = bar.count;
+    this.shown.elapsed = bar.elapsed;
     const before = bar.total === this.total && bar.count >= this.count ? this.count : undefined;
     const { rubbedOut, blank } = this.since;
     if (before === undefined) {
@@ -239,7 +243,8 @@ export class HuggingFace implements Grammar {
   }
 
   private record({ values, line }: Row, step: number, inferred: boolean, output: Output): void {
-    output.row(TRAINER, { step, values, inferred, line });
+    const time = step === this.shown.count ? this.shown.elapsed : undefined;
+    output.row(TRAINER, { step, values, inferred, line, time });
     if (kindOf(values) === 'closing') output.finished();
   }
 }

@@ -1,0 +1,38 @@
+import * as vscode from 'vscode';
+import { comparedRuns } from '../runs/comparedRuns';
+import { answered } from './notifications';
+import type { RunPanels } from './runPanels';
+import type { RunsView } from './runsView';
+import { givenPaths } from './selection';
+
+/** With fewer than two runs selected, it asks which. */
+export async function compareRuns(
+  panels: RunPanels,
+  tree: RunsView,
+  clicked: unknown,
+  selection: unknown,
+): Promise<void> {
+  const given = givenPaths(clicked, selection);
+  let runs = await comparedRuns(given.length > 0 ? given : givenPaths(undefined, tree.selection));
+  if (runs.length < 2) {
+    const known = await tree.allRuns();
+    const unknown = runs
+      .filter((run) => !known.some(({ path }) => path === run))
+      .map((path) => ({ path, name: path, state: null }));
+    const items = [...unknown, ...known].map(({ path, name, state }) => ({
+      label: name,
+      description: state?.kind,
+      path,
+      picked: runs.includes(path),
+    }));
+    const placeHolder =
+      items.length > 0 ? 'Runs to compare' : 'No runs were found. Select their folders in the Explorer instead.';
+    const picked = await answered(
+      vscode.window.showQuickPick(items, { title: 'Compare runs', placeHolder, canPickMany: true }),
+    );
+    // The run that was clicked is the baseline.
+    runs = picked.sort((first, second) => Number(second.picked) - Number(first.picked)).map(({ path }) => path);
+  }
+  if (runs.length === 1) panels.open(runs[0], 'charts');
+  else if (runs.length > 1) panels.comparisons.open(runs);
+}

@@ -1,0 +1,99 @@
+// Signs that the policy has stopped exploring, or that its samples no longer teach it anything.
+import { numberSetting, pointsOfRole } from '../compare/runData';
+import { combine } from '../series';
+import { about, blocksOf, levelsOf, percent, type Blocks, type Level } from './levels';
+import type { Finding, Signals } from './signals';
+
+const COLLAPSED_ENTROPY = 0.15;
+const COLLAPSED_SPREAD = 0.12;
+const MOSTLY_FLAT = 0.9;
+const [OFTEN_CAPPED, MOSTLY_CAPPED] = [0.25, 0.5];
+const NEAR_CAP = 0.9;
+const CAP_SETTINGS = [
+  'max_completion_length',
+  'data.max_response_length',
+  'generate_max_len',
+  'rollout_max_response_len',
+  'response_length',
+  'max_new_tokens',
+];
+
+/** A twentieth of the run, and enough rows that a few unlucky batches are no level. */
+function levels(blocks: Blocks, least: number): Level[] {
+  return levelsOf(blocks, Math.max(least, Math.round(blocks.values.length / 20)));
+}
+
+/** The first level that is surely under a share of the highest before it. */
+function fallBelow(blocks: Blocks | undefined, share: number, least: number): Finding {
+  if (!blocks || blocks.values.some((value) => value < 0)) return undefined;
+  let peak: Level | undefined;
+  for (const level of levels(blocks, least)) {
+    if (!peak || level.median > peak.median) peak = level;
+    if (level.mean + 2 * level.error >= share * (peak.median - peak.error) || peak.median === 0) continue;
+    const evidence = `${blocks.key} fell to ${about(level.mean)}, ${percent(level.mean / peak.median)} of its ${about(peak.median)} at step ${peak.step}.`;
+    return { step: level.step, key: blocks.key, evidence };
+  }
+  return undefined;
+}
+
+export function entropyCollapse(signals: Signals): Finding {
+  return fallBelow(signals.of('entropy'), COLLAPSED_ENTROPY, 5);
+}
+
+function flatShare(signals: Signals): Blocks | undefined {
+  // Tinker logs the share of the other groups.
+  const mixed = signals.ofKey('env/all/by_group/frac_mixed');
+  return signals.of('flatGroups') ?? (mixed && { ...mixed, values: mixed.values.map((value) => 1 - value) });
+}
+
+export function noRewardVariance(signals: Signals): Finding {
+  const flat = flatShare(signals);
+  if (flat) {
+    const all = levels(flat, 10);
+    // With one prompt a step, ten flat groups in a row are common enough by chance.
+    const isCoarse = flat.values.every((value) => Number.isInteger(2 * value));
+    const first = (isCoarse ? levels(flat, 40) : all).find(({ mean, error }) => mean - error >= MOSTLY_FLAT);
+    // A hard task starts with nothing but failures.
+    if (!first || all[all.length - 1].mean < MOSTLY_FLAT - 0.15) return undefined;
+    const evidence = `In ${percent(first.mean)} of groups all responses got the same reward (${flat.key}), so they give no gradient.`;
+    return { step: first.step, key: flat.key, evidence };
+  }
+  const { run, roles } = signals;
+  const spread = signals.of('rewardStd');
+  if (spread || !roles.keys.rewardMax)
+    return fallBelow(spread, COLLAPSED_SPREAD, spread?.values.slice(0, 20).includes(0) ? 30 : 10);
+  const range = combine(pointsOfRole(run, roles, 'rewardMax'), pointsOfRole(run, roles, 'rewardMin'), (a, b) => a - b);
+  const found = fallBelow(blocksOf(`${roles.keys.rewardMax} − ${roles.keys.rewardMin}`, range), COLLAPSED_SPREAD, 10);
+  return found && { ...found, key: roles.keys.rewardMax };
+}
+
+/** From the config, or else a whole number that the mean length reaches again and again and never passes. */
+function lengthCapOf(signals: Signals): number | undefined {
+  const { values } = pointsOfRole(signals.run, signals.roles, 'length');
+  const most = values.reduce((highest, value) => (value > highest ? value : highest), 0);
+  const times = values.filter((value) => value === most).length;
+  const isCeiling = Number.isInteger(most) && times >= 5 && times < values.length;
+  return numberSetting(signals.run, ...CAP_SETTINGS)?.value ?? (isCeiling ? most : undefined);
+}
+
+export function lengthCap(signals: Signals): Finding {
+  const capped = signals.of('capped');
+  const blocks = capped ?? signals.of('length');
+  const cap = capped ? 1 : lengthCapOf(signals);
+  if (!blocks || !cap) return undefined;
+  const [often, mostly] = capped ? [OFTEN_CAPPED, MOSTLY_CAPPED] : [NEAR_CAP * cap, NEAR_CAP * cap];
+  const all = levels(blocks, 8);
+  let lowest = Infinity;
+  const risen = all.find(({ mean, error }) => {
+    lowest = Math.min(lowest, mean + error);
+    return mean - 2 * error >= Math.max(often, lowest + 0.15 * cap);
+  });
+  // A base model often starts by running on, and soon learns to stop.
+  const found = risen ?? (all.length > 12 && all.every(({ mean }) => mean >= mostly) ? all[0] : undefined);
+  if (!found) return undefined;
+  const latest = all[all.length - 1].mean;
+  const evidence = capped
+    ? `${percent(found.mean)} of responses were cut off (${blocks.key}), and ${percent(latest)} lately.`
+    : `${blocks.key} reached ${about(found.mean)} against a cap of ${cap}, and is ${about(latest)} lately.`;
+  return { step: found.step, key: blocks.key, evidence };
+}

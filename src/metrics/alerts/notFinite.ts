@@ -1,0 +1,27 @@
+import { countOf } from '../../protocol/labels';
+import { filtered } from '../series';
+import type { Finding, Signals } from './signals';
+
+/** Under float16, an overflow now and then is how the loss scale is found, and that update is skipped. */
+const SKIPPED_UPDATES = { inARow: 8, share: 0.05 };
+
+/** Watches what training depends on. A reward function that does not apply to a batch logs NaN harmlessly. */
+export function notFinite({ run, roles }: Signals): Finding {
+  const { reward, pairAccuracy, entropy, gradNorm } = roles.keys;
+  const watched = roles.metrics.filter(
+    ({ key, kind, isEval, statistic }) =>
+      [reward, pairAccuracy, entropy, gradNorm].includes(key) ||
+      (!isEval && statistic === 'mean' && (kind === 'loss' || kind === 'kl')),
+  );
+  const findings = watched.flatMap(({ key }) => {
+    const all = run.table.points(key);
+    const { steps, values } = filtered(all, (value) => !Number.isFinite(value));
+    if (steps.length === 0) return [];
+    const isFew = steps.length < Math.max(SKIPPED_UPDATES.inARow, SKIPPED_UPDATES.share * all.steps.length);
+    const hasRecovered = all.values.subarray(-SKIPPED_UPDATES.inARow).some(Number.isFinite) || run.status === 'running';
+    if (key === gradNorm && run.config.values.get('fp16') === 'true' && isFew && hasRecovered) return [];
+    const again = steps.length > 1 ? `, and is not finite at ${countOf(steps.length - 1, 'later step')}` : '';
+    return [{ step: steps[0], key, evidence: `${key} is ${values[0]}${again}.` }];
+  });
+  return findings.sort((first, second) => first.step - second.step).at(0);
+}

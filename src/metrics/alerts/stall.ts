@@ -1,0 +1,68 @@
+import { formatSeconds } from '../compare/report';
+import { numberSetting, rolesIn, type RunData } from '../compare/runData';
+import { mean } from '../statistics';
+import { wallTime } from '../wallTime';
+import { about, levelOf, noiseOf, riseBetween } from './levels';
+import type { Finding, Signals } from './signals';
+
+const PLANNED_STEPS = ['max_steps', 'trainer.total_training_steps', 'grpo.max_num_steps', 'num_rollout'];
+const GAPS_OF_PATIENCE = 3;
+const ROWS_TO_JUDGE = 100;
+const ZERO_GRADIENTS = 20;
+
+function plannedSteps(run: RunData): number | undefined {
+  const planned = numberSetting(run, ...PLANNED_STEPS)?.value;
+  return planned !== undefined && planned > 0 ? planned : undefined;
+}
+
+/** How long a silence is still normal for this run: a few of its longest recent gaps between rows. */
+export function patienceMs({ table }: RunData): number {
+  const times = wallTime(table).values.subarray(-20);
+  return 1000 * GAPS_OF_PATIENCE * Math.max(0, ...times.subarray(1).map((time, index) => time - times[index]));
+}
+
+/** The logs have gone silent before the end. */
+export function silence(run: RunData, now: number): Finding {
+  const [step, planned, silentMs] = [run.table.steps.at(-1), plannedSteps(run), now - run.lastWrite];
+  if (run.status !== 'stalled' || step === undefined || silentMs <= patienceMs(run)) return undefined;
+  // The last row may come one logging interval before the last step.
+  const interval = step - (run.table.steps.at(-2) ?? step);
+  // Some trainers end without a word, so a run that was silent all along is news only if it fell short of its plan.
+  if (planned === undefined ? !run.wasSeenTraining : step + interval > planned) return undefined;
+  const ending = planned === undefined ? 'and no log says that training ended' : `at step ${step} of ${planned}`;
+  const key = rolesIn(run).keys.reward ?? run.table.columns[0].key;
+  return { step, key, evidence: `Nothing has been logged for ${formatSeconds(silentMs / 1000)}, ${ending}.` };
+}
+
+/** Steps go by, but nothing is learnt. A reward that rose and then levelled off has converged, which is no stall. */
+export function noProgress(signals: Signals): Finding {
+  const gradient = signals.of('gradNorm');
+  const since = (gradient?.values.findLastIndex((value) => value !== 0) ?? 0) + 1;
+  if (gradient && gradient.values.length - since >= ZERO_GRADIENTS)
+    return { step: gradient.steps[since], key: gradient.key, evidence: `${gradient.key} has been 0 ever since.` };
+
+  const { run } = signals;
+  const [reward, evals] = [signals.of('reward'), signals.of('evalScore')];
+  if (!reward || reward.values.length < ROWS_TO_JUDGE) return undefined;
+  const { key, steps, values } = reward;
+  const [first, last] = [steps[0], steps[steps.length - 1]];
+  // Learning may start late.
+  if (run.status === 'running' && last < 0.75 * (plannedSteps(run) ?? Infinity)) return undefined;
+  const [tenth, third] = [10, 3].map((parts) => Math.floor(values.length / parts));
+  const noise = noiseOf(values);
+  const late = mean(values.slice(-third));
+  const isLevel = (from: number, count: number): boolean =>
+    Math.abs(late - levelOf(reward, from, from + count).mean) <= 3 * noise * Math.sqrt(1 / count + 1 / third);
+  if (
+    !isLevel(0, tenth) ||
+    !isLevel(0, third) ||
+    !isLevel(third, third) ||
+    (evals && riseBetween(evals, first, last, 3))
+  )
+    return undefined;
+  return {
+    step: last,
+    key,
+    evidence: `${key} has stayed at about ${about(mean(values))} since step ${first}, within its noise.`,
+  };
+}

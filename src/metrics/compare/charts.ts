@@ -1,0 +1,123 @@
+import {
+  STEP_AXIS,
+  TIME_AXIS,
+  type ChartData,
+  type ChartRequest,
+  type CurveRequest,
+  type Mark,
+  type Readout,
+  type RunGroup,
+} from '../../protocol/compare';
+import { valueAt, type Points } from '../series';
+import { wallTime } from '../wallTime';
+import type { Comparison } from './comparison';
+import { placeOnAxis, readoutOf, traceOf, type Curve } from './curves';
+import { aggregate } from './grouping';
+
+/** About two screenfuls of charts. */
+const METRICS_REMEMBERED = 24;
+
+function extentOf(axes: ArrayLike<number>[]): [number, number] | null {
+  let [least, most] = [Infinity, -Infinity];
+  for (const values of axes) {
+    for (let index = 0; index < values.length; index++) {
+      if (!Number.isFinite(values[index])) continue;
+      least = Math.min(least, values[index]);
+      most = Math.max(most, values[index]);
+    }
+  }
+  return least <= most ? [least, most] : null;
+}
+
+/** Answers a page's requests for thinned curves, remembering what zooming would ask again. */
+export class Charts {
+  private readonly curves = new Map<string, (Curve | undefined)[]>();
+  private axis: { id: string; points: (Points | undefined)[]; extents: ([number, number] | null)[] } | undefined;
+
+  constructor(private readonly comparison: Comparison) {}
+
+  chart(request: ChartRequest): ChartData {
+    const { groups } = this.comparison;
+    const { points: axes, extents } = this.axisOf(request.x);
+    const extent = extentOf(
+      extents.filter((_, index) => !request.hidden.includes(groups[index].id)).map((each) => each ?? []),
+    );
+    const range = request.range ?? extent ?? [0, 1];
+    const data: ChartData = { extent, traces: [], withoutX: [] };
+    for (const { group, index, curve } of this.shown(request)) {
+      if (curve.x.length === 0) {
+        data.withoutX.push(group.id);
+        continue;
+      }
+      const trace = traceOf(curve, range, request.smoothing, request.buckets);
+      data.traces.push({
+        ...trace,
+        group: group.id,
+        marks: [...trace.marks, ...this.marksOf(group, request.metric, axes[index])],
+      });
+    }
+    return data;
+  }
+
+  readout(request: CurveRequest & { at: number }): Readout[] {
+    return this.shown(request)
+      .filter(({ curve }) => curve.x.length > 0)
+      .map(({ group, curve }) => ({ group: group.id, ...readoutOf(curve, request.at, request.smoothing) }));
+  }
+
+  private shown({ metric, x, hidden }: CurveRequest): { group: RunGroup; index: number; curve: Curve }[] {
+    const { points: axes } = this.axisOf(x);
+    const { groups } = this.comparison;
+    const curves =
+      this.curves.get(metric) ??
+      groups.map((group, index) => {
+        const points = this.joined(group, (run) => this.comparison.points(metric, run));
+        return points.steps.length > 0 ? placeOnAxis(points, axes[index]) : undefined;
+      });
+    this.curves.delete(metric);
+    this.curves.set(metric, curves);
+    for (const oldest of [...this.curves.keys()].slice(0, -METRICS_REMEMBERED)) this.curves.delete(oldest);
+    return groups.flatMap((group, index) => {
+      const curve = curves[index];
+      return curve && !hidden.includes(group.id) ? [{ group, index, curve }] : [];
+    });
+  }
+
+  private joined({ runs }: RunGroup, pointsOf: (run: number) => Points): Points {
+    return runs.length === 1 ? pointsOf(runs[0]) : aggregate(runs.map(pointsOf));
+  }
+
+  /** A group's place on the axis is its runs' mean at the same step. */
+  private axisOf(id: string): NonNullable<typeof this.axis> {
+    if (this.axis?.id === id) return this.axis;
+    this.curves.clear();
+    const { comparison } = this;
+    const ofRun = (run: number): Points =>
+      id === TIME_AXIS ? wallTime(comparison.runs[run].table) : comparison.points(id, run);
+    const points = comparison.groups.map((group) => (id === STEP_AXIS ? undefined : this.joined(group, ofRun)));
+    const stepEnds = ({ runs }: RunGroup): number[] =>
+      runs.map((run) => comparison.runs[run].table.steps).flatMap((steps) => [steps[0], steps[steps.length - 1]]);
+    const extents = comparison.groups.map((group, index) => extentOf([points[index]?.values ?? stepEnds(group)]));
+    return (this.axis = { id, points, extents });
+  }
+
+  private marksOf({ runs }: RunGroup, metric: string, axis: Points | undefined): Mark[] {
+    return runs.flatMap((run) => {
+      const { checkpoints, resumes } = this.comparison.runs[run];
+      const alerts = this.comparison.alertsOf(run).filter((alert) => alert.metric === metric);
+      const place = (kind: Mark['kind'], steps: number[]): Mark[] =>
+        steps.flatMap((step) => (axis ? valueAt(axis, step) : step) ?? []).map((x) => ({ kind, x }));
+      return [
+        ...place(
+          'checkpoint',
+          checkpoints.map(({ step }) => step),
+        ),
+        ...place('resume', resumes),
+        ...place(
+          'alert',
+          alerts.map(({ step }) => step),
+        ),
+      ];
+    });
+  }
+}

@@ -1,0 +1,132 @@
+import {
+  OBJECTIVE,
+  type ComparedRun,
+  type CompareOptions,
+  type ComparisonView,
+  type RunGroup,
+  type SharedMetric,
+} from '../../protocol/compare';
+import { alertsOf } from '../alerts/alerts';
+import type { Roles } from '../meaning/roles';
+import { NO_POINTS, type Points } from '../series';
+import { TableWindows } from '../window';
+import { Charts } from './charts';
+import { diffConfigs } from './configDiff';
+import { groupRuns } from './grouping';
+import { lineUp, objectiveMetric, withSharedEvalScore } from './lineUp';
+import { objectiveOf, type Objective } from './objective';
+import { rolesIn, type ComputedKl, type RunData } from './runData';
+import { sideBySide } from './sideBySide';
+import { summarize } from './summary';
+import { sharedComputedKl } from './tradeOff';
+
+/** The shortest end of each path that no other has. */
+export function shortNames(paths: string[]): string[] {
+  const endOf = (path: string, parts: number): string => path.split(/[\\/]/).slice(-parts).join('/');
+  return paths.map((path) => {
+    let parts = 1;
+    const clashes = (other: string): boolean => other !== path && endOf(other, parts) === endOf(path, parts);
+    while (parts < path.length && paths.some(clashes)) parts++;
+    return endOf(path, parts);
+  });
+}
+
+/** Runs at one moment, lined up by meaning. */
+export class Comparison {
+  readonly names: string[];
+  readonly baseline: number;
+  readonly roles: Roles[];
+  readonly metrics: SharedMetric[];
+  readonly groups: RunGroup[];
+  readonly computedKl: (ComputedKl | undefined)[];
+  readonly charts = new Charts(this);
+  private readonly objectives: Objective[];
+  private readonly byId: Map<string, SharedMetric>;
+  private readonly alerts: ComparedRun['alerts'][] = [];
+  private table: TableWindows | undefined;
+
+  constructor(
+    readonly runs: RunData[],
+    readonly options: CompareOptions,
+  ) {
+    this.names = shortNames(runs.map(({ path }) => path));
+    this.baseline = Math.max(
+      0,
+      runs.findIndex(({ path }) => path === options.baseline),
+    );
+    const ownRoles = runs.map((run) => rolesIn(run, options.bareKl));
+    this.roles = withSharedEvalScore(ownRoles);
+    this.objectives = runs.map((run, index) => objectiveOf(run, ownRoles[index], options.beta, options.per));
+    this.metrics = lineUp(runs, this.roles);
+    if (this.objectives.some(({ isPenalised }) => isPenalised)) {
+      const objective = objectiveMetric(
+        this.objectives.map(({ points }) => points !== undefined),
+        options.per,
+      );
+      this.metrics.splice(this.metrics.findIndex(({ id }) => id === 'reward') + 1, 0, objective);
+    }
+    this.byId = new Map(this.metrics.map((metric) => [metric.id, metric]));
+    this.groups = groupRuns(runs, this.names, options.groupBy);
+    this.computedKl = sharedComputedKl(runs);
+  }
+
+  /** The per-step table of all runs. */
+  get windows(): TableWindows {
+    return (this.table ??= new TableWindows(sideBySide(this)));
+  }
+
+  metric(id: string): SharedMetric | undefined {
+    return this.byId.get(id);
+  }
+
+  points(metric: string, run: number): Points {
+    const key = this.metric(metric)?.keys[run];
+    if (typeof key !== 'string') return NO_POINTS;
+    return metric === OBJECTIVE ? (this.objectives[run].points ?? NO_POINTS) : this.runs[run].table.points(key);
+  }
+
+  alertsOf(run: number): ComparedRun['alerts'] {
+    return (this.alerts[run] ??= alertsOf(this.runs[run]).map((alert) => ({
+      ...alert,
+      metric: this.metrics.find(({ keys }) => keys[run] === alert.key)?.id ?? '',
+    })));
+  }
+
+  view(): ComparisonView {
+    const runs = this.runs.map(({ path, status, problem, warnings, config, table }, run) => ({
+      path,
+      name: this.names[run],
+      status,
+      problem,
+      warnings: [
+        ...warnings,
+        ...config.warnings,
+        ...(table.hasInferredSteps ? ['Its log does not state some steps, so they are inferred.'] : []),
+      ],
+      alerts: this.alertsOf(run),
+      objective: this.objectives[run].note,
+      configFiles: config.files,
+    }));
+    return {
+      runs,
+      baseline: this.baseline,
+      metrics: this.metrics,
+      summary: summarize(this),
+      config: diffConfigs(this.runs.map(({ config }) => config)),
+      groups: this.groups,
+      hasBareKl: this.roles.some(({ bareKl }) => bareKl !== undefined),
+      notes: this.notes(),
+    };
+  }
+
+  private notes(): string[] {
+    const evalKeys = [...new Set(this.metric('evalScore')?.keys.filter((key) => key !== null))];
+    const elsewhere = this.names.filter((_, run) => this.runs[run].computedKl.length > 0 && !this.computedKl[run]);
+    return [
+      evalKeys.length > 1 &&
+        `The eval scores have different keys (${evalKeys.join(', ')}), and may be of different sets.`,
+      elsewhere.length > 0 &&
+        `The exact KL of ${elsewhere.join(', ')} is left out: it was computed on another reference or other sets.`,
+    ].filter((note) => note !== false);
+  }
+}

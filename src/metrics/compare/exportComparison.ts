@@ -1,0 +1,40 @@
+import { toJson } from '../../protocol/json';
+import { exportTable } from '../export';
+import type { Column } from '../groups';
+import type { Comparison } from './comparison';
+import { groupFigure } from './grouping';
+import { tradeOffOf } from './tradeOff';
+
+/** A piece at a time. JSON has the summary, the settings and the alerts ahead of the rows. */
+export function* exportComparison(
+  comparison: Comparison,
+  columns: Column[],
+  format: 'csv' | 'json',
+): Generator<string> {
+  const { table } = comparison.windows;
+  if (format === 'csv') return void (yield* exportTable(table, columns, format));
+  const { runs, baseline, summary, config, groups, notes } = comparison.view();
+  const grouped = groups.map(({ label, runs: members }) => ({
+    label,
+    runs: members,
+    summary: Object.fromEntries(summary.map(({ id, cells }) => [id, groupFigure(cells, members)])),
+  }));
+  const head = {
+    runs,
+    baseline,
+    summary,
+    config,
+    ...(comparison.options.groupBy !== null && { groups: grouped }),
+    tradeOff: tradeOffOf(comparison),
+    notes,
+  };
+  const described = columns.map(({ key, group, compared }) => ({
+    key,
+    group,
+    run: compared?.run,
+    metric: compared?.metric,
+    loggedAs: compared?.key,
+  }));
+  const lead = Object.entries(head).map(([name, value]) => `"${name}": ${toJson(value)},\n`);
+  yield* exportTable(table, described, format, lead.join(''));
+}

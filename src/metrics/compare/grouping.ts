@@ -1,0 +1,85 @@
+import { OVER_SEEDS, type RunGroup } from '../../protocol/compare';
+import { overlay, type Points } from '../series';
+import { mean } from '../statistics';
+import { INCIDENTAL } from './configDiff';
+import type { RunData } from './runData';
+
+const SEED_SETTING = /(^|[._])(seed|random_state)$/i;
+const SEED_IN_NAME = /[-_./ ]?(?<![a-z])(seed|s)[-_= ]?\d+(?![a-z\d])/gi;
+const MOST_SETTINGS_IN_LABEL = 3;
+
+/** Groups runs whose settings differ only in seeds and paths. Runs without settings go by their names. */
+function labelsOverSeeds(runs: RunData[], names: string[]): { id: string; label: string }[] {
+  const known = runs.filter(({ config }) => config.values.size > 0).map(({ config }) => config.values);
+  const telling = [...new Set(known.flatMap((values) => [...values.keys()]))].filter(
+    (key) =>
+      !SEED_SETTING.test(key) && !INCIDENTAL.test(key) && known.some((values) => values.get(key) !== known[0].get(key)),
+  );
+  return runs.map(({ config: { values } }, index) => {
+    const stem = names[index].replace(SEED_IN_NAME, '') || 'all seeds';
+    if (values.size === 0) return { id: stem, label: stem };
+    const settings = telling.map((key) => `${key} = ${values.get(key) ?? 'not set'}`);
+    const isShort = settings.length > 0 && settings.length <= MOST_SETTINGS_IN_LABEL;
+    return { id: JSON.stringify(settings), label: isShort ? settings.join(', ') : stem };
+  });
+}
+
+export function groupRuns(runs: RunData[], names: string[], by: string | null): RunGroup[] {
+  if (by === null) return runs.map(({ path }, index) => ({ id: path, label: names[index], runs: [index] }));
+  const labels =
+    by === OVER_SEEDS
+      ? labelsOverSeeds(runs, names)
+      : runs
+          .map(({ config }) => `${by} = ${config.values.get(by) ?? 'not set'}`)
+          .map((label) => ({ id: label, label }));
+  const groups = new Map<string, RunGroup>();
+  labels.forEach(({ id, label }, index) => {
+    const group = groups.get(id) ?? { id: `group of ${runs[index].path}`, label, runs: [] };
+    group.runs.push(index);
+    groups.set(id, group);
+  });
+  return [...groups.values()];
+}
+
+export interface GroupFigure {
+  mean: number;
+  /** Of the sample; null for a single run. */
+  std: number | null;
+  n: number;
+}
+
+/** Over the runs that have a value. */
+export function groupFigure(cells: ({ value: number } | null)[], runs: number[]): GroupFigure | null {
+  const values = runs.flatMap((run) => cells[run]?.value ?? []);
+  const [n, centre] = [values.length, mean(values)];
+  if (n === 0) return null;
+  return {
+    mean: centre,
+    std: n > 1 ? Math.sqrt((mean(values.map((value) => (value - centre) ** 2)) * n) / (n - 1)) : null,
+    n,
+  };
+}
+
+export interface Aggregate extends Points {
+  /** The sample standard deviation; NaN where one run has the step. */
+  spread: Float64Array;
+  counts: Uint8Array;
+}
+
+/** The mean at each step, over the runs that logged that step. Nothing is interpolated, and a NaN stays one. */
+export function aggregate(members: Points[]): Aggregate {
+  const { steps } = overlay(members);
+  const [values, spread] = [new Float64Array(steps.length), new Float64Array(steps.length)];
+  const counts = new Uint8Array(steps.length);
+  for (const member of members) {
+    for (let index = 0, at = 0; index < member.steps.length; index++) {
+      while (steps[at] !== member.steps[index]) at++;
+      // Welford's update.
+      const change = member.values[index] - values[at];
+      values[at] += change / ++counts[at];
+      spread[at] += change * (member.values[index] - values[at]);
+    }
+  }
+  for (let at = 0; at < steps.length; at++) spread[at] = Math.sqrt(spread[at] / (counts[at] - 1));
+  return { steps, values, spread, counts };
+}

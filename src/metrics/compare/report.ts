@@ -1,0 +1,118 @@
+// A comparison in words, the same for the page, Markdown and the terminal.
+import { ALERT_TITLES, type Alert } from '../../protocol/alerts';
+import type { ComparisonView, SummaryRow, TradeOff } from '../../protocol/compare';
+import { formatNumber, unitLabel } from '../../protocol/labels';
+import { groupFigure } from './grouping';
+
+export function formatSeconds(seconds: number): string {
+  const size = Math.abs(seconds);
+  const [unit, name] = size < 120 ? [1, 's'] : size < 7200 ? [60, 'min'] : size < 172_800 ? [3600, 'h'] : [86_400, 'd'];
+  return `${Number((seconds / unit).toPrecision(3))} ${name}`;
+}
+
+export interface CellText {
+  value: string;
+  difference: string;
+  /** The step, unless it is the run's last, and the key, where the runs' keys differ. */
+  detail: string;
+}
+
+export function cellText({ summary }: ComparisonView, { id, cells, keys }: SummaryRow, run: number): CellText {
+  const cell = cells[run];
+  if (!cell) return { value: '–', difference: '', detail: '' };
+  const format = id === 'seconds' ? formatSeconds : formatNumber;
+  const { value, difference, step } = cell;
+  const lastStep = summary.find((row) => row.id === 'steps')?.cells[run]?.value;
+  const details = [
+    step !== null && (step !== lastStep || id.startsWith('best')) && `step ${step}`,
+    new Set(keys.filter((key) => key !== null)).size > 1 && keys[run],
+  ];
+  return {
+    value: format(value),
+    difference:
+      difference === null || Number.isNaN(difference)
+        ? ''
+        : `${difference < 0 ? '−' : difference > 0 ? '+' : '±'}${format(Math.abs(difference))}`,
+    detail: details.filter(Boolean).join(', '),
+  };
+}
+
+/** With a header row. */
+export function summaryCells(view: ComparisonView): string[][] {
+  const { runs, baseline, summary } = view;
+  const inOne = ({ value, difference, detail }: CellText): string =>
+    [value, difference && `(${difference})`, detail && `· ${detail}`].filter(Boolean).join(' ');
+  return [
+    ['', ...runs.map(({ name }, run) => (run === baseline && runs.length > 1 ? `${name} (baseline)` : name))],
+    ['State', ...runs.map(({ status }) => status)],
+    ...summary.map((row) => [row.label, ...runs.map((_, run) => inOne(cellText(view, row, run)))]),
+  ];
+}
+
+/** Each group's mean ± standard deviation, with a header row. */
+export function groupCells({ groups, summary }: ComparisonView): string[][] {
+  const cellOf = ({ id, cells }: SummaryRow, runs: number[]): string => {
+    const [figure, format] = [groupFigure(cells, runs), id === 'seconds' ? formatSeconds : formatNumber];
+    if (!figure) return '–';
+    const { mean, std, n } = figure;
+    return `${format(mean)}${std === null ? '' : ` ± ${format(std)}`}${n < runs.length ? ` (n = ${n})` : ''}`;
+  };
+  return [
+    ['', ...groups.map(({ label, runs }) => `${label} (n = ${runs.length})`)],
+    ...summary.map((row) => [row.label, ...groups.map(({ runs }) => cellOf(row, runs))]),
+  ];
+}
+
+export function configCells({ runs, config }: ComparisonView): string[][] {
+  return [
+    ['Setting', ...runs.map(({ name }) => name)],
+    ...config.rows.map(({ key, values }) => [key, ...values.map((value) => value ?? '–')]),
+  ];
+}
+
+export function alertLine(runName: string, { kind, step, evidence }: Alert): string {
+  return `${runName}, step ${step}: ${ALERT_TITLES[kind]}. ${evidence}`;
+}
+
+/** Every run's problem and warnings, and the comparison's own notes. */
+export function caveatsOf({ runs, notes }: ComparisonView): string[] {
+  return [
+    ...runs.flatMap(({ name, problem, warnings }) =>
+      [...(problem ? [problem] : []), ...warnings].map((text) => `${name}: ${text}`),
+    ),
+    ...notes,
+  ];
+}
+
+export function bestLine({ best, budget, per, rankedBy, candidates, runs }: TradeOff, names: string[]): string {
+  const within = budget === null ? '' : ` within ${formatNumber(budget)} ${unitLabel(per)}`;
+  if (!best) return candidates.length === 0 ? 'No checkpoint has a KL.' : `No checkpoint${within} has a score.`;
+  const score = `${rankedBy === 'reward' ? 'reward' : 'eval score'} ${formatNumber(best[rankedBy] ?? NaN)}`;
+  const kl = `${runs[best.run].source === 'computed' ? 'exact' : 'logged'} KL ${formatNumber(best.kl)}`;
+  return `Best checkpoint${within}: ${names[best.run]}/${best.name}, with ${score} at ${kl}${within ? '' : ` ${unitLabel(per)}`}.`;
+}
+
+const escaped = (text: string): string => text.replace(/[\\`*_[\]<>|~&$]/g, '\\$&').replace(/\s*[\r\n]\s*/g, ' ');
+
+function markdownTable([header, ...rows]: string[][]): string {
+  const line = (cells: string[]): string => `| ${cells.join(' | ')} |`;
+  return [line(header.map(escaped)), line(header.map(() => '---')), ...rows.map((row) => line(row.map(escaped)))].join(
+    '\n',
+  );
+}
+
+export function markdownOf(view: ComparisonView): string {
+  const list = (title: string, items: string[]): string[] =>
+    items.length > 0 ? [`### ${title}`, items.map((item) => `- ${escaped(item)}`).join('\n')] : [];
+  const hasDiff = view.runs.length > 1 && view.config.rows.length > 0;
+  return `${[
+    markdownTable(summaryCells(view)),
+    ...(view.groups.length < view.runs.length ? ['### Groups', markdownTable(groupCells(view))] : []),
+    ...(hasDiff ? ['### Settings that differ', markdownTable(configCells(view))] : []),
+    ...list(
+      'Alerts',
+      view.runs.flatMap(({ name, alerts }) => alerts.map((alert) => alertLine(name, alert))),
+    ),
+    ...list('Notes', caveatsOf(view)),
+  ].join('\n\n')}\n`;
+}

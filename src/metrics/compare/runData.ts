@@ -1,0 +1,81 @@
+import type { RunStatus } from '../../protocol/compare';
+import type { Per } from '../../protocol/results';
+import type { Column } from '../groups';
+import { rolesOf, type Role, type Roles } from '../meaning/roles';
+import { perOwner } from '../remember';
+import { NO_POINTS, type Points } from '../series';
+import type { MetricTable } from '../table';
+
+export interface RunConfig {
+  /** Nested names are joined by dots. Values have one spelling, whichever file they came from. */
+  values: ReadonlyMap<string, string>;
+  files: string[];
+  warnings: string[];
+}
+
+/** Mean on-task KL(checkpoint ‖ reference) of a run's checkpoints, on one reference and choice of sets. */
+export interface ComputedKl {
+  setup: string;
+  label: string;
+  checkpoints: { name: string; step: number; kl: Record<Per, number> }[];
+}
+
+/** All that is known of a run at one moment. A change makes a new one, so results may be remembered by it. */
+export interface RunData {
+  path: string;
+  status: RunStatus;
+  problem: string | null;
+  warnings: string[];
+  table: MetricTable;
+  config: RunConfig;
+  checkpoints: { name: string; step: number }[];
+  /** Steps at which a later branch took over. */
+  resumes: number[];
+  /** The most recently computed first. */
+  computedKl: ComputedKl[];
+  lastWrite: number;
+  /** True if its logs were seen to grow. */
+  wasSeenTraining: boolean;
+}
+
+const rolesOfColumns = perOwner((columns: Column[], bareKl: Per | null) =>
+  rolesOf(
+    columns.map(({ key }) => key),
+    bareKl,
+  ),
+);
+
+export function rolesIn({ table }: RunData, bareKl: Per | null = null): Roles {
+  return rolesOfColumns(table.columns, bareKl);
+}
+
+export function pointsOfRole(run: RunData, roles: Roles, role: Role): Points {
+  const key = roles.keys[role];
+  return key === undefined ? NO_POINTS : run.table.points(key);
+}
+
+/** The first of the settings that the run has as a number. */
+export function numberSetting({ config }: RunData, ...keys: string[]): { key: string; value: number } | undefined {
+  return keys
+    .map((key) => ({ key, value: Number(config.values.get(key) || NaN) }))
+    .find(({ value }) => Number.isFinite(value));
+}
+
+/** TRL's and ms-swift's weights for their reward functions: null if they are left at 1, undefined if not known. */
+export function rewardWeights({ config }: RunData): number[] | null | undefined {
+  const written = config.values.get('reward_weights');
+  if (written === undefined) return undefined;
+  if (written === 'null') return null;
+  const weights = written.replace(/[[\]]/g, '').split(/[, ]+/).map(Number);
+  return weights.every(Number.isFinite) ? weights : undefined;
+}
+
+/** Each reward function's name, with the key of its mean score. */
+export function rewardFunctions({ table }: RunData): Map<string, string> {
+  return new Map(
+    table.columns.flatMap(({ key }) => {
+      const name = /^(?:train\/)?rewards\/([^/]+)(?:\/mean)?$/.exec(key)?.[1];
+      return name === undefined ? [] : [[name, key] as const];
+    }),
+  );
+}

@@ -1,0 +1,38 @@
+import { OBJECTIVE } from '../../protocol/compare';
+import { meaningsOf, type Column } from '../groups';
+import { perOwner } from '../remember';
+import { NO_POINTS } from '../series';
+import { MetricTable, type Layer } from '../table';
+import type { Comparison } from './comparison';
+
+const meaningsIn = perOwner((columns: Column[]) => meaningsOf(columns.map(({ key }) => key)));
+
+/** One table of all runs, with each metric's columns together. A column's key is `the log's key [the run's name]`. */
+export function sideBySide(comparison: Comparison): MetricTable {
+  const { runs, names, metrics } = comparison;
+  const columns = metrics.flatMap(({ id, title, group, description, keys }) =>
+    keys.flatMap((key, run) => {
+      if (key === null) return [];
+      const meaning = (id !== OBJECTIVE && meaningsIn(runs[run].table.columns).get(key)) || {
+        description,
+        better: 'higher' as const,
+        noiseReason: null,
+      };
+      const compared = { metric: id, title, run, runName: names[run], key, meaning };
+      return [{ key: `${key} [${names[run]}]`, group, compared }];
+    }),
+  );
+  const layers = runs.map(({ table }, run): Layer => {
+    const own = columns.filter(({ compared }) => compared.run === run);
+    const points = new Map(own.map(({ key, compared }) => [key, comparison.points(compared.metric, run)]));
+    const lines = { steps: table.steps, values: new Float64Array(table.steps.length) };
+    const inferred = table.hasInferredSteps ? table.steps.filter((step) => table.isInferred(step)) : NO_POINTS.steps;
+    return {
+      file: undefined,
+      metrics: points,
+      lines,
+      inferred: { steps: inferred, values: new Float64Array(inferred.length) },
+    };
+  });
+  return new MetricTable(layers, () => columns);
+}

@@ -1,0 +1,106 @@
+// What each run's reward cost in KL, and the best checkpoint that a budget buys.
+import type { Candidate, TradeOff, TradeOffPoint } from '../../protocol/compare';
+import { countOf } from '../../protocol/labels';
+import { combine, filtered, NO_POINTS, valueAt, type Points } from '../series';
+import { mean } from '../statistics';
+import type { Comparison } from './comparison';
+import { referenceKl } from './penalty';
+import type { ComputedKl, RunData } from './runData';
+
+const MOST_POINTS = 60;
+
+/** Each run's results in the setup that most of them share, since KL on other sets or references is another number. */
+export function sharedComputedKl(runs: RunData[]): (ComputedKl | undefined)[] {
+  const inSetup = (setup: string): (ComputedKl | undefined)[] =>
+    runs.map(({ computedKl }) => computedKl.find((results) => results.setup === setup));
+  return runs
+    .flatMap(({ computedKl }) => computedKl.map(({ setup }) => inSetup(setup)))
+    .reduce((best, next) => (next.filter(Boolean).length > best.filter(Boolean).length ? next : best), inSetup(''));
+}
+
+function klOf(comparison: Comparison, run: number): Pick<TradeOff['runs'][number], 'source' | 'note'> & { kl: Points } {
+  const { per, klSource } = comparison.options;
+  const computed = klSource === 'logged' ? undefined : comparison.computedKl[run];
+  if (computed) {
+    const steps = Float64Array.from(computed.checkpoints, ({ step }) => step);
+    const values = Float64Array.from(computed.checkpoints, ({ kl }) => kl[per]);
+    return { source: 'computed', note: `Exact KL ${computed.label}.`, kl: { steps, values } };
+  }
+  const logged = klSource === 'computed' ? undefined : referenceKl(comparison.runs[run], comparison.roles[run], per);
+  if (typeof logged === 'object') return { source: 'logged', note: `Logged KL: ${logged.formula}.`, kl: logged.points };
+  const note = `No KL: ${logged ?? 'none was computed on the same reference and sets'}. Compute KL for its checkpoints.`;
+  return { source: null, note, kl: NO_POINTS };
+}
+
+/** A long run's steps are averaged in stretches, since single steps would be a cloud. */
+function pointsOf(kl: Points, score: Points, checkpoints: Set<number>): TradeOffPoint[] {
+  const usable = filtered(
+    combine(kl, score, (a, b) => a + b),
+    Number.isFinite,
+  );
+  const [kls, scores] = [kl, score].map((points) => combine(usable, points, (_, value) => value).values);
+  const size = Math.ceil(usable.steps.length / MOST_POINTS);
+  const points: TradeOffPoint[] = [];
+  for (let start = 0; start < usable.steps.length; start += size) {
+    const end = Math.min(usable.steps.length, start + size);
+    const [meanKl, meanScore] = [kls, scores].map((values) => mean([...values.subarray(start, end)]));
+    const step = usable.steps[end - 1];
+    points.push({
+      step,
+      kl: meanKl,
+      score: meanScore,
+      steps: end - start,
+      isCheckpoint: size === 1 && checkpoints.has(step),
+    });
+  }
+  // An estimate of KL can be negative, and then has no root.
+  return points.filter((point) => point.kl >= 0);
+}
+
+export function tradeOffOf(comparison: Comparison): TradeOff {
+  const { per, klBudget: budget } = comparison.options;
+  const candidates: Candidate[] = [];
+  let withoutKl = 0;
+  const runs = comparison.runs.map(({ checkpoints }, run) => {
+    const { source, note, kl } = klOf(comparison, run);
+    const [reward, evalScore] = ['reward', 'evalScore'].map((metric) => comparison.points(metric, run));
+    const scored = source === 'computed' ? (comparison.computedKl[run]?.checkpoints ?? []) : [];
+    const names = new Map([...checkpoints, ...scored].map(({ step, name }) => [step, name]));
+    for (const [step, name] of names) {
+      const at = (points: Points): number | null => [valueAt(points, step)].find(Number.isFinite) ?? null;
+      const value = at(kl);
+      const exists = checkpoints.some((checkpoint) => checkpoint.step === step);
+      if (value === null) withoutKl++;
+      else
+        candidates.push({
+          run,
+          name,
+          step,
+          kl: value,
+          reward: at(reward),
+          evalScore: at(evalScore),
+          withinBudget: value <= (budget ?? Infinity),
+          exists,
+        });
+    }
+    const steps = new Set(names.keys());
+    return { source, note, reward: pointsOf(kl, reward, steps), evalScore: pointsOf(kl, evalScore, steps) };
+  });
+
+  const rankedBy = candidates.some(({ evalScore }) => evalScore !== null) ? 'evalScore' : 'reward';
+  const scoreOf = (candidate: Candidate): number => candidate[rankedBy] ?? -Number.MAX_VALUE;
+  candidates.sort((a, b) => Number(b.withinBudget) - Number(a.withinBudget) || scoreOf(b) - scoreOf(a) || a.kl - b.kl);
+  const unranked = candidates.filter((candidate) => candidate[rankedBy] === null).length;
+  const isMixed = new Set(runs.flatMap(({ source }) => source ?? [])).size > 1;
+  const notes = [
+    isMixed &&
+      'Some runs have exact KL on your sets and others the trainer’s estimate on its rollouts. These are different measures: compute KL for all runs to compare like with like.',
+    withoutKl > 0 && `Left out: ${countOf(withoutKl, 'checkpoint')} with no KL at that very step.`,
+    unranked > 0 &&
+      `Not ranked: ${countOf(unranked, 'checkpoint')} with no ${rankedBy === 'reward' ? 'reward' : 'eval score'} at that very step.`,
+  ].filter((note) => note !== false);
+  const best = candidates.find(
+    (candidate) => candidate.withinBudget && candidate.exists && candidate[rankedBy] !== null,
+  );
+  return { per, budget, runs, rankedBy, candidates, best: best ?? null, notes };
+}

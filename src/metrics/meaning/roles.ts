@@ -1,0 +1,107 @@
+import type { Per } from '../../protocol/results';
+import type { Metric } from './metric';
+import { mainEvalScore, mainTrainingScore } from './prominence';
+import { readRun } from './runContext';
+import type { Statistic } from './statistic';
+import { namesIn } from './vocabulary';
+
+/** Meanings that trainers share under different keys. */
+export const ROLE_TITLES = {
+  reward: 'Reward',
+  pairAccuracy: 'Accuracy on pairs or labels',
+  penalisedReward: 'Reward after the KL penalty',
+  rewardStd: 'Reward, standard deviation',
+  rewardMin: 'Reward, minimum',
+  rewardMax: 'Reward, maximum',
+  flatGroups: 'Share of groups with no reward variance',
+  klPerToken: 'KL to the reference, per token',
+  klPerSequence: 'KL to the reference, per sequence',
+  klToOldPolicy: 'KL to the old policy',
+  klOfSampler: 'KL of the sampler to the trainer',
+  policyLoss: 'Policy loss',
+  valueLoss: 'Value loss',
+  entropy: 'Entropy',
+  length: 'Response length',
+  lengthMin: 'Response length, minimum',
+  lengthMax: 'Response length, maximum',
+  capped: 'Share of responses at the length cap',
+  gradNorm: 'Gradient norm',
+  learningRate: 'Learning rate',
+  clipFraction: 'Share of clipped updates',
+  evalScore: 'Eval score',
+} as const;
+
+export type Role = keyof typeof ROLE_TITLES;
+
+export interface Roles {
+  /** Each role's key in this run. */
+  keys: Partial<Record<Role, string>>;
+  /** A `kl` whose trainer is not known, so that neither is its kind. */
+  bareKl: string | undefined;
+  /** True if the main reward is, by its name, one after the KL penalty. */
+  rewardIsPenalised: boolean;
+  metrics: Metric[];
+}
+
+const LENGTHS = `completions length, completion length, response length, rollout response len, generated length,
+  generation length, generate num tokens`;
+const PENALISED = 'objective rlhf reward, rlhf reward, critic rewards';
+const PAIR_SCORES = new Set(namesIn('rewards accuracies, accuracy, acc'));
+const MARGINS = new Set(namesIn('rewards margins, margin, rewards chosen'));
+
+/** Names are as in Metric.name, the likeliest first. */
+const BY_NAME: [Role, names: string, Statistic?][] = [
+  ['penalisedReward', PENALISED],
+  ['rewardStd', 'reward, group reward, rollout reward', 'standard deviation'],
+  ['flatGroups', 'frac reward zero', 'standard deviation'],
+  ['klPerToken', 'actor kl loss, actor reward kl penalty, critic kl, policy policy kl, loss kl, kl policy base'],
+  ['klPerSequence', 'objective kl'],
+  ['klToOldPolicy', 'actor ppo kl, ppo kl, approx kl, losses approx kl, policy approxkl, approxkl, approx policy kl'],
+  ['klOfSampler', 'vllm kl, mismatch kl, rollout corr kl, generation kl error, gen kl error, optim kl sample train v1'],
+  ['policyLoss', 'actor pg loss, pg loss, policy loss, loss policy, policy policy loss, policy gradient loss'],
+  ['valueLoss', 'critic vf loss, vf loss, value loss, loss value, critic loss, loss critic'],
+  ['entropy', 'entropy, actor entropy, policy entropy, policy policy entropy, optim entropy, losses entropy'],
+  ['length', LENGTHS],
+  ['lengthMin', LENGTHS, 'minimum'],
+  ['lengthMax', LENGTHS, 'maximum'],
+  ['capped', 'completions clipped ratio, response length clip ratio, rollout truncated ratio, response clip ratio'],
+  ['gradNorm', 'grad norm, actor grad norm, policy grad norm, optim grad norm'],
+  ['learningRate', 'learning rate, lr, actor lr, optim lr, policy policy lr, charts learning rate'],
+  ['clipFraction', 'actor pg clipfrac, pg clipfrac, policy clipfrac, clip fraction'],
+];
+
+/** What a bare `kl` is, where the other keys show the trainer: TRL's GRPO or RLOO, OpenRLHF, torchtune's PPO. */
+function unitOfBareKl(has: (name: string, statistic?: Statistic) => boolean): Per | undefined {
+  const isTrl = has('reward', 'standard deviation') && (has('completions length') || has('completion length'));
+  if (isTrl || (has('response length') && has('total length'))) return 'token';
+  return has('rlhf reward') && has('kl reward') ? 'sequence' : undefined;
+}
+
+export function rolesOf(runKeys: string[], userUnit: Per | null = null): Roles {
+  const metrics = readRun(runKeys);
+  const training = metrics.filter(({ isEval }) => !isEval);
+  const find = (name: string, statistic: Statistic = 'mean'): string | undefined =>
+    training.find((metric) => metric.name === name && metric.statistic === statistic)?.key;
+  const keys: Roles['keys'] = {};
+  const give = (role: Role, key: string | undefined): void => {
+    if (key !== undefined && !Object.values(keys).includes(key)) keys[role] ??= key;
+  };
+
+  const score = mainTrainingScore(metrics);
+  if (score && !MARGINS.has(score.name)) give(PAIR_SCORES.has(score.name) ? 'pairAccuracy' : 'reward', score.key);
+  if (score && keys.reward) {
+    give('rewardStd', find(score.name, 'standard deviation'));
+    give('rewardMin', find(score.name, 'minimum'));
+    give('rewardMax', find(score.name, 'maximum'));
+  }
+  give('evalScore', mainEvalScore(metrics)?.key);
+
+  const knownUnit = unitOfBareKl((name, statistic) => find(name, statistic) !== undefined);
+  const bareKl = find('kl') ?? find('kl divergence') ?? find('ref kl') ?? find('kl ref');
+  const giveBareKl = (unit: Per): void => give(unit === 'token' ? 'klPerToken' : 'klPerSequence', bareKl);
+  if (knownUnit) giveBareKl(knownUnit);
+  for (const [role, names, statistic] of BY_NAME) for (const name of namesIn(names)) give(role, find(name, statistic));
+  if (!knownUnit && userUnit) giveBareKl(userUnit);
+  const rewardIsPenalised = namesIn(PENALISED).includes(score?.name ?? '');
+  return { keys, bareKl: knownUnit ? undefined : bareKl, rewardIsPenalised, metrics };
+}

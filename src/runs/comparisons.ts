@@ -1,0 +1,64 @@
+import { Comparison } from '../metrics/compare/comparison';
+import { markdownOf } from '../metrics/compare/report';
+import type { RunData } from '../metrics/compare/runData';
+import { tradeOffOf } from '../metrics/compare/tradeOff';
+import type { CompareOptions, CompareQuestion, CompareQuestions } from '../protocol/compare';
+import type { TableOverview } from '../protocol/table';
+import { rolloutView } from './rollouts/rolloutView';
+
+type Answers = {
+  [Name in keyof CompareQuestions]: (
+    request: Parameters<CompareQuestions[Name]>[0],
+  ) => ReturnType<CompareQuestions[Name]> | Promise<ReturnType<CompareQuestions[Name]>>;
+};
+
+/** A comparison holds on to its runs' values, so one that nobody asks about is let go. */
+const KEPT_FOR_MS = 30_000;
+
+function tableOverview({ windows: { table }, runs }: Comparison): TableOverview {
+  return {
+    state: { kind: runs.some(({ status }) => status === 'running') ? 'running' : 'finished' },
+    columns: table.columns,
+    rowCount: table.steps.length,
+    sources: [],
+    abandoned: [],
+    checkpointSteps: [...new Set(runs.flatMap(({ checkpoints }) => checkpoints.map(({ step }) => step)))],
+    unreadBytes: 0,
+    warnings: [],
+    problem: undefined,
+  };
+}
+
+/** Answers pages' questions, each from a comparison that is made anew only when a run or an option has changed. */
+export class Comparisons {
+  private readonly kept = new Map<string, { comparison: Comparison; expiry: NodeJS.Timeout }>();
+
+  constructor(private readonly dataOf: (path: string) => RunData) {}
+
+  of(paths: string[], options: CompareOptions): Comparison {
+    const [key, runs] = [paths.join('\0'), paths.map(this.dataOf)];
+    const known = this.kept.get(key);
+    clearTimeout(known?.expiry);
+    const isCurrent =
+      known?.comparison.runs.every((run, index) => run === runs[index]) &&
+      JSON.stringify(known.comparison.options) === JSON.stringify(options);
+    const comparison = known && isCurrent ? known.comparison : new Comparison(runs, options);
+    this.kept.set(key, { comparison, expiry: setTimeout(() => this.kept.delete(key), KEPT_FOR_MS).unref() });
+    return comparison;
+  }
+
+  answer(paths: string[], { name, options, request }: CompareQuestion): unknown {
+    const comparison = this.of(paths, options);
+    const answers: Answers = {
+      view: () => comparison.view(),
+      chart: (wanted) => comparison.charts.chart(wanted),
+      readout: (wanted) => comparison.charts.readout(wanted),
+      tradeOff: () => tradeOffOf(comparison),
+      table: () => tableOverview(comparison),
+      window: (wanted) => comparison.windows.window(wanted),
+      markdown: () => markdownOf(comparison.view()),
+      rollouts: (wanted) => rolloutView(() => this.dataOf(paths[wanted.run]), wanted),
+    };
+    return answers[name](request as never);
+  }
+}

@@ -1,0 +1,41 @@
+import { isObject } from '../../protocol/json';
+
+const MOST_SETTINGS = 10_000;
+const MOST_DEPTH = 12;
+const LONGEST_VALUE = 2000;
+const NUMBER = /^[-+]?(0|[1-9]\d{0,14})?(\.\d+|(?<=\d)\.?)(e[-+]?\d+)?$/i;
+/** A summary gets pasted into issues. */
+const SECRET =
+  /(^|[._])((hub|hf|auth|access|api|swanlab|wandb)_?(token|key)|password|secret(_key)?|use_wandb)$|(^|\.)token$/i;
+
+/** `1e-6` in YAML, `1e-06` in a log and 0.000001 in a pickle are one value. */
+function spelled(value: unknown, depth: number): string {
+  if (depth > MOST_DEPTH) return '…';
+  if (Array.isArray(value))
+    return `[${value
+      .slice(0, LONGEST_VALUE)
+      .map((item) => spelled(item, depth + 1))
+      .join(', ')}]`;
+  if (isObject(value))
+    return `{${Object.entries(value)
+      .map(([key, item]) => `${key}: ${spelled(item, depth + 1)}`)
+      .join(', ')}}`;
+  if (typeof value !== 'string')
+    return typeof value === 'number' || typeof value === 'boolean' ? String(value) : 'null';
+  if (/^(true|false|none|null)$/i.test(value))
+    return value.toLowerCase().replace('none', value === 'none' ? value : 'null');
+  return NUMBER.test(value) ? String(Number(value)) : value;
+}
+
+/** Adds the settings that `into` lacks, under dotted names. */
+export function flattenInto(into: Map<string, string>, value: unknown, name = '', depth = 0): void {
+  if (into.size >= MOST_SETTINGS) return;
+  if (isObject(value) && depth < MOST_DEPTH && (depth === 0 || Object.keys(value).length > 0)) {
+    for (const [key, inner] of Object.entries(value))
+      flattenInto(into, inner, name ? `${name}.${key}` : key, depth + 1);
+  } else if (name !== '' && !into.has(name)) {
+    const text = spelled(value, depth);
+    const isSecret = SECRET.test(name) && !['null', 'true', 'false', ''].includes(text);
+    into.set(name, isSecret ? '(hidden)' : text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text);
+  }
+}

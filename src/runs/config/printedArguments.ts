@@ -1,0 +1,80 @@
+import { splitPrefixes } from '../../logs/console/prefixes';
+import { withoutColours } from '../../logs/console/text';
+import { isObject, type JsonObject } from '../../protocol/json';
+import { readLiteral } from './pythonLiteral';
+
+/** A dataclass or argparse's Namespace, or a dict at the start of a line or after "config:". */
+const DUMP =
+  /\b(?:Namespace|(\w*(?:Arguments|Config)))\((?=\s*\w+=)|(?<=^|\b(?:config|args|arguments|parameters)[:= ] ?)\{(?=\s*['"])/gm;
+/** PaddleNLP pads the name with spaces, and Megatron with dots. */
+const PADDED_LINE = /^([a-z_]\w*)(?: {2,}:|(?<=.{30}):| \.{3,} )(.*)$/;
+const COMMAND =
+  /^(?:\++ )?(?:\S*python[\d.]*|torchrun|accelerate launch|deepspeed|ray job submit|swift|trl) (?=.*(?:--\w|\w=))/;
+const TELLTALE =
+  /(^|[._])(seed|batch_size|output_dir|max_steps|num_train_epochs|total_epochs|model_name_or_path|pretrain)$/;
+const LEAST_PADDED_LINES = 5;
+const MOST_DUMPS = 200;
+
+function hasTelltale(value: unknown): boolean {
+  return isObject(value) && Object.entries(value).some(([key, inner]) => TELLTALE.test(key) || hasTelltale(inner));
+}
+
+function typed(text: string): unknown {
+  const literal = /^[[{]|^(True|False|None)$|^[A-Z]\w+\.[A-Z_]+$/.test(text) ? readLiteral(text) : undefined;
+  return literal?.end === text.length ? literal.value : text;
+}
+
+function dumpsIn(text: string): JsonObject[] {
+  const dumps: JsonObject[] = [];
+  let end = 0;
+  for (const match of [...text.matchAll(DUMP)].slice(0, MOST_DUMPS)) {
+    const literal = match.index < end ? undefined : readLiteral(text, match.index);
+    if (!literal || !isObject(literal.value)) continue;
+    end = literal.end;
+    // A row of metrics may hold a batch size too, and an inference engine prints settings of its own.
+    const isOther =
+      'loss' in literal.value || 'reward' in literal.value || /Engine|Server|Generation|Vllm/.test(match[1] ?? '');
+    if (!isOther && hasTelltale(literal.value)) dumps.push({ ...literal.value, ...(match[1] && { _class: match[1] }) });
+  }
+  return dumps;
+}
+
+function paddedLines(lines: string[]): JsonObject {
+  const pairs = lines.flatMap((line) => {
+    const match = PADDED_LINE.exec(line);
+    return match ? [[match[1], typed(match[2].trim())] as const] : [];
+  });
+  const found = Object.fromEntries(pairs);
+  return pairs.length >= LEAST_PADDED_LINES && hasTelltale(found) ? found : {};
+}
+
+/** `--name value`, `--name=value`, a bare `--flag`, and Hydra's `a.b=c`. */
+function commandLine(line: string): JsonObject {
+  const words = (line.match(/(?:'[^']*'|"[^"]*"|[^\s'"])+/g) ?? []).map((word) => word.replace(/(['"])(.*?)\1/g, '$2'));
+  const found = new Map<string, string[]>();
+  let open: string[] | undefined;
+  for (const word of words) {
+    const [, name, value] = /^(?:--|\+{0,2}(?=[a-z][\w.]*=))([a-zA-Z][\w.-]*)(?:=(.*))?$/.exec(word) ?? [];
+    if (name !== undefined) found.set(name.replaceAll('-', '_'), (open = value === undefined ? [] : [value]));
+    else if (/\.py$|^-[a-z]$/.test(word)) open = undefined;
+    else open?.push(word);
+  }
+  return Object.fromEntries(
+    [...found].map(([name, values]) => [name, values.length > 1 ? values : typed(values[0] ?? 'True')]),
+  );
+}
+
+/** The settings that a trainer printed at the start of its log, the most complete first. */
+export function printedArguments(head: string): JsonObject[] {
+  const parts = head.split(/\r\n?|\n/).map((line) => ({ line, ...splitPrefixes(withoutColours(line)) }));
+  // Each process's lines by themselves, since another's may fall in the middle of a dump.
+  const bySource = new Map<string, string[]>();
+  for (const { source, text } of parts) (bySource.get(source) ?? bySource.set(source, []).get(source))?.push(text);
+  const texts = parts.map(({ text }) => text);
+  const command = texts.find((text) => COMMAND.test(text) && Object.keys(commandLine(text)).length >= 2);
+  return [
+    ...[...bySource.values()].flatMap((lines) => dumpsIn(lines.join('\n'))),
+    paddedLines(texts),
+    commandLine(command ?? ''),
+  ].filter((settings) => Object.keys(settings).length > 0);
+}

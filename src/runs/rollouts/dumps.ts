@@ -1,0 +1,151 @@
+// Where trainers dump their rollouts, and the raw rows of one step.
+import { createReadStream } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { basename, isAbsolute, join, relative } from 'node:path';
+import { parquetReadObjects } from 'hyparquet';
+import { compressors } from 'hyparquet-compressors';
+import { entriesIn, isFolder, namesIn, parsePythonJson, readBytes, readText, statOf } from '../../files/read';
+import { inputError, messageOf } from '../../protocol/errors';
+import { isObject, type JsonObject } from '../../protocol/json';
+
+const MOST_BYTES_A_STEP = 2 ** 28;
+const STEP_FILE = /^(?:completions_)?(\d+)\.(?:jsonl|parquet)$/;
+const DUMP_SETTINGS = ['trainer.rollout_data_dir', 'trainer.validation_data_dir'];
+const SWIFT_FILE = 'completions.jsonl';
+const SWIFT_STEP = /^\uFEFF?\{\s*"(?:gen_)?step":\s*\[?\s*"?(\d+)/;
+const STEP_WITHIN_BYTES = 64;
+
+export interface Dump {
+  name: string;
+  /** TRL and ms-swift write a prompt's responses in a row; verl shuffles them to balance its GPUs. */
+  isOrdered: boolean;
+  steps: Map<number, () => Promise<{ rows: JsonObject[]; damaged: number }>>;
+}
+
+function checkSize(file: string, bytes: number): void {
+  if (bytes > MOST_BYTES_A_STEP) throw inputError(file, 'a step is over the limit of 256 MiB', 'Pick another step');
+}
+
+function parseLines(lines: string[]): { rows: JsonObject[]; damaged: number } {
+  const filled = lines.filter((line) => line.trim() !== '');
+  const rows = filled.flatMap((line) => {
+    try {
+      return [parsePythonJson(line)].filter(isObject);
+    } catch {
+      return [];
+    }
+  });
+  return { rows, damaged: filled.length - rows.length };
+}
+
+async function readStepFile(file: string): Promise<{ rows: JsonObject[]; damaged: number }> {
+  checkSize(file, statOf(file)?.size ?? 0);
+  if (file.endsWith('.jsonl')) return parseLines(readText(file).split('\n'));
+  try {
+    return {
+      rows: await parquetReadObjects({ file: new Uint8Array(await readFile(file)).buffer, compressors }),
+      damaged: 0,
+    };
+  } catch (error) {
+    throw inputError(
+      file,
+      `it cannot be read as Parquet (${messageOf(error)})`,
+      'If it is still being written, try again',
+    );
+  }
+}
+
+function folderDump(run: string, folder: string): Dump {
+  const files = namesIn(folder).filter((name) => STEP_FILE.test(name));
+  return {
+    name: relative(run, folder).replace(/^\.\..*/, folder) || basename(folder),
+    isOrdered: files.some((name) => name.endsWith('.parquet')),
+    steps: new Map(files.map((name) => [Number(STEP_FILE.exec(name)?.[1]), () => readStepFile(join(folder, name))])),
+  };
+}
+
+/** ms-swift's line is a whole table: a list for each column. */
+function rowsOfTable(table: JsonObject): JsonObject[] {
+  if (!Array.isArray(table.completion)) return [table];
+  const columns = Object.entries(table).filter((entry): entry is [string, unknown[]] => Array.isArray(entry[1]));
+  return table.completion.map((_, row) => Object.fromEntries(columns.map(([name, cells]) => [name, cells[row]])));
+}
+
+interface LineIndex {
+  inode: number;
+  /** Where the first line that has not ended starts. */
+  end: number;
+  lines: Map<number, [start: number, length: number][]>;
+}
+
+/** The file grows to gigabytes, so only its new bytes are looked through. */
+const indexes = new Map<string, LineIndex>();
+
+async function indexLines(file: string): Promise<LineIndex> {
+  const { ino: inode = 0, size = 0 } = statOf(file) ?? {};
+  const known = indexes.get(file);
+  const isSame = known?.inode === inode && known.end <= size;
+  const index: LineIndex = { inode, end: isSame ? known.end : 0, lines: new Map(isSame ? known.lines : []) };
+  let [position, head] = [index.end, ''];
+  let previous: number | undefined;
+  for await (const chunk of createReadStream(file, {
+    start: index.end,
+    highWaterMark: 2 ** 20,
+  }) as AsyncIterable<Buffer>) {
+    for (let from = 0; from < chunk.length;) {
+      const lineEnd = chunk.indexOf(10, from);
+      const until = lineEnd < 0 ? chunk.length : lineEnd + 1;
+      if (head.length < STEP_WITHIN_BYTES)
+        head += chunk.toString('utf8', from, Math.min(until, from + STEP_WITHIN_BYTES));
+      position += until - from;
+      from = until;
+      if (lineEnd < 0) break;
+      const step = Number(SWIFT_STEP.exec(head)?.[1]);
+      // A step that comes again after others was redone by a resume.
+      const earlier = previous === undefined || previous === step ? (index.lines.get(step) ?? []) : [];
+      if (!Number.isNaN(step)) index.lines.set((previous = step), [...earlier, [index.end, position - index.end]]);
+      [index.end, head] = [position, ''];
+    }
+  }
+  indexes.set(file, index);
+  return index;
+}
+
+async function swiftDump(file: string): Promise<Dump> {
+  const read = (places: [number, number][]) => (): ReturnType<typeof readStepFile> => {
+    checkSize(
+      file,
+      places.reduce((total, [, length]) => total + length, 0),
+    );
+    const { rows, damaged } = parseLines(
+      places.map(([start, length]) => new TextDecoder().decode(readBytes(file, start, length))),
+    );
+    return Promise.resolve({ rows: rows.flatMap(rowsOfTable), damaged });
+  };
+  const { lines } = await indexLines(file);
+  return {
+    name: SWIFT_FILE,
+    isOrdered: true,
+    steps: new Map([...lines].map(([step, places]) => [step, read(places)])),
+  };
+}
+
+/** Training rollouts first. */
+export async function findDumps(run: string, settings: ReadonlyMap<string, string>): Promise<Dump[]> {
+  const named = DUMP_SETTINGS.flatMap((key) => settings.get(key) ?? []).map((path) =>
+    isAbsolute(path) ? path : join(run, path),
+  );
+  const below = (folder: string): string[] =>
+    entriesIn(folder)
+      .filter(
+        ({ name, kind }) =>
+          kind.endsWith('folder') && /rollout|completion|generation|val|dump|sample|train/i.test(name),
+      )
+      .map(({ name }) => join(folder, name));
+  const folders = [...new Set([...named.filter(isFolder), ...below(run), ...below(run).flatMap(below), run])];
+  const swift = statOf(join(run, SWIFT_FILE))?.isFile() ? [await swiftDump(join(run, SWIFT_FILE))] : [];
+  const isValidation = ({ name }: Dump): number => Number(/val|test/i.test(basename(name)));
+  return [...swift, ...folders.map((folder) => folderDump(run, folder))]
+    .filter(({ steps }) => steps.size > 0)
+    .sort((first, second) => isValidation(first) - isValidation(second));
+}

@@ -1,0 +1,176 @@
+// Curves are drawn straight from their arrays: as Chart.js datasets, each point would be an object to make and lay out.
+import type { Chart, Scale } from 'chart.js';
+import type { Mark, Path, Trace } from '../../src/protocol/compare';
+import { colourOf, dashOf } from './palette';
+import type { ChartTheme } from './theme';
+
+export interface StyledTrace extends Trace {
+  slot: number;
+}
+
+type Pen = CanvasRenderingContext2D;
+type ToPixel = (value: number) => number;
+
+/** Up to so many points, each is shown, since the line between them is not data. */
+const FEW_POINTS = 24;
+const MOST_DIAMONDS = 30;
+/** Beyond this many points in a chart, lines are one device pixel wide, which draws many times faster. */
+const CROWDED = 2500;
+
+/** NaN for what the scale cannot show. */
+function pixelsOf(scale: Scale, unit: number): ToPixel {
+  const position =
+    scale.type === 'logarithmic' ? (value: number): number => (value > 0 ? Math.log(value) : NaN) : Number;
+  const [start, end] = [scale.getPixelForDecimal(0), scale.getPixelForDecimal(1)];
+  const least = position(scale.min);
+  const factor = (end - start) / (position(scale.max) - least);
+  return (value) => start + (position(value / unit) - least) * factor;
+}
+
+function strokePath(pen: Pen, { x, y }: Path, toX: ToPixel, toY: ToPixel): void {
+  pen.beginPath();
+  let drawn = 0;
+  for (let index = 0; index < x.length; index++) {
+    const [left, top] = [toX(x[index]), toY(y[index])];
+    if (!Number.isFinite(top)) drawn = 0;
+    else if (drawn++ > 0) pen.lineTo(left, top);
+    else {
+      // A point between two gaps would otherwise be invisible.
+      pen.moveTo(left - 0.5, top);
+      pen.lineTo(left, top);
+    }
+  }
+  pen.stroke();
+}
+
+function fillDots(pen: Pen, { x, y }: Path, toX: ToPixel, toY: ToPixel, radius: number): void {
+  for (let index = 0; index < x.length; index++) {
+    pen.beginPath();
+    pen.arc(toX(x[index]), toY(y[index]), radius, 0, 2 * Math.PI);
+    pen.fill();
+  }
+}
+
+/** A step that only one run logged has no spread, and breaks the band. */
+function fillBand(pen: Pen, { x, y }: Path, spread: Float64Array, toX: ToPixel, toY: ToPixel, floor: number): void {
+  pen.beginPath();
+  for (let start = 0, end = 0; start < x.length; start = end + 1) {
+    for (end = start; end < x.length && Number.isFinite(toY(y[end] + spread[end]));) end++;
+    for (let at = start; at < end; at++) pen[at === start ? 'moveTo' : 'lineTo'](toX(x[at]), toY(y[at] + spread[at]));
+    for (let at = end - 1; at >= start; at--) pen.lineTo(toX(x[at]), toY(y[at] - spread[at]) || floor);
+  }
+  pen.fill();
+}
+
+/** Where the drawn line crosses a pixel column. */
+function heightAt({ x, y }: Path, at: number, toY: ToPixel): number {
+  const after = x.findIndex((value) => value >= at);
+  if (x[after] === at) return toY(y[after]);
+  const share = (at - x[after - 1]) / (x[after] - x[after - 1]);
+  return toY(y[after - 1]) * (1 - share) + toY(y[after]) * share;
+}
+
+function polygon(pen: Pen, corners: [number, number][]): void {
+  pen.beginPath();
+  for (const [left, top] of corners) pen.lineTo(left, top);
+  pen.closePath();
+}
+
+function drawMarks(
+  { ctx: pen, chartArea: area }: Chart,
+  trace: StyledTrace,
+  toX: ToPixel,
+  toY: ToPixel,
+  theme: ChartTheme,
+): void {
+  const colour = colourOf(trace.slot, theme);
+  const marks = trace.marks.filter(({ x }) => toX(x) >= area.left - 1 && toX(x) <= area.right + 1);
+  const isCrowded = marks.filter(({ kind }) => kind === 'checkpoint').length > MOST_DIAMONDS;
+  const upright = (left: number, stroke: string, dash: number[]): void => {
+    pen.strokeStyle = stroke;
+    pen.setLineDash(dash);
+    pen.beginPath();
+    pen.moveTo(left, area.top);
+    pen.lineTo(left, area.bottom);
+    pen.stroke();
+    pen.setLineDash([]);
+  };
+  const painters: Record<Mark['kind'], (left: number, x: number) => void> = {
+    checkpoint(left, x) {
+      if (isCrowded) return pen.fillRect(left - 0.5, area.bottom - 5, 1, 5);
+      const onLine = trace.scattered ? NaN : heightAt(trace.line, x, toY);
+      const top = Number.isFinite(onLine) ? onLine : area.bottom - 5;
+      pen.strokeStyle = theme.background;
+      polygon(pen, [
+        [left, top - 5],
+        [left + 5, top],
+        [left, top + 5],
+        [left - 5, top],
+      ]);
+      pen.fill();
+      pen.stroke();
+    },
+    resume(left) {
+      upright(left, colour, [4, 3]);
+      pen.fillText('↻', left + 3, area.top + 11);
+    },
+    'not-finite'(left) {
+      upright(left, theme.colour('--vscode-errorForeground'), []);
+      pen.fillText('✕', left - 5, area.top + 11);
+    },
+    alert(left) {
+      upright(left, theme.colour('--vscode-editorWarning-foreground'), [2, 3]);
+      polygon(pen, [
+        [left, area.top],
+        [left + 6, area.top + 10],
+        [left - 6, area.top + 10],
+      ]);
+      pen.fill();
+      pen.stroke();
+    },
+  };
+  Object.assign(pen, {
+    fillStyle: colour,
+    lineWidth: 1,
+    font: `12px ${theme.font}`,
+    textAlign: 'left',
+    textBaseline: 'alphabetic',
+  });
+  for (const { kind, x } of marks) painters[kind](toX(x), x);
+}
+
+/** `xUnit` is how much of the traces' x makes one on the axis. */
+export function drawTraces(chart: Chart, traces: StyledTrace[], theme: ChartTheme, xUnit: number): void {
+  const { ctx: pen, chartArea: area, scales } = chart;
+  const [toX, toY] = [pixelsOf(scales.x, xUnit), pixelsOf(scales.y, 1)];
+  const hairline = 1 / chart.currentDevicePixelRatio;
+  const isCrowded = traces.reduce((total, { line }) => total + line.x.length, 0) > CROWDED;
+  const paint = ({ slot, scattered }: StyledTrace, path: Path, width: number): void => {
+    pen.strokeStyle = pen.fillStyle = colourOf(slot, theme);
+    pen.lineWidth = width;
+    if (!scattered) strokePath(pen, path, toX, toY);
+    if (scattered || path.x.length <= FEW_POINTS) fillDots(pen, path, toX, toY, width > 1 ? 2.2 : 1.6);
+  };
+  pen.save();
+  pen.beginPath();
+  pen.rect(area.left - 2, area.top - 2, area.width + 4, area.height + 4);
+  pen.clip();
+  pen.lineJoin = 'bevel';
+  for (const trace of traces) {
+    pen.globalAlpha = traces.length > 6 ? 0.14 : theme.isHighContrast ? 0.45 : 0.32;
+    if (trace.raw) paint(trace, trace.raw, isCrowded ? hairline : 1);
+    pen.globalAlpha = 0.18;
+    pen.fillStyle = colourOf(trace.slot, theme);
+    if (trace.spread && !trace.scattered) fillBand(pen, trace.line, trace.spread, toX, toY, area.bottom);
+  }
+  pen.globalAlpha = 1;
+  for (const trace of traces) {
+    // Along a dense zigzag, dashes cannot be seen and cost more than all the rest.
+    pen.setLineDash(isCrowded ? [] : dashOf(trace.slot));
+    paint(trace, trace.line, isCrowded ? hairline : 2);
+  }
+  pen.restore();
+  pen.save();
+  for (const trace of traces) drawMarks(chart, trace, toX, toY, theme);
+  pen.restore();
+}

@@ -1,0 +1,136 @@
+import { Chart, LinearScale, LineController, LineElement, LogarithmicScale, PointElement, type Scale } from 'chart.js';
+import zoomPlugin from 'chartjs-plugin-zoom';
+import { drawTraces, type StyledTrace } from './drawTraces';
+import type { Look } from './palette';
+import { pictureOf } from './picture';
+import { applyTheme } from './theme';
+import { tickLabel, timeUnit } from './ticks';
+
+Chart.register(LinearScale, LineController, LineElement, LogarithmicScale, PointElement);
+
+export type Range = [number, number];
+
+export interface Overlay {
+  traces: StyledTrace[];
+  range: Range;
+  logScale: boolean;
+  xKind: 'step' | 'time' | 'metric';
+}
+
+/** The same in all charts, so that the shared cursor lines up down the page. */
+const Y_AXIS_WIDTH = 50;
+
+function valueRange({ traces, range, logScale }: Overlay): Range {
+  let [least, most] = [Infinity, -Infinity];
+  const include = (value: number): void => {
+    if (!Number.isFinite(value) || (logScale && value <= 0)) return;
+    least = Math.min(least, value);
+    most = Math.max(most, value);
+  };
+  for (const { line, raw, spread } of traces) {
+    for (const { x, y } of raw ? [line, raw] : [line]) {
+      // A neighbour beyond the edge counts only where points are few, so that a spike out of sight sets no scale.
+      for (let at = 0; at < y.length; at++)
+        if (y.length < 8 || (x[at] >= range[0] && x[at] <= range[1])) include(y[at]);
+    }
+    spread?.forEach((deviation, at) => [-1, 1].forEach((side) => include(line.y[at] + side * deviation)));
+  }
+  if (least > most) return logScale ? [0.1, 1] : [0, 1];
+  if (logScale) return [least / 1.15, most * 1.15];
+  const margin = 0.05 * (most - least || Math.abs(most) || 1);
+  return [least - margin, most + margin];
+}
+
+/** Several runs' curves over one axis. Drag zooms, Ctrl and the wheel zooms, Shift and drag pans. */
+export class OverlayChart {
+  private readonly theme = applyTheme();
+  private readonly chart: Chart<'line'>;
+  private overlay: Overlay | undefined;
+  /** Of the x axis: seconds in its unit of time, or 1. */
+  private unit = { seconds: 1, name: '' };
+
+  constructor(canvas: HTMLCanvasElement, onRange: (range: Range) => void) {
+    const report = ({ chart: { scales } }: { chart: Chart }): void =>
+      onRange([scales.x.min * this.unit.seconds, scales.x.max * this.unit.seconds]);
+    const { theme } = this;
+    const axis = { grid: { color: theme.grid, tickLength: 4 }, border: { color: theme.grid } };
+    const ticks = { color: theme.quiet, font: { size: 11 }, includeBounds: false, maxRotation: 0 };
+    this.chart = new Chart<'line'>(canvas, {
+      type: 'line',
+      data: { datasets: [] },
+      plugins: [
+        zoomPlugin,
+        {
+          id: 'traces',
+          afterDatasetsDraw: (chart) => drawTraces(chart, this.overlay?.traces ?? [], theme, this.unit.seconds),
+        },
+      ],
+      options: {
+        animation: false,
+        maintainAspectRatio: false,
+        events: [],
+        layout: { padding: { top: 6, right: 12 } },
+        scales: {
+          x: {
+            type: 'linear',
+            ...axis,
+            ticks: { ...ticks, maxTicksLimit: 7, callback: (tick) => tickLabel(tick) + this.unit.name },
+          },
+          y: {
+            ...axis,
+            ticks: { ...ticks, maxTicksLimit: 6, callback: tickLabel },
+            afterFit: (scale: Scale) => void (scale.width = Math.max(scale.width, Y_AXIS_WIDTH)),
+          },
+        },
+        plugins: {
+          legend: { display: false },
+          tooltip: { enabled: false },
+          zoom: {
+            pan: { enabled: true, mode: 'x', modifierKey: 'shift', onPan: report },
+            zoom: {
+              mode: 'x',
+              drag: { enabled: true, threshold: 6, backgroundColor: 'rgba(128, 128, 128, 0.25)' },
+              wheel: { enabled: true, modifierKey: navigator.userAgent.includes('Mac') ? 'meta' : 'ctrl', speed: 0.2 },
+              onZoom: report,
+            },
+          },
+        },
+      },
+    });
+  }
+
+  /** The plot's place in the canvas, in CSS pixels. */
+  get area(): { left: number; right: number; top: number; bottom: number } {
+    return this.chart.chartArea;
+  }
+
+  draw(overlay: Overlay): void {
+    this.overlay = overlay;
+    const { range, logScale, xKind } = overlay;
+    const time = timeUnit(range[1]);
+    this.unit = xKind === 'time' ? { seconds: time.seconds, name: ` ${time.name}` } : { seconds: 1, name: '' };
+    const [least, most] = valueRange(overlay);
+    const { x = {}, y = {} } = this.chart.config.options?.scales ?? {};
+    const margin = range[0] === range[1] ? 1 : 0;
+    Object.assign(x, { min: range[0] / this.unit.seconds - margin, max: range[1] / this.unit.seconds + margin });
+    Object.assign(x.ticks ?? {}, { precision: xKind === 'step' ? 0 : undefined });
+    Object.assign(y, { type: logScale ? 'logarithmic' : 'linear', min: least, max: most });
+    this.chart.update('none');
+  }
+
+  valueAt(pixel: number): number {
+    return (this.chart.scales.x.getValueForPixel(pixel) ?? NaN) * this.unit.seconds;
+  }
+
+  pixelOf(value: number): number {
+    return this.chart.scales.x.getPixelForValue(value / this.unit.seconds);
+  }
+
+  picture(title: string, caption: string, legend: Look[]): string {
+    return pictureOf(this.chart, this.theme, title, caption, legend);
+  }
+
+  destroy(): void {
+    this.chart.destroy();
+  }
+}

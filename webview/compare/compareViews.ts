@@ -1,0 +1,84 @@
+import type { ComparisonView } from '../../src/protocol/compare';
+import type { Tab, ToView } from '../../src/protocol/view';
+import { element, notices } from '../dom';
+import { remember, state } from '../state';
+import type { TabPage } from '../ui/tabs';
+import { Section } from '../views/tableStatus';
+import { receiveAnswer } from './ask';
+import { ChartsPage } from './chartsPage';
+import { ConfigPage } from './configPage';
+import { CompareModel } from './model';
+import { OptionsBar } from './optionsBar';
+import { RolloutsPage } from './rolloutsPage';
+import { TradeOffPage } from './tradeOffPage';
+
+interface View extends TabPage<Tab> {
+  hasOptions: boolean;
+  update(view: ComparisonView): void;
+}
+
+/** The views that a single run and a comparison both have. Only the one on screen is kept up to date. */
+export class CompareViews {
+  readonly model = new CompareModel();
+  readonly charts = new ChartsPage(this.model);
+  private readonly options = new OptionsBar(this.model);
+  private readonly failure = new Section(element('div', { class: 'failure' }));
+  readonly bar = element('div', {}, this.options.element, this.failure.element);
+  readonly views: View[];
+  private wanted: Extract<ToView, { type: 'reveal' }> | undefined;
+
+  constructor() {
+    const [tradeOff, rollouts, config] = [
+      new TradeOffPage(this.model),
+      new RolloutsPage(this.model),
+      new ConfigPage(this.model),
+    ];
+    this.views = [
+      {
+        id: 'charts',
+        label: 'Charts',
+        content: this.charts.element,
+        hasOptions: true,
+        update: (view) => this.charts.update(view),
+      },
+      { id: 'tradeOff', label: 'Reward vs KL', content: tradeOff.element, hasOptions: true, update: tradeOff.update },
+      { id: 'rollouts', label: 'Rollouts', content: rollouts.element, hasOptions: false, update: rollouts.update },
+      {
+        id: 'config',
+        label: 'Config',
+        content: config.element,
+        hasOptions: false,
+        update: (view) => config.update(view),
+      },
+    ];
+    this.model.onChange(() => this.update());
+  }
+
+  update(): void {
+    const { view, failure } = this.model;
+    const shown = this.views.find(({ id }) => id === state.tab);
+    this.failure.show([failure, Boolean(shown)], () => notices(failure && shown ? [failure] : []));
+    this.options.element.hidden = !view || !shown?.hasOptions;
+    if (!view || !shown) return;
+    this.options.update(view, shown.id === 'charts');
+    shown.update(view);
+    const metric = view.metrics.find(({ keys }) => keys[0] === this.wanted?.key);
+    if (!metric || !this.wanted) return;
+    this.charts.grid.reveal(metric.id, this.wanted.step);
+    this.wanted = undefined;
+  }
+
+  receive(message: ToView): void {
+    if (message.type === 'answer' || message.type === 'failed') receiveAnswer(message);
+    if (message.type === 'changed') this.model.refreshSoon();
+    if (message.type === 'run' || message.type === 'columns') this.charts.grid.globs = message.globs;
+    if (message.type === 'runs') {
+      remember({ runs: message.paths });
+      this.model.start(message.colours);
+    }
+    if (message.type === 'reveal') {
+      this.wanted = message;
+      this.update();
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { OVER_SEEDS, type ComparisonView } from '../../src/protocol/compare';
+import type { Per } from '../../src/protocol/results';
+import { swatch } from '../charts/palette';
+import { element, link } from '../dom';
+import { rememberCharts, send, state } from '../state';
+import { numberField, select } from '../ui/controls';
+import { Section } from '../views/tableStatus';
+import type { CompareModel } from './model';
+
+const NONE = '(none)';
+const MOST_SETTINGS = 200;
+
+/** The legend, and the choices that hold for all views of the runs. */
+export class OptionsBar {
+  private readonly legend = new Section(element('div', { class: 'legend', role: 'group', 'aria-label': 'Legend' }));
+  private readonly groupBy = select('Group by', (key) => this.model.choose({ groupBy: key === NONE ? null : key }));
+  private readonly per = select<Per>('Unit', (per) => this.model.choose({ per }));
+  private readonly bareKl = select<Per | typeof NONE>('“kl” is', (unit) =>
+    this.model.choose({ bareKl: unit === NONE ? null : unit }),
+  );
+  readonly element: HTMLElement;
+
+  constructor(private readonly model: CompareModel) {
+    const beta = numberField('β', 'from config', state.options.beta, (value) => model.choose({ beta: value }));
+    beta.title = 'The coefficient in reward − β·KL';
+    this.per.element.title = 'The unit of reward − β·KL, and of KL against reward';
+    this.bareKl.element.title = 'A run logs "kl", but its trainer is not known. Say what it measures.';
+    const exporter = link('Export…', () => send({ type: 'exportComparison', options: state.options }));
+    this.element = element(
+      'div',
+      { class: 'controls options' },
+      this.legend.element,
+      this.groupBy.element,
+      beta,
+      this.per.element,
+      this.bareKl.element,
+      exporter,
+    );
+  }
+
+  /** Runs can be hidden and grouped only in the charts. */
+  update({ runs, groups, config, hasBareKl }: ComparisonView, forCharts: boolean): void {
+    const { groupBy, per, bareKl } = state.options;
+    const keys = [
+      ...new Set([
+        ...config.rows.slice(0, MOST_SETTINGS).map(({ key }) => key),
+        ...(groupBy && groupBy !== OVER_SEEDS ? [groupBy] : []),
+      ]),
+    ];
+    this.groupBy.update(
+      [
+        { value: NONE, label: 'nothing' },
+        { value: OVER_SEEDS, label: 'all but the seed' },
+        ...keys.map((key) => ({ value: key, label: key })),
+      ],
+      groupBy ?? NONE,
+    );
+    this.groupBy.element.hidden = runs.length < 2 || !forCharts;
+    this.per.update(
+      [
+        { value: 'sequence', label: 'per sequence' },
+        { value: 'token', label: 'per token' },
+      ],
+      per,
+    );
+    this.bareKl.update(
+      [
+        { value: NONE, label: 'not known' },
+        { value: 'token', label: 'to ref., per token' },
+        { value: 'sequence', label: 'to ref., per sequence' },
+      ],
+      bareKl ?? NONE,
+    );
+    this.bareKl.element.hidden = !hasBareKl;
+
+    const entries = forCharts ? groups : runs.map(({ path, name }, run) => ({ id: path, label: name, runs: [run] }));
+    this.legend.show([entries, forCharts], () =>
+      entries.map(({ id, label, runs: members }) => {
+        const count =
+          forCharts && groupBy !== null ? [element('span', { class: 'quiet' }, ` n = ${members.length}`)] : [];
+        const content = [swatch(this.model.colourOf(members[0])), label, ...count];
+        if (!forCharts) return element('span', { class: 'chip' }, ...content);
+        const title = `${members.map((run) => runs[run].name).join(', ')}\nClick to hide or show.`;
+        const chip = element(
+          'button',
+          { class: 'chip', title, 'aria-pressed': String(!state.charts.hidden.includes(id)) },
+          ...content,
+        );
+        chip.addEventListener('click', () => {
+          const wasHidden = state.charts.hidden.includes(id);
+          rememberCharts({
+            hidden: wasHidden ? state.charts.hidden.filter((each) => each !== id) : [...state.charts.hidden, id],
+          });
+          chip.ariaPressed = String(wasHidden);
+          this.model.tell();
+        });
+        return chip;
+      }),
+    );
+  }
+}

@@ -1,0 +1,110 @@
+import { cellText, groupCells } from '../../src/metrics/compare/report';
+import type { ComparisonView, SummaryRow } from '../../src/protocol/compare';
+import { swatch } from '../charts/palette';
+import { element, link } from '../dom';
+import { send } from '../state';
+import { Section } from '../views/tableStatus';
+import type { CompareModel } from './model';
+
+function valueCell(view: ComparisonView, row: SummaryRow, run: number): HTMLElement {
+  const { value, difference, detail } = cellText(view, row, run);
+  const cell = row.cells[run];
+  const gain = Math.sign(cell?.difference ?? 0) * { higher: 1, lower: -1, neither: 0 }[row.better ?? 'neither'];
+  const title = cell
+    ? [cell.value, row.keys[run], cell.step !== null && `at step ${cell.step}`]
+        .filter((part) => part === 0 || part)
+        .join('\n')
+    : '';
+  return element(
+    'td',
+    { title },
+    element('span', { class: cell ? 'value' : 'value quiet' }, value),
+    ' ',
+    element('span', { class: `difference ${gain > 0 ? 'better' : gain < 0 ? 'worse' : 'quiet'}` }, difference),
+    ' ',
+    element('span', { class: 'detail quiet' }, detail),
+  );
+}
+
+const rowOf = (label: string, cells: HTMLElement[]): HTMLElement =>
+  element('tr', {}, element('th', { scope: 'row' }, label), ...cells);
+
+/** One column a run. The header has the buttons, and is left alone while the numbers change. */
+export class SummaryTable {
+  private readonly head = new Section(element('tr'));
+  private readonly body = new Section(element('tbody'));
+  private readonly groups = new Section(element('table', { class: 'summary', 'aria-label': 'Groups' }));
+  readonly element = element(
+    'div',
+    { class: 'wide' },
+    this.groups.element,
+    element(
+      'table',
+      { class: 'summary', 'aria-label': 'Summary' },
+      element('thead', {}, this.head.element),
+      this.body.element,
+    ),
+  );
+
+  constructor(private readonly model: CompareModel) {}
+
+  update(view: ComparisonView): void {
+    const { model } = this;
+    const { runs, baseline, summary, groups } = view;
+    const slotOf = (run: number): number =>
+      model.colourOf(groups.find((group) => group.runs.includes(run))?.runs[0] ?? run);
+    this.head.show([runs.map(({ name }, run) => [name, slotOf(run)]), baseline], () => [
+      element('td'),
+      ...runs.map(({ name, path }, run) => {
+        const open = link(name, () => send({ type: 'command', name: 'openRun', run }));
+        open.title = `Open ${path}`;
+        const choose = link('set as baseline', () => model.choose({ baseline: path }));
+        choose.ariaLabel = `Make ${name} the baseline`;
+        const role =
+          runs.length === 1 ? [] : [element('span', { class: 'role quiet' }, run === baseline ? 'baseline' : choose)];
+        return element('th', { scope: 'col' }, swatch(slotOf(run)), open, ...role);
+      }),
+    ]);
+    this.body.show([runs.map(({ status, problem }) => [status, problem]), summary], () => [
+      rowOf(
+        'State',
+        runs.map(({ status, problem }) =>
+          element('td', { title: problem ?? '' }, element('span', { class: `badge ${status}` }, status)),
+        ),
+      ),
+      ...summary.map((row) =>
+        rowOf(
+          row.label,
+          runs.map((_, run) => valueCell(view, row, run)),
+        ),
+      ),
+    ]);
+
+    this.groups.element.hidden = groups.length === runs.length;
+    const [header, ...rows] = this.groups.element.hidden ? [[]] : groupCells(view);
+    this.groups.show([header, rows], () => [
+      element(
+        'thead',
+        {},
+        element(
+          'tr',
+          {},
+          element('td', { class: 'quiet' }, 'mean ± std'),
+          ...header
+            .slice(1)
+            .map((label, index) => element('th', { scope: 'col' }, swatch(slotOf(groups[index].runs[0])), label)),
+        ),
+      ),
+      element(
+        'tbody',
+        {},
+        ...rows.map(([label, ...cells]) =>
+          rowOf(
+            label,
+            cells.map((cell) => element('td', {}, cell)),
+          ),
+        ),
+      ),
+    ]);
+  }
+}

@@ -111,6 +111,7 @@ describe('CSV and plain text', () => {
     ['Excel', `\ufeff${clean.replaceAll('\n', '\r\n')},\r\n`],
     ['UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
     ['semicolons', 'sep=;\nPrompt;Response;\n"One, two\nand ""three"""; four ;\nGröße;x;'],
+    ['a space after each comma', clean.replace(/,(?=response| four|x)/g, ', ')],
     ['a title', `My questions, 2nd try\n\n${clean}`],
     ['two files joined', clean.replace('Größe', 'prompt,response\nGröße')],
   ])('%s', async (_, bytes) => expect(await contents('set.csv', bytes)).toMatchObject(wanted));
@@ -141,7 +142,7 @@ describe('CSV and plain text', () => {
 
   test('plain text has a row on each line that is not blank, across chunks too', async () => {
     const long = 'é'.repeat(100_000);
-    expect(await rowsIn('set.txt', `one\r\n\r\n${long}\r\n two`)).toMatchObject([
+    expect(await rowsIn('set.txt', `one \r\n\r\n${long}\r\n two`)).toMatchObject([
       { line: 1, content: { text: 'one' } },
       { line: 3, content: { text: long } },
       { line: 4, content: { text: ' two' } },
@@ -163,7 +164,6 @@ test.each([
   ['set.csv', 'prompt,response\na,b\none, two,three', /set.csv:3: this row has 3 cells, but the header has 2/],
   ['set.csv', 'prompt,response\none\ntwo,three', /set.csv:2: this row has 1 cell/],
   ['set.csv', 'prompt,response\na,b\n"one,two\nc,d\n', /set.csv:\d: a quote is never closed/],
-  ['set.csv', 'prompt, response\na, b', /padded with spaces/],
   ['set.csv', 'prompt,prompt\na,b', /two columns are named "prompt"/],
   ['set.csv', 'q,a\none,two', /set.csv:2: this row's fields \(q, a\) do not make a sample/],
   ['set.csv', 'prompt_ids,completion_ids\n[1 2 ... 9],[1]', /neither JSON nor a whole Python list/],

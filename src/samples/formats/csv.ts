@@ -41,13 +41,8 @@ function findHeader(head: string, wanted: Wanted): Header {
 }
 
 function requireClearHeader({ skipped, names }: Header, file: string, wanted: Wanted): void {
-  const where = `${file}:${skipped + 1}`;
-  const twice = names.find((name, at) => wanted.column(name) && names.indexOf(name) < at);
-  if (twice) throw inputError(where, `two columns are named "${twice}"`, 'Rename one');
-  if (names.length > 1 && names.slice(1).every((name) => name.startsWith(' '))) {
-    const cause = 'the separators are padded with spaces, so it is unclear which spaces belong to the text';
-    throw inputError(where, cause, 'Save the file without padding');
-  }
+  const twice = names.find((name, at) => wanted.column(name) && names.findIndex((other) => other.trim() === name.trim()) < at);
+  if (twice) throw inputError(`${file}:${skipped + 1}`, `two columns are named "${twice}"`, 'Rename one');
 }
 
 async function* afterLines(stream: TextStream, count: number): AsyncGenerator<string> {
@@ -66,7 +61,10 @@ export function csvRows(file: string, stream: TextStream, wanted: Wanted): RowFi
       const header = findHeader(await headOf(stream), wanted);
       requireClearHeader(header, file, wanted);
       const { skipped, separator, names } = header;
-      const parser = parse({ ...optionsFor(separator), info: true, max_record_size: MAX_ROW_LENGTH });
+      // Where the header has a space after each separator, that one space is no part of a cell.
+      const padded = names.length > 1 && names.slice(1).every((name) => name.startsWith(' '));
+      const delimiter = padded ? [`${separator} `, separator] : separator;
+      const parser = parse({ ...optionsFor(separator), delimiter, info: true, max_record_size: MAX_ROW_LENGTH });
       const records: AsyncIterable<{ record: string[]; info: { lines: number } }> = pipeline(
         Readable.from(afterLines(stream, skipped)),
         parser,
@@ -86,7 +84,7 @@ export function csvRows(file: string, stream: TextStream, wanted: Wanted): RowFi
             const cause = `this row has ${countOf(cells.length, 'cell')}, but the header has ${names.length}`;
             throw inputError(`${file}:${line}`, cause, nextStep);
           }
-          if (!visit(line, () => Object.fromEntries(names.map((name, at) => [name, cells[at] || null])))) return;
+          if (!visit(line, () => Object.fromEntries(names.map((name, at) => [name.trim(), cells[at] || null])))) return;
         }
       } catch (error) {
         if (!(error instanceof CsvError)) throw error;

@@ -1,13 +1,11 @@
-import * as vscode from 'vscode';
 import { requireCheckpointFiles } from '../checkpoints/checkpoint';
-import { inputError } from '../protocol/errors';
 import type { CheckpointResult } from '../protocol/results';
 import { rememberChoices } from '../runs/choices';
 import { groupByRun } from '../runs/run';
 import { askChoices } from './askChoices';
 import type { ScoringQueue } from './scoringQueue';
 import { checkpointsAmong, selectedPaths } from './selection';
-import { scoringSettings } from './settings';
+import { jobOf, requireTrust, scoringSettings } from './settings';
 
 /** Asks every question first, run by run, and then scores. */
 export async function computeKl(
@@ -15,21 +13,18 @@ export async function computeKl(
   clicked: unknown,
   selection: unknown,
 ): Promise<CheckpointResult[]> {
-  if (!vscode.workspace.isTrusted) {
-    throw inputError(
-      'Restricted Mode',
-      'models are loaded only in a trusted workspace',
-      'Run "Workspaces: Manage Workspace Trust"',
-    );
-  }
+  requireTrust();
   const selected = await checkpointsAmong(await selectedPaths('Checkpoint to score', clicked, selection));
   selected.forEach(requireCheckpointFiles);
   const jobs: (() => Promise<CheckpointResult[]>)[] = [];
   for (const [run, checkpoints] of groupByRun(selected)) {
-    const { device, ...settings } = scoringSettings(run);
-    const choices = await askChoices(checkpoints[0], run);
+    const settings = scoringSettings(run);
+    const choices = await askChoices(checkpoints[0], run, {
+      usualText: settings.text.source,
+      preview: (tried) => queue.preview(jobOf(checkpoints, tried, settings)),
+    });
     rememberChoices(run, choices);
-    jobs.push(() => queue.score(run, { checkpoints, ...choices, ...settings }, device));
+    jobs.push(() => queue.score(run, jobOf(checkpoints, choices, settings), settings.device));
   }
   const results: CheckpointResult[] = [];
   for (const job of jobs) results.push(...(await job()));

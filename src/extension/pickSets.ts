@@ -55,14 +55,21 @@ export async function pickSets(
     vscode.window.showQuickPick(items, { title, placeHolder: PROMPTS[role], canPickMany: true, ignoreFocusOut: true }),
   );
   const chosen = picked.flatMap(({ file }) => (file === undefined ? [] : [file]));
-  if (chosen.length < picked.length) {
-    const options = {
-      title: `Choose ${role} sets`,
-      defaultUri: vscode.Uri.file(run),
-      canSelectMany: true,
-      filters: { 'JSON Lines': ['jsonl', 'ndjson', 'json'] },
-    };
-    chosen.push(...(await answered(vscode.window.showOpenDialog(options))).map(({ fsPath }) => fsPath));
-  }
-  return [...new Set(chosen)].map((file) => ({ role, file }));
+  if (chosen.length < picked.length) chosen.push(...(await browseForSets(`Choose ${role} sets`, run)));
+  return [...new Set(chosen)].flatMap((file) => {
+    // A file keeps its column names and its split, even one over both roles.
+    const before = earlier?.filter((set) => file !== null && set.file === file) ?? [];
+    if (role === 'on-task' && before.some((set) => set.role === role)) return before;
+    return { role, file, columns: before.at(0)?.columns, splitBy: before.at(0)?.splitBy };
+  });
+}
+
+export async function browseForSets(title: string, folder?: string): Promise<string[]> {
+  const options = {
+    title,
+    defaultUri: folder === undefined ? undefined : vscode.Uri.file(folder),
+    canSelectMany: true,
+    filters: { Datasets: ['jsonl', 'ndjson', 'json', 'parquet', 'csv', 'tsv', 'txt', 'gz'] },
+  };
+  return (await answered(vscode.window.showOpenDialog(options))).map(({ fsPath }) => fsPath);
 }

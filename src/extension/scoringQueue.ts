@@ -8,18 +8,27 @@ import { saveResult } from '../runs/savedResults';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import { scoreJob, type ScoringEvent } from '../scoring/client';
 import { withCancellableProgress } from './notifications';
+import { PreviewPage } from './previewPage';
 import type { RunPanels } from './runPanels';
 
 /** Runs one job at a time, since each may use the whole memory budget. */
 export class ScoringQueue implements vscode.Disposable {
   private idle: Promise<unknown> = Promise.resolve();
   private readonly shutdown = new AbortController();
+  private readonly previews: PreviewPage;
 
   constructor(
     private readonly scorerScript: string,
     private readonly panels: RunPanels,
     private readonly log: vscode.LogOutputChannel,
-  ) {}
+  ) {
+    this.previews = new PreviewPage(scorerScript, log);
+  }
+
+  /** It runs no model, so it does not wait its turn. */
+  preview(job: KlJob): Promise<void> {
+    return this.previews.preview(job);
+  }
 
   score(run: string, job: KlJob, device: DeviceChoice): Promise<CheckpointResult[]> {
     const subject =
@@ -35,6 +44,7 @@ export class ScoringQueue implements vscode.Disposable {
 
   dispose(): void {
     this.shutdown.abort(new vscode.CancellationError());
+    this.previews.dispose();
   }
 
   private async runNow(

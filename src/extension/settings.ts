@@ -3,14 +3,41 @@ import * as vscode from 'vscode';
 import { expandHome } from '../files/folders';
 import { parseSize } from '../files/size';
 import { inputError } from '../protocol/errors';
+import { isObject, type JsonObject } from '../protocol/json';
 import type { Interest } from '../protocol/logWorker';
 import { DEVICES } from '../protocol/results';
-import type { KlJob } from '../protocol/scorer';
+import { CHAT_CHOICES, TEXT_CHOICES, type KlJob, type TextChoice, type TextOptions } from '../protocol/scorer';
 import type { ColumnGlobs } from '../protocol/table';
+import type { Choices } from '../runs/choices';
 import { DEFAULT_STALLED_AFTER_MS } from '../runs/runState';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 
-export type ScoringSettings = Pick<KlJob, 'temperature' | 'maxLength' | 'memoryBytes'> & { device: DeviceChoice };
+export type ScoringSettings = Pick<KlJob, 'temperature' | 'maxLength' | 'memoryBytes' | 'sampling'> & {
+  device: DeviceChoice;
+  text: TextOptions & { source: TextChoice };
+};
+
+export function requireTrust(): void {
+  if (vscode.workspace.isTrusted) return;
+  const nextStep = 'Run "Workspaces: Manage Workspace Trust"';
+  throw inputError('Restricted Mode', 'models are loaded only in a trusted workspace', nextStep);
+}
+
+/** What was picked for a run wins over the settings. */
+export function jobOf(checkpoints: string[], { reference, sets, text }: Choices, settings: ScoringSettings): KlJob {
+  const { temperature, maxLength, memoryBytes, sampling } = settings;
+  const source = text ?? settings.text.source;
+  return {
+    checkpoints,
+    reference,
+    sets,
+    temperature,
+    maxLength,
+    memoryBytes,
+    sampling,
+    text: { ...settings.text, source },
+  };
+}
 
 /** VS Code hands over a setting even when it breaks the schema. */
 export function scoringSettings(run: string): ScoringSettings {
@@ -20,13 +47,45 @@ export function scoringSettings(run: string): ScoringSettings {
     if (valid(value)) return value;
     throw inputError(`Setting runlens.${key}`, `${JSON.stringify(value)} is not valid`, `Set it to ${expected}`);
   };
-  const devices: DeviceChoice[] = ['auto', ...DEVICES];
-  const memory = read<string>('memoryBudget', 'a size such as "4GB"', (value) => typeof value === 'string').trim();
+  const oneOf = <T extends string>(key: string, choices: readonly T[]): T =>
+    read<T>(key, `one of ${choices.join(', ')}`, (value) => choices.includes(value));
+  const whole = (key: string, least: number): number =>
+    read<number>(key, `a whole number, ${least} or more`, (value) => Number.isSafeInteger(value) && value >= least);
+  const unlessEmpty = <T>(key: string, get: (key: string) => T): T | undefined =>
+    settings.get(key) === null ? undefined : get(key);
+  const isText = (value: unknown): boolean => typeof value === 'string';
+  const memory = read<string>('memoryBudget', 'a size such as "4GB"', isText).trim();
   return {
-    device: read<DeviceChoice>('device', `one of ${devices.join(', ')}`, (value) => devices.includes(value)),
+    device: oneOf('device', ['auto', ...DEVICES]),
     temperature: read<number>('temperature', 'a number above zero', (value) => Number.isFinite(value) && value > 0),
-    maxLength: read<number>('maxLength', 'a whole number, 2 or more', (value) => Number.isInteger(value) && value >= 2),
+    maxLength: whole('maxLength', 2),
     memoryBytes: memory ? parseSize(memory, 'Setting runlens.memoryBudget') : null,
+    text: {
+      source: oneOf('sampling.text', TEXT_CHOICES),
+      maxRows: unlessEmpty('sets.maxRows', (key) => whole(key, 0)),
+      seed: whole('seed', 0),
+      chat: oneOf('sets.chat', CHAT_CHOICES),
+      systemPrompt: read<string>('sets.systemPrompt', 'a text', isText),
+      // VS Code's objects are proxies, which cannot be sent to another process.
+      templateVariables: JSON.parse(
+        JSON.stringify(read('sets.templateVariables', 'an object', isObject)),
+      ) as JsonObject,
+    },
+    sampling: {
+      responses: whole('sampling.responses', 1),
+      temperature: unlessEmpty('sampling.temperature', (key) =>
+        read<number>(key, 'a number, 0 or more', (value) => Number.isFinite(value) && value >= 0),
+      ),
+      topP: read<number>(
+        'sampling.topP',
+        'a number above 0 and up to 1',
+        (value) => Number.isFinite(value) && value > 0 && value <= 1,
+      ),
+      maxNewTokens: whole('sampling.maxNewTokens', 1),
+      stop: [
+        ...read<string[]>('sampling.stop', 'a list of texts', (value) => Array.isArray(value) && value.every(isText)),
+      ],
+    },
   };
 }
 

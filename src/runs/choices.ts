@@ -1,23 +1,34 @@
 import { join, relative, resolve } from 'node:path';
 import { isInside } from '../files/folders';
 import { statOf } from '../files/read';
-import { isObject } from '../protocol/json';
-import { ROLES } from '../protocol/results';
-import type { KlJob, SetRequest } from '../protocol/scorer';
+import { isObject, type JsonObject } from '../protocol/json';
+import { COLUMN_KINDS, ROLES } from '../protocol/results';
+import { TEXT_CHOICES, type KlJob, type SetRequest, type TextChoice } from '../protocol/scorer';
 import { readStored, storeFolders, writeStored } from './store';
 
 const CHOICES_FILE = 'choices.json';
 
 /** What the user last picked for a run. */
-export type Choices = Pick<KlJob, 'reference' | 'sets'>;
+export type Choices = Pick<KlJob, 'reference' | 'sets'> & { text?: TextChoice };
 
-export function rememberChoices(run: string, { reference, sets }: Choices): void {
+export function rememberChoices(run: string, { reference, sets, text }: Choices): void {
   // Paths in or beside the run are stored relative to it, so that they survive moving the project.
   const portable = (path: string): string => (isInside(resolve(run, '..'), path) ? relative(run, path) : path);
   writeStored(run, CHOICES_FILE, {
     reference: { name: reference.name, path: portable(reference.path) },
-    sets: sets.map(({ role, file }) => ({ role, file: file && portable(file) })),
+    sets: sets.map((set) => ({ ...set, file: set.file && portable(set.file) })),
+    text,
   });
+}
+
+function readingOf({ columns, splitBy, parts }: JsonObject): Omit<SetRequest, 'role' | 'file'> {
+  const names = COLUMN_KINDS.flatMap((kind): [string, string][] =>
+    isObject(columns) && typeof columns[kind] === 'string' ? [[kind, columns[kind]]] : [],
+  );
+  return {
+    ...(names.length > 0 && { columns: Object.fromEntries(names) }),
+    ...(typeof splitBy === 'string' && { splitBy, ...(Array.isArray(parts) && { parts: parts.map(String) }) }),
+  };
 }
 
 /** Undefined if there are none or they cannot be read: the user is then simply asked. */
@@ -27,13 +38,20 @@ export function recallChoices(run: string): Choices | undefined {
     .map((folder) => join(folder, CHOICES_FILE))
     .sort((a, b) => savedAt(b) - savedAt(a));
   try {
-    const { reference, sets } = readStored(latest);
+    const { reference, sets, text } = readStored(latest);
     if (!isObject(reference) || typeof reference.path !== 'string' || !Array.isArray(sets)) return undefined;
     const requests = sets.filter(isObject).flatMap((set): SetRequest[] => {
       const role = ROLES.find((known) => known === set.role);
-      return role ? [{ role, file: typeof set.file === 'string' ? resolve(run, set.file) : null }] : [];
+      return role
+        ? [{ role, file: typeof set.file === 'string' ? resolve(run, set.file) : null, ...readingOf(set) }]
+        : [];
     });
-    return { reference: { name: String(reference.name), path: resolve(run, reference.path) }, sets: requests };
+    const choice = TEXT_CHOICES.find((known) => known === text);
+    return {
+      reference: { name: String(reference.name), path: resolve(run, reference.path) },
+      sets: requests,
+      ...(choice && { text: choice }),
+    };
   } catch {
     return undefined;
   }

@@ -7,7 +7,7 @@ import { DEFAULT_SAMPLING, type KlJob } from '../protocol/scorer';
 import type { Sample } from '../samples/sample';
 import { stopsOf, type Stops } from '../samples/stops';
 import type { TokenizedSet } from '../samples/tokenize';
-import { sampleResponses, type SampledResponse, type SamplingRequest } from './noSampler';
+import { sampleResponses, type SampledResponse, type SamplingRequest } from './generate';
 import type { Model } from './openModels';
 import type { PreparedJob } from './prepare';
 import { loadResponses, saveResponses } from './responseCache';

@@ -167,7 +167,7 @@ test('a hub reference is fetched only after consent; with no dataset the built-i
     .getByText(/identical to the reference/)
     .waitFor();
   expect(await ui.view.getByRole('table', { name: 'Sets' }).innerText()).toMatch(
-    /built-in general text\s+off-task\s+0\s/,
+    /built-in general text\s+off-task\s+given text\s+0\s/,
   );
   expect(await card('off ÷ on').innerText()).toMatch(/undefined\s+Because there is no on-task set/);
   await ui.screenshot('identical');

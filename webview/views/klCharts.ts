@@ -1,7 +1,7 @@
 import type { RoleSummary, SetSummary } from '../../src/metrics/klSummary';
 import { intervalLabel } from '../../src/metrics/summaryLabels';
-import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
-import { ROLES, type Role } from '../../src/protocol/results';
+import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, textsLabel, unitLabel } from '../../src/protocol/labels';
+import { ROLES, type Role, type SetOrigin } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import type { Estimate, IntervalChartData, Series } from '../charts/intervalChart';
 
@@ -9,17 +9,23 @@ export function roleSummary({ summary }: CheckpointView, role: Role): RoleSummar
   return role === 'on-task' ? summary.onTask : summary.offTask;
 }
 
+export function originsOf({ summary }: CheckpointView, role: Role): SetOrigin[] {
+  return summary.origins.filter((set) => set.role === role);
+}
+
 function estimate(
   x: number | string,
   label: string,
   { mean, interval, samples }: RoleSummary | SetSummary,
   checkpoint: CheckpointView,
+  origins: SetOrigin[],
 ): Estimate {
   const { summary, reference, device } = checkpoint;
   const tooltip = [
     `${label}: ${formatNumber(mean)} ${unitLabel(summary.per)}`,
     `95% interval: ${intervalLabel(interval)}`,
     `${MEASURE_LABELS[summary.measure].formula}, vs ${reference.name}`,
+    `Scored on: ${textsLabel(origins)}`,
     `${countOf(samples, 'sample')}, on ${DEVICE_LABELS[device.name]}`,
   ];
   return { x, y: mean, interval, tooltip };
@@ -45,7 +51,17 @@ export function overCheckpoints(checkpoints: CheckpointView[], logScale: boolean
   const series = seriesByRole((role) =>
     checkpoints.flatMap((checkpoint) => {
       const summary = roleSummary(checkpoint, role);
-      return summary ? [estimate(byStep ? Number(checkpoint.step) : label(checkpoint), role, summary, checkpoint)] : [];
+      return summary
+        ? [
+            estimate(
+              byStep ? Number(checkpoint.step) : label(checkpoint),
+              role,
+              summary,
+              checkpoint,
+              originsOf(checkpoint, role),
+            ),
+          ]
+        : [];
     }),
   );
   return {
@@ -60,7 +76,7 @@ export function overCheckpoints(checkpoints: CheckpointView[], logScale: boolean
 }
 
 export function bySet(checkpoint: CheckpointView, logScale: boolean): IntervalChartData {
-  const { sets } = checkpoint.summary;
+  const { sets, origins } = checkpoint.summary;
   const label = (set: SetSummary): string =>
     sets.some((other) => other !== set && other.name === set.name) ? `${set.name} (${set.role})` : set.name;
   return {
@@ -70,7 +86,9 @@ export function bySet(checkpoint: CheckpointView, logScale: boolean): IntervalCh
     yTitle: yTitle(checkpoint),
     logScale,
     series: seriesByRole((role) =>
-      sets.filter((set) => set.role === role).map((set) => estimate(label(set), role, set, checkpoint)),
+      sets.flatMap((set, index) =>
+        set.role === role ? estimate(label(set), role, set, checkpoint, [origins[index]]) : [],
+      ),
     ),
     description: `Each set's mean at ${checkpoint.name}. The table "Sets" has the numbers.`,
   };

@@ -1,4 +1,4 @@
-import { DEVICE_LABELS, MEASURE_LABELS, SYMBOLS, unitLabel } from '../../src/protocol/labels';
+import { DEVICE_LABELS, MEASURE_LABELS, measureNote, SYMBOLS, textsLabel, unitLabel } from '../../src/protocol/labels';
 import { AVERAGINGS, MEASURES, type Measure, type Per } from '../../src/protocol/results';
 import type { CheckpointView, KlSelection, KlView } from '../../src/protocol/view';
 import { IntervalChart } from '../charts/intervalChart';
@@ -6,6 +6,7 @@ import { element, notices } from '../dom';
 import { remember, send, state } from '../state';
 import { button, checkbox, select } from '../ui/controls';
 import { bySet, checkpointLabel, overCheckpoints } from './klCharts';
+import { highestSamples } from './klSamples';
 import { cards, checkpointsTable, provenance, setsTable } from './klTables';
 
 function choose(change: Partial<KlSelection>): void {
@@ -77,16 +78,21 @@ export class KlPage {
     this.setup.element.hidden = setups.length < 2;
 
     const several = checkpoints.length > 1;
-    const { name, formula, note } = MEASURE_LABELS[selection.measure];
+    const { name, formula } = MEASURE_LABELS[selection.measure];
+    const { origins } = shown.summary;
+    const note = measureNote(selection.measure, selection.per, origins, shown);
+    // Each checkpoint's own samples bring warnings of their own, which together would bury the page.
+    const warned = origins.some(({ textSource }) => textSource === 'checkpoint') ? [shown] : checkpoints;
     const figure = (title: string, chart: IntervalChart): HTMLElement =>
       element('figure', {}, element('figcaption', {}, title), chart.element);
     this.body.replaceChildren(
       ...notices([
         ...problems,
-        ...checkpoints.flatMap(({ warnings }) => warnings),
+        ...warned.flatMap(({ warnings }) => warnings),
         ...(state.logScale ? hiddenByLogScale(checkpoints) : []),
       ]),
       element('h2', {}, `${name} of ${shown.name}, vs ${shown.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`),
+      element('p', {}, 'Scored on: ', element('b', {}, textsLabel(origins))),
       element('p', { class: 'quiet' }, `${formula}, where ${SYMBOLS} ${note}`),
       element('div', { class: 'cards' }, ...cards(shown)),
       element(
@@ -97,6 +103,7 @@ export class KlPage {
       ),
       setsTable(shown),
       ...(several ? [checkpointsTable(checkpoints)] : []),
+      ...highestSamples(shown),
       provenance(shown),
     );
     if (several) this.trajectory.draw(overCheckpoints(checkpoints, state.logScale));

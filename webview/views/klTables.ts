@@ -1,10 +1,20 @@
 import { isKlFormula } from '../../src/metrics/klSummary';
 import { intervalLabel, ratioLabel } from '../../src/metrics/summaryLabels';
-import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
+import {
+  countOf,
+  DEVICE_LABELS,
+  formatNumber,
+  MEASURE_LABELS,
+  originLabel,
+  samplingLabel,
+  textLabel,
+  textsLabel,
+  unitLabel,
+} from '../../src/protocol/labels';
 import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element } from '../dom';
-import { checkpointLabel, roleSummary } from './klCharts';
+import { checkpointLabel, originsOf, roleSummary } from './klCharts';
 
 function card(title: string, kind: string, value: string, ...details: string[]): HTMLElement {
   const lines = details.filter(Boolean).map((detail) => element('div', { class: 'quiet' }, detail));
@@ -29,6 +39,7 @@ function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
     `${MEASURE_LABELS[measure].formula}, ${unitLabel(per)}`,
     `95% interval: ${intervalLabel(summary.interval)}`,
     `${countOf(summary.samples, 'sample')} in ${countOf(summary.sets, 'set')}${spread}`,
+    textsLabel(originsOf(checkpoint, role)),
   );
 }
 
@@ -71,13 +82,32 @@ function subject({ summary, reference }: CheckpointView): string {
 }
 
 export function setsTable(checkpoint: CheckpointView): HTMLElement {
-  const header = ['set', 'role', 'mean', '95% interval', 'std', 'median', 'min', 'max', 'samples', 'prompts', 'tokens'];
-  const rows = checkpoint.summary.sets.map((set) => [
-    ...[set.name, set.role, formatNumber(set.mean), intervalLabel(set.interval)],
+  const header = [
+    'set',
+    'role',
+    'text',
+    'mean',
+    '95% interval',
+    'std',
+    'median',
+    'min',
+    'max',
+    'samples',
+    'prompts',
+    'tokens',
+  ];
+  const rows = checkpoint.summary.sets.map((set, index) => [
+    ...[
+      set.name,
+      set.role,
+      textLabel(checkpoint.summary.origins[index]),
+      formatNumber(set.mean),
+      intervalLabel(set.interval),
+    ],
     ...[set.std, set.median, set.min, set.max, set.samples, set.prompts, set.tokens].map(formatNumber),
   ]);
   const caption = `${checkpoint.name}: ${subject(checkpoint)}, on ${DEVICE_LABELS[checkpoint.device.name]}. Statistics are over samples; the interval is a bootstrap over prompts.`;
-  return table('Sets', caption, header, rows, 2);
+  return table('Sets', caption, header, rows, 3);
 }
 
 export function checkpointsTable(checkpoints: CheckpointView[]): HTMLElement {
@@ -107,6 +137,7 @@ export function provenance({
   device,
   temperature,
   maxLength,
+  sampling,
   computedAt,
   summary,
 }: CheckpointView): HTMLElement {
@@ -117,12 +148,12 @@ export function provenance({
     Reference: `${reference.name} (${reference.path})`,
     Device: `${DEVICE_LABELS[device.name]}: ${device.reason}`,
     Precision: `models in float32, sums over the vocabulary in ${device.reductions}${floor}`,
-    Text: `the sets' own text, up to ${maxLength} tokens a sample, at temperature ${temperature}`,
+    Text: `${textsLabel(summary.origins)}, up to ${maxLength} tokens a sample, scored at temperature ${temperature}`,
+    ...(sampling && { Sampling: samplingLabel(sampling) }),
     Computed: new Date(computedAt).toLocaleString(),
   };
-  const entries = Object.entries(facts).flatMap(([term, detail]) => [
-    element('dt', {}, term),
-    element('dd', {}, detail),
-  ]);
+  const entries = [...Object.entries(facts), ...summary.origins.map((set) => [set.name, originLabel(set)])].flatMap(
+    ([term, detail]) => [element('dt', {}, term), element('dd', {}, detail)],
+  );
   return element('section', {}, element('h2', {}, 'How it was computed'), element('dl', {}, ...entries));
 }

@@ -41,7 +41,9 @@ function findHeader(head: string, wanted: Wanted): Header {
 }
 
 function requireClearHeader({ skipped, names }: Header, file: string, wanted: Wanted): void {
-  const twice = names.find((name, at) => wanted.column(name) && names.findIndex((other) => other.trim() === name.trim()) < at);
+  const twice = names.find(
+    (name, at) => wanted.column(name) && names.findIndex((other) => other.trim() === name.trim()) < at,
+  );
   if (twice) throw inputError(`${file}:${skipped + 1}`, `two columns are named "${twice}"`, 'Rename one');
 }
 

@@ -69,14 +69,16 @@ export function parquetRows(file: string, size: number, wanted: Wanted): RowFile
         await new Promise(setImmediate);
       }
     },
-    complete(rows) {
+    complete(rows, everyColumn) {
       for (const { group, start, end } of groups) {
         const here = rows.filter(({ line }) => line > start && line <= end);
         if (here.length === 0) continue;
         const offsets = here.map(({ line }) => line - 1 - start);
         const columns = root.children.map((column): [string, unknown[]] => [
           column.element.name,
-          wanted.column(column.element.name) ? reading(() => readCells(file, group, root, column, offsets)) : [],
+          everyColumn || wanted.column(column.element.name)
+            ? reading(() => readCells(file, group, root, column, offsets))
+            : [],
         ]);
         here.forEach((row, at) => {
           row.value = Object.fromEntries(columns.map(([name, cells]) => [name, asWritten(cells[at])]));

@@ -8,7 +8,8 @@ export function plainRows(file: string, stream: TextStream): RowFile {
     async scan(visit) {
       let [line, open] = [1, ''];
       // A copy, since a slice would keep its whole chunk in memory.
-      const offer = (text: string): boolean => !text.trim() || visit(line, () => ({ text: structuredClone(text.trimEnd()) }));
+      const offer = (text: string): boolean =>
+        !text.trim() || visit(line, () => ({ text: structuredClone(text.trimEnd()) }));
       for await (const chunk of stream()) {
         const lines = chunk.split('\n');
         lines[0] = open + lines[0];

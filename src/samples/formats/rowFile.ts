@@ -19,7 +19,7 @@ export interface RowFile {
   unit: 'line' | 'row';
   scan(visit: Visit): Promise<void>;
   /** For a format whose scan supplies only `splitBy`: fills in the rows that were kept, which are in file order. */
-  complete?(rows: RawRow[]): void;
+  complete?(rows: RawRow[], everyColumn?: boolean): void;
 }
 
 export function placeOf(file: string, unit: RowFile['unit'], line: number): string {

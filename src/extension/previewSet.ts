@@ -1,0 +1,80 @@
+import { basename, dirname } from 'node:path';
+import * as vscode from 'vscode';
+import { byStep, isModelFolder, stepInName } from '../checkpoints/layout';
+import { localModel } from '../checkpoints/locate';
+import { recallChoices, type Choices } from '../runs/choices';
+import { proposeReferences } from '../runs/reference';
+import { runOf } from '../runs/run';
+import { peekSet } from '../samples/peek';
+import { answered } from './notifications';
+import { browseForSets } from './pickSets';
+import type { PreviewPage } from './previewPage';
+import { reviewSets } from './reviewSets';
+import { jobOf, requireTrust, scoringSettings } from './settings';
+
+const MOST_MODELS = 500;
+
+/** The last checkpoint of each run in the workspace, and each model that is in no run. */
+async function modelsInWorkspace(): Promise<string[]> {
+  const configs = await vscode.workspace.findFiles(
+    '**/{config,adapter_config}.json',
+    '**/{node_modules,site-packages}/**',
+    MOST_MODELS,
+  );
+  const models = configs
+    .map(({ fsPath }) => dirname(fsPath))
+    // verl keeps the config two folders below the checkpoint's own.
+    .map((folder) => (stepInName(dirname(dirname(folder))) === null ? folder : dirname(dirname(folder))))
+    .filter(isModelFolder)
+    .map((folder) => ({ folder, step: stepInName(folder) }))
+    .sort(byStep);
+  return [...new Map(models.map(({ folder }) => [runOf(folder), folder])).values()].sort();
+}
+
+async function pickModel(file: string): Promise<string> {
+  const items = [
+    ...(await modelsInWorkspace()).map((folder) => ({
+      label: basename(folder),
+      description: vscode.workspace.asRelativePath(dirname(folder)),
+      folder,
+    })),
+    { label: '$(folder-opened) Choose a folder…', alwaysShow: true, folder: undefined },
+  ];
+  const title = `Preview: ${basename(file)}`;
+  const placeHolder = 'The model whose tokenizer and chat template to use';
+  const { folder } = await answered(
+    vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true }),
+  );
+  if (folder) return folder;
+  const [browsed] = await answered(
+    vscode.window.showOpenDialog({ title, canSelectFiles: false, canSelectFolders: true }),
+  );
+  return browsed.fsPath;
+}
+
+/** Reads the file as the model's run last did, if it did. */
+export async function previewSet(page: PreviewPage, clicked: unknown): Promise<void> {
+  requireTrust();
+  const file = clicked instanceof vscode.Uri ? clicked.fsPath : (await browseForSets('Set to preview'))[0];
+  const checkpoint = await pickModel(file);
+  const run = runOf(checkpoint);
+  const earlier = recallChoices(run);
+  const known = earlier?.sets.filter((set) => set.file === file) ?? [];
+  // The reference matters here only if the checkpoint has no tokenizer.
+  const reference = proposeReferences(checkpoint).find(({ path, guess }) => path && !guess)?.path ?? checkpoint;
+  let choices: Choices = {
+    reference: localModel(reference),
+    sets: known.length > 0 ? known : [{ role: 'on-task', file }],
+    text: known.length > 0 ? earlier?.text : undefined,
+  };
+  const settings = scoringSettings(run);
+  const usualText = settings.text.source;
+  const { layout, columns } = await peekSet(file, choices.sets[0], choices.text ?? usualText);
+  if (!layout && columns.length > 0)
+    choices = await reviewSets(choices, {
+      title: `Preview: ${basename(file)}`,
+      action: 'Preview scored tokens',
+      usualText,
+    });
+  await page.preview(jobOf([checkpoint], choices, settings));
+}

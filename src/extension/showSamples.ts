@@ -1,0 +1,58 @@
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import { responseLabel } from '../metrics/summaryLabels';
+import { inputError } from '../protocol/errors';
+import { countOf, samplingLabel, textLabel } from '../protocol/labels';
+import type { CheckpointResult, SetResult } from '../protocol/results';
+import { setupLabel } from '../runs/klView';
+import { resultsWithSamples, samplesByPrompt } from '../runs/savedSamples';
+import { answered } from './notifications';
+import { selectedPaths } from './selection';
+import { notices, tag, type Markup, type TextPage } from './textPage';
+
+function setSection(set: SetResult): Markup[] {
+  const groups = samplesByPrompt(set);
+  if (groups.length === 0) return [];
+  const prompts = groups.map(({ line, prompt, samples }) => [
+    tag('h3', {}, `${set.name}:${line}`),
+    tag('pre', {}, prompt.text),
+    samples.map((sample) =>
+      tag(
+        'div',
+        { class: 'under' },
+        tag('h3', {}, responseLabel(sample)),
+        tag('pre', { class: 'response' }, sample.response.text),
+      ),
+    ),
+  ]);
+  const heading = `${set.name} (${set.role}): ${textLabel(set)}, ${countOf(groups.length, 'prompt')}`;
+  return [tag('details', { open: '' }, tag('summary', {}, heading), prompts)];
+}
+
+async function pickResult(folder: string): Promise<CheckpointResult> {
+  const { setups, problems } = resultsWithSamples(folder);
+  const items = setups.flatMap((results) =>
+    results.toReversed().map((result) => ({ label: result.name, detail: setupLabel(results), result })),
+  );
+  if (items.length === 0) {
+    const cause = `no sampled responses are saved for it${problems.length > 0 ? ` (${problems[0]})` : ''}`;
+    throw inputError(folder, cause, 'Run "Compute KL vs reference" on a set of prompts first');
+  }
+  const options = {
+    title: `Sampled responses: ${basename(folder)}`,
+    placeHolder: 'Result to show',
+    matchOnDetail: true,
+  };
+  return (items.length === 1 ? items[0] : await answered(vscode.window.showQuickPick(items, options))).result;
+}
+
+export async function showSamples(page: TextPage, clicked: unknown): Promise<void> {
+  const [folder] = await selectedPaths('Checkpoint or run', clicked, undefined);
+  const { name, reference, sampling, sets, warnings } = await pickResult(folder);
+  page.show(`RunLens: samples of ${name}`, [
+    tag('h1', {}, `Responses on which ${name} was scored, vs ${reference.name}`),
+    tag('p', { class: 'quiet' }, sampling ? samplingLabel(sampling) : ''),
+    ...notices(warnings),
+    ...sets.flatMap(setSection),
+  ]);
+}

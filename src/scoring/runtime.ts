@@ -1,5 +1,5 @@
 import { InferenceSession, Tensor } from 'onnxruntime-node';
-import type { BuiltModel } from '../models/graph';
+import { Graph, type BuiltModel } from '../models/graph';
 import type { DeviceName } from '../protocol/results';
 import { usableCores } from './machine';
 
@@ -51,7 +51,18 @@ export function sessionOptions(
   };
 }
 
+let webGpuAnchor: InferenceSession | undefined;
+
+/** WebGPU drops its device, and every compiled shader, with its last session. An idle one prevents that. */
+async function anchorWebGpu(): Promise<void> {
+  if (webGpuAnchor) return;
+  const graph = new Graph();
+  graph.output('y', graph.input('x', 'F32', [1]));
+  webGpuAnchor = await InferenceSession.create(graph.build().bytes, sessionOptions({ device: 'webgpu' }));
+}
+
 async function openSession(runtime: Runtime, { bytes, weightsFolder, buffers }: BuiltModel): Promise<OpenSession> {
+  if (runtime.device === 'webgpu') await anchorWebGpu();
   const options = {
     ...sessionOptions(runtime, weightsFolder),
     ...(buffers.length > 0 ? { externalData: buffers } : {}),

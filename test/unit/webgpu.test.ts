@@ -1,10 +1,14 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { finalStates } from '../../src/scoring/forward';
+import { sampleResponses } from '../../src/scoring/generate';
 import { compareHeads } from '../../src/scoring/heads';
+import { openModels } from '../../src/scoring/openModels';
 import { tracePlacement } from '../../src/scoring/placement';
 import { prepareJob } from '../../src/scoring/prepare';
 import { setResults } from '../../src/scoring/sampleResults';
-import { copyModels, expectPyTorchValues, jobOf, MODEL_CASES, runCli } from '../support/helpers';
+import { buildTokenTree } from '../../src/scoring/tokenTree';
+import { copyFamily, FAMILY_CASES, familyCase } from '../support/families';
+import { copyModels, CPU, expectPyTorchValues, jobOf, MODEL_CASES, runCli, score, WHOLE } from '../support/helpers';
 
 const SWIFTSHADER = process.env.RUNLENS_SWIFTSHADER;
 
@@ -39,6 +43,46 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
         expect.arrayContaining(['Gemm', 'MatMul', 'Softmax', 'Exp']),
       );
       expect(nodes.filter(({ provider }) => provider !== 'WebGpuExecutionProvider')).toEqual([]);
+    },
+  );
+
+  test.each(FAMILY_CASES)("$name gives PyTorch's numbers", async ({ name, samples }) => {
+    const scored = await score(copyFamily(name).job, { ...CPU, name: 'webgpu' });
+    expectPyTorchValues(scored.samples, samples);
+  });
+
+  test.each(['qwen3.5-moe', 'gemma2'])(
+    '%s runs on the device, and samples the tokens that transformers does',
+    async (name) => {
+      const { base } = copyFamily(name);
+      const model = openModels([base], base).reference;
+      const tree = buildTokenTree([{ ids: [5, 6, 7, 8], start: 1 }]);
+      const nodes = await tracePlacement(async (traceFolder) => {
+        await finalStates(
+          { runtime: { device: 'webgpu', traceFolder }, tree, limits: WHOLE, onWork: () => {} },
+          model.decoder,
+        );
+      });
+      expect(nodes.map(({ operator }) => operator)).toContain(name === 'gemma2' ? 'Tanh' : 'LinearAttention');
+      expect(nodes.filter(({ provider }) => provider !== 'WebGpuExecutionProvider')).toEqual([]);
+
+      const { greedy } = familyCase(name);
+      const request = {
+        prompts: greedy.map(({ prompt }) => prompt),
+        responses: 1,
+        temperature: 0,
+        topP: 1,
+        seed: 0,
+        maxNewTokens: 8,
+        maxLength: 99,
+        endIds: new Set(),
+      };
+      const responses = await sampleResponses(model, request, {
+        device: 'webgpu',
+        memoryBytes: null,
+        onProgress: () => {},
+      });
+      expect(responses.map(([{ ids }]) => ids)).toEqual(greedy.map(({ ids }) => ids.slice(0, 8)));
     },
   );
 

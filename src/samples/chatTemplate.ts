@@ -1,8 +1,8 @@
-import { Template } from '@huggingface/jinja';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readOptionalJsonObject, readText } from '../files/read';
 import { isObject, type JsonObject } from '../protocol/json';
+import { JinjaTemplate } from './jinja';
 import type { Message } from './messages';
 import { TOKENIZER_CONFIG_FILE, type TextTokenizer } from './tokenizer';
 
@@ -68,7 +68,7 @@ export function readChatSettings(tokenizerFolder: string, modelFolder: string): 
 export class ChatTemplate {
   /** Every EOS of the tokenizer or the generation config. */
   readonly endIds: ReadonlySet<number>;
-  private readonly compiled = new Map<string, Template>();
+  private readonly compiled = new Map<string, JinjaTemplate>();
 
   constructor(
     private readonly settings: ChatSettings,
@@ -86,7 +86,7 @@ export class ChatTemplate {
     const { templates, specialTokens } = this.settings;
     const name = variables.tools && 'tool_use' in templates ? 'tool_use' : 'default';
     if (!(name in templates)) throw new Error('the model has none');
-    const template = this.compiled.get(name) ?? new Template(templates[name]);
+    const template = this.compiled.get(name) ?? new JinjaTemplate(templates[name]);
     this.compiled.set(name, template);
     return template.render({
       ...specialTokens,

@@ -1,14 +1,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { digest, fileStamp } from '../files/digest';
-import { readJsonObject, realPathOf } from '../files/read';
+import { readJsonObject } from '../files/read';
 import { inputError } from '../protocol/errors';
 import type { JsonObject } from '../protocol/json';
+import { locateBase, readAdapterConfig } from './adapterConfig';
 import { damaged } from './damage';
 import { ADAPTER_CONFIG_FILE, CONFIG_FILE, PADDLE_ADAPTER_CONFIG_FILE, WEIGHTS_FILES } from './fileNames';
-import { adapterConfigOf, fileOf, findLayout, stepFolderOf, type Layout } from './layout';
-import { ancestorsOf, locateModel } from './locate';
-import { fromPaddle, fromPaddleLoraConfig, holdsPaddleWeights } from './paddle/convert';
+import { adapterBeside, adapterConfigOf, fileOf, findLayout, stepFolderOf, type Layout } from './layout';
+import { fromPaddle, holdsPaddleWeights } from './paddle/convert';
 import { applyAdapter } from './peft/apply';
 import { commonName, splitPeftState } from './peft/names';
 import { readLoraOptions } from './peft/options';
@@ -55,37 +56,12 @@ export function requireCheckpointFiles(folder: string): void {
   requireLayout(folder);
 }
 
-function locateBase(configFile: string, name: string): Layout {
-  const folder = dirname(configFile);
-  const path = locateModel(name, ancestorsOf(dirname(folder)).concat(folder))?.path;
-  if (!path || realPathOf(path) === realPathOf(folder)) {
-    throw inputError(
-      configFile,
-      `its base model ${name} is not on this machine`,
-      'Download it, or correct base_model_name_or_path',
-    );
-  }
+function baseLayoutOf(configFile: string): Layout {
+  const path = locateBase(configFile);
   const layout = requireLayout(path);
-  if (adapterConfigOf(layout) ?? layout.kind === 'onnx') {
-    const what = layout.kind === 'onnx' ? 'an ONNX export' : 'an adapter too';
-    throw inputError(configFile, `its base ${name} is ${what}`, 'Name a whole model in base_model_name_or_path');
-  }
-  return layout;
-}
-
-function readAdapterConfig(file: string): { config: JsonObject; settings: Settings; baseName: () => string } {
-  const saved = readJsonObject(file);
-  const config = file.endsWith(PADDLE_ADAPTER_CONFIG_FILE) ? fromPaddleLoraConfig(saved, file) : saved;
-  const baseName = (): string => {
-    if (typeof config.base_model_name_or_path === 'string' && config.base_model_name_or_path)
-      return config.base_model_name_or_path;
-    throw inputError(
-      file,
-      'it does not name its base model',
-      'Set base_model_name_or_path to the model that it was trained on',
-    );
-  };
-  return { config, settings: new Settings(file, config), baseName };
+  if (layout.kind === 'whole' || (layout.kind !== 'onnx' && !adapterConfigOf(layout))) return layout;
+  const what = layout.kind === 'onnx' ? 'an ONNX export' : 'an adapter too';
+  throw inputError(configFile, `its base ${path} is ${what}`, 'Name a whole model in base_model_name_or_path');
 }
 
 /** DeepSpeed saves no config. The model's is then its adapter's base's, or else the reference's. */
@@ -95,8 +71,7 @@ function configFileOf(layout: Layout, reference: string | undefined): string {
   const missing = join(layout.folder, CONFIG_FILE);
   if (layout.kind === 'whole') throw damaged(missing, 'it is missing, so the checkpoint is incomplete');
   const adapterConfig = adapterConfigOf(layout);
-  if (adapterConfig)
-    return configFileOf(locateBase(adapterConfig, readAdapterConfig(adapterConfig).baseName()), reference);
+  if (adapterConfig) return configFileOf(baseLayoutOf(adapterConfig), reference);
   if (reference !== undefined && layout.kind === 'zero') return configFileOf(requireLayout(reference), undefined);
   throw inputError(
     missing,
@@ -106,18 +81,15 @@ function configFileOf(layout: Layout, reference: string | undefined): string {
 }
 
 function withAdapter(base: Opened, adapter: TensorSource, configFile: string, stamps: Opened['stamps']): Opened {
-  const { config, settings } = readAdapterConfig(configFile);
-  const model = applyAdapter(base, adapter, readLoraOptions(settings));
+  const config = readAdapterConfig(configFile);
+  const model = applyAdapter(base, adapter, readLoraOptions(new Settings(configFile, config)));
   const allStamps = new Map([...base.stamps, ...stamps]);
   return { ...base, ...model, stamps: allStamps, fingerprint: digest(base.config, config, [...allStamps]) };
 }
 
-function openBaseOf(configFile: string): Opened {
-  return openWhole(locateBase(configFile, readAdapterConfig(configFile).baseName()), undefined);
-}
-
-function openAdapter(layout: Layout, configFile: string): Opened {
-  const base = openBaseOf(configFile);
+function openAdapter(layout: Layout & { kind: 'adapter' }): Opened {
+  const { configFile } = layout;
+  const base = openWhole(baseLayoutOf(configFile), undefined);
   const { tensors, stamps } = readWeights(layout);
   const byPaddle = configFile.endsWith(PADDLE_ADAPTER_CONFIG_FILE);
   const adapter = byPaddle ? fromPaddle({ config: base.config, tensors }, configFile).tensors : tensors;
@@ -146,8 +118,12 @@ function openWhole(layout: Layout, reference: string | undefined): Opened {
   }
   const adapted = (base: Opened): Opened =>
     adapter.size > 0 && adapterConfig ? withAdapter(base, adapter, adapterConfig, stamps) : base;
-  // Frozen weights may have been left out.
-  if (adapterConfig && tensors.size === 0) return adapted(openBaseOf(adapterConfig));
+  if (adapterConfig && layout.kind !== 'whole') {
+    // The shards may hold the adapter without its frozen base, or the other way round.
+    if (tensors.size === 0) return adapted(openWhole(baseLayoutOf(adapterConfig), undefined));
+    const beside = adapter.size === 0 && adapterBeside(layout);
+    if (beside) return openAdapter(beside);
+  }
   const configFile = configFileOf(layout, reference);
   const config = readJsonObject(configFile);
   const model = inHuggingFaceTerms({ config, tensors }, layout, configFile);
@@ -162,16 +138,19 @@ function openOnnx(layout: Layout, onnxFile: string): Opened {
   return { baseFolder, config, tensors, stamps, fingerprint: digest(config, [...stamps]), onnxFile };
 }
 
-/** Reads configs and headers only. `reference` lends its config to shards that were saved without one. */
+function openLayout(layout: Layout, reference: string | undefined): Opened {
+  if (layout.kind === 'onnx') return openOnnx(layout, layout.file);
+  if (layout.kind === 'adapter') return openAdapter(layout);
+  // verl's merger leaves the base in its output, and the adapter within. As a reference, that folder is the base.
+  const beside = layout.kind === 'whole' && reference !== undefined && adapterBeside(layout);
+  return beside ? openAdapter(beside) : openWhole(layout, reference);
+}
+
+/** Reads configs and headers only. Give `reference` for a checkpoint that will be scored against it. */
 export function openCheckpoint(path: string, reference?: string): Checkpoint {
   const layout = requireLayout(path);
   const step = stepFolderOf(path);
-  const folder = digest(findLayout(step)) === digest(layout) ? step : path;
-  if (layout.kind === 'onnx') return { folder, ...openOnnx(layout, layout.file) };
-  return {
-    folder,
-    ...(layout.kind === 'adapter' ? openAdapter(layout, layout.configFile) : openWhole(layout, reference)),
-  };
+  return { folder: isDeepStrictEqual(findLayout(step), layout) ? step : path, ...openLayout(layout, reference) };
 }
 
 /** Weights are read stage by stage, so a file saved over meanwhile would mix two models. */

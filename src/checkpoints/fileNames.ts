@@ -1,8 +1,13 @@
 export const CONFIG_FILE = 'config.json';
 export const ADAPTER_CONFIG_FILE = 'adapter_config.json';
 export const PADDLE_ADAPTER_CONFIG_FILE = 'lora_config.json';
+export const VERL_ADAPTER_CONFIG_FILE = 'lora_train_meta.json';
 export const TRAINER_STATE_FILE = 'trainer_state.json';
 export const INDEX_SUFFIX = '.index.json';
+
+/** Copies that verl and SkyRL save beside their shards. */
+export const ADAPTER_FOLDER = 'lora_adapter';
+export const HUGGING_FACE_FOLDER = 'huggingface';
 
 /** A single file wins over an index, and safetensors over pickles, as in transformers. */
 export const HUB_WEIGHTS_FILES = ['model.safetensors', 'pytorch_model.bin', 'model_state.pdparams'].flatMap((name) => [

@@ -22,8 +22,7 @@ const POLICY_FOLDERS = [
   'policy/weights/model/consolidated',
   'weight',
 ];
-/** Copies that verl and SkyRL save beside their shards. */
-const [HUGGING_FACE_FOLDER, ADAPTER_FOLDER] = ['huggingface', 'lora_adapter'];
+const COPY_FOLDERS = [files.ADAPTER_FOLDER, files.HUGGING_FACE_FOLDER];
 
 function layoutOf(folder: string, names: string[]): Layout | undefined {
   const first = (candidates: string[]): string | undefined =>
@@ -48,7 +47,7 @@ export function weightFoldersOf(folder: string): string[] {
   const inner = [...POLICY_FOLDERS, ...(step === null ? [] : [`global_step${step}`])];
   return [folder, ...inner.map((name) => join(folder, name)).filter(existsSync)].flatMap((each) => [
     each,
-    ...[HUGGING_FACE_FOLDER, ADAPTER_FOLDER].map((name) => join(each, name)).filter(existsSync),
+    ...COPY_FOLDERS.map((name) => join(each, name)).filter(existsSync),
   ]);
 }
 
@@ -73,8 +72,8 @@ function foldersAround(layout: Layout): string[] {
     );
     return [folder, parent, ...copies];
   }
-  const actor = [HUGGING_FACE_FOLDER, ADAPTER_FOLDER].includes(name) ? parent : folder;
-  return [folder, join(actor, HUGGING_FACE_FOLDER), join(actor, ADAPTER_FOLDER)];
+  const actor = COPY_FOLDERS.includes(name) ? parent : folder;
+  return [folder, ...COPY_FOLDERS.map((copy) => join(actor, copy))];
 }
 
 /** A file, such as config.json, that belongs to the weights. */
@@ -85,7 +84,14 @@ export function fileOf(layout: Layout, name: string): string | undefined {
 }
 
 export function adapterConfigOf(layout: Layout): string | undefined {
-  return layout.kind === 'adapter' ? layout.configFile : fileOf(layout, files.ADAPTER_CONFIG_FILE);
+  if (layout.kind === 'adapter') return layout.configFile;
+  return fileOf(layout, files.ADAPTER_CONFIG_FILE) ?? fileOf(layout, files.VERL_ADAPTER_CONFIG_FILE);
+}
+
+/** The adapter that verl saves in a folder of its own within the weights' folder. */
+export function adapterBeside({ folder }: Layout): (Layout & { kind: 'adapter' }) | undefined {
+  const layout = findLayout(join(folder, files.ADAPTER_FOLDER));
+  return layout?.kind === 'adapter' ? layout : undefined;
 }
 
 /** A folder, or ONNX file, that can be opened as a model. */

@@ -32,6 +32,11 @@ const UNREAD_LAYOUTS: UnreadLayout[] = [
     nextStep: `Convert it with "python -m torch.distributed.checkpoint.format_utils dcp_to_torch FOLDER OUT/pytorch_model.bin", and put the model's ${CONFIG_FILE} in OUT`,
   },
   {
+    name: "torch DCP's sharded safetensors",
+    sign: /^shard-\d+-model-.*\.safetensors$/,
+    nextStep: 'Have the trainer join them: set checkpointing.save_consolidated to true in NeMo-RL',
+  },
+  {
     name: 'GGUF',
     sign: /\.gguf$/,
     nextStep:

@@ -9,6 +9,12 @@ export const MOST_FOLDERS = 5000;
 const NEVER_ENTERED = /^(\.(?!art$).*|node_modules|site-packages|__pycache__|artifacts|latest(-run)?|models--.*)$/;
 const ENVIRONMENT_MARKERS = ['pyvenv.cfg', 'conda-meta'];
 
+/** A value model's checkpoints, which OpenRLHF and PaddleNLP save beside the policy's. */
+const POLICY_BESIDE = new Map([
+  ['_critic', '_actor'],
+  ['value', 'policy'],
+]);
+
 export interface FoundRun {
   path: string;
   /** True if only its content can tell whether it is a run. */
@@ -65,7 +71,8 @@ export async function findRuns(roots: string[]): Promise<{ runs: FoundRun[]; cut
     for (const entry of entries) {
       const path = join(folder, entry.name);
       if (isFolderEntry(entry)) {
-        if (depth < MAX_DEPTH && !NEVER_ENTERED.test(entry.name) && stepInName(entry.name) === null)
+        const ofCritic = entries.some(({ name }) => name === POLICY_BESIDE.get(entry.name));
+        if (depth < MAX_DEPTH && !ofCritic && !NEVER_ENTERED.test(entry.name) && stepInName(entry.name) === null)
           queue.push({ folder: path, depth: depth + 1 });
       } else if (
         entry.kind === 'file' &&

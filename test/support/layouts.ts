@@ -3,18 +3,16 @@ import { join } from 'node:path';
 import { FIXTURES, jobOf, readJson, score, scratchFolder } from './helpers';
 
 export const LAYOUTS = join(FIXTURES, 'layouts');
+export const LAYOUT_GROUPS = ['adapters', 'torch', 'fsdp', 'zero', 'paddle', 'quantized'];
 
 /** Checkpoints that the real libraries wrote, each with PyTorch's values. */
-export const LAYOUT_CASES = ['adapters', 'torch', 'fsdp', 'zero', 'paddle', 'quantized'].flatMap((group) =>
-  readJson(join(LAYOUTS, group, 'expected.json')),
-);
+export const LAYOUT_CASES = LAYOUT_GROUPS.flatMap((group) => readJson(join(LAYOUTS, group, 'expected.json')));
 
 /** A writable copy of one case, such as "zero/stage-3", with the bases. */
 export function copyLayout(name) {
   const root = scratchFolder();
   const wanted = LAYOUT_CASES.find(({ checkpoint }) => `${checkpoint}/`.startsWith(`${name}/`));
-  for (const part of new Set([name, wanted.reference]))
-    cpSync(join(LAYOUTS, part), join(root, part), { recursive: true });
+  for (const part of [name, wanted.reference]) cpSync(join(LAYOUTS, part), join(root, part), { recursive: true });
   const [folder, reference] = [wanted.checkpoint, wanted.reference].map((path) => join(root, path));
   return {
     root,
@@ -28,7 +26,7 @@ export function copyLayout(name) {
         name,
         readdirSync(join(root, name), { recursive: true })
           .sort()
-          .find((each) => each.includes(part)),
+          .find((each) => `/${each}`.includes(part)),
       ),
     score: (path = folder) => score(jobOf(path, reference, join(LAYOUTS, 'samples.jsonl'))),
   };

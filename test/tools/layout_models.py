@@ -28,6 +28,12 @@ BASES = {
     "mixtral": dict(SMALL, num_hidden_layers=1, intermediate_size=6, num_local_experts=3, num_experts_per_tok=2),
     # bitsandbytes' CPU kernel needs rows of whole blocks, and double quantization groups 256 blocks.
     "qwen3": dict(SMALL, num_hidden_layers=1, hidden_size=64, intermediate_size=320, head_dim=16, tie_word_embeddings=True),
+    # Its file and its modules name the language model in different ways.
+    "gemma3": dict(
+        text_config=dict(SMALL, **SPECIAL, num_hidden_layers=1, head_dim=4, query_pre_attn_scalar=4),
+        vision_config=dict(hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2, image_size=4, patch_size=2),
+        mm_tokens_per_image=4,
+    ),
 }
 
 
@@ -76,6 +82,6 @@ if __name__ == "__main__":
     start("bases")
     Path("samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ROWS))
     for model_type, config in BASES.items():
-        model = shake(AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **config, **SPECIAL)), 0.2)
+        model = shake(AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **config, **({} if "text_config" in config else SPECIAL))), 0.2)
         model.to(torch.bfloat16).save_pretrained(f"bases/{model_type}")
     tidy("bases")

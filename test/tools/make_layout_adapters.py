@@ -1,4 +1,13 @@
-"""Writes test/fixtures/layouts/adapters with PEFT. Run layout_models.py first, for the bases."""
+"""Writes test/fixtures/layouts/adapters with PEFT. Run layout_models.py first, for the bases.
+
+Its argument is a folder with peft 0.18.1 in it (pip install --no-deps --target), whose expert factors lie the other
+way round.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import torch
 from layout_models import add_case, load, shake, start, tidy
@@ -31,12 +40,13 @@ ADAPTERS = {
     "pickled": ("llama", dict(target_modules=LAYERS)),
     "experts": ("qwen3_moe", dict(target_modules=["q_proj"], target_parameters=EXPERTS, rank_pattern={"experts.down_proj": 2})),
     "experts-and-router": ("mixtral", dict(target_modules=[], target_parameters=[*EXPERTS, "mlp.gate.weight"])),
+    "multimodal": ("gemma3", dict(target_modules=[*LAYERS, "embed_tokens", "patch_embedding"])),
 }
+OLD_ADAPTERS = {"experts-of-peft-0.18": ("qwen3_moe", dict(target_modules=["q_proj"], target_parameters=EXPERTS))}
 
 
-def main() -> None:
-    start("adapters")
-    for name, (base, settings) in ADAPTERS.items():
+def write(adapters: dict) -> None:
+    for name, (base, settings) in adapters.items():
         folder, reference = f"adapters/{name}", f"bases/{base}"
         trained = shake(get_peft_model(load(reference), LoraConfig(r=5, lora_alpha=7, **settings)), 0.06).eval()
         trained.save_pretrained(folder, safe_serialization=name != "pickled")
@@ -48,4 +58,12 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    script, argument = Path(__file__).resolve(), sys.argv[1]
+    if argument == "--old":
+        start()
+        write(OLD_ADAPTERS)
+    else:
+        old_peft = str(Path(argument).resolve())
+        start("adapters")
+        write(ADAPTERS)
+        subprocess.run([sys.executable, script, "--old"], env={**os.environ, "PYTHONPATH": old_peft}, check=True)

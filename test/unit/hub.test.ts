@@ -1,7 +1,16 @@
-import { readdirSync } from 'node:fs';
+import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { copyModels, expectPyTorchValues, MODEL_CASES, runCli, scratchFolder } from '../support/helpers';
+import {
+  copyModels,
+  editJson,
+  expectPyTorchValues,
+  MODEL_CASES,
+  runCli,
+  scratchFolder,
+  write,
+} from '../support/helpers';
+import { copyLayout, LAYOUTS } from '../support/layouts';
 import { startMockHub } from '../support/mockHub';
 
 let at, hub, home;
@@ -72,4 +81,25 @@ test('an unknown id gets a clear message', async () => {
     status: 2,
     stderr: expect.stringMatching(/test\/typo: .* answered 404. Check the id/),
   });
+});
+
+test.each([
+  ['torch/sharded', 'adapters/patterns'],
+  ['quantized/nf4-double', 'quantized/qlora'],
+])('a base saved as %s is fetched for its adapter, with no other copy of its weights', async (base, name) => {
+  const { root, folder } = copyLayout(name);
+  const served = join(root, 'served');
+  cpSync(join(LAYOUTS, base), served, { recursive: true });
+  write(join(served, 'model_state.pdparams'), 'another copy');
+  editJson(join(folder, 'adapter_config.json'), { base_model_name_or_path: 'test/base' });
+  hub.stop();
+  hub = await startMockHub('test/base', served);
+  const env = { HF_ENDPOINT: hub.url, HF_HOME: home, HF_HUB_CACHE: '', HF_HUB_OFFLINE: '' };
+  const args = ['kl', folder, '--on-task', join(LAYOUTS, 'samples.jsonl'), '--device', 'cpu'];
+  expect((await runCli([...args, '--download'], { env })).status).toBe(0);
+  const fetched = hub.requests.filter(({ method, url }) => method === 'GET' && url.includes('/resolve/'));
+  expect(fetched.map(({ url }) => url.split('/').pop()).sort()).toEqual(readdirSync(join(LAYOUTS, base)).sort());
+  hub.requests.length = 0;
+  expect((await runCli(args, { env })).status).toBe(0);
+  expect(hub.requests).toEqual([]);
 });

@@ -98,21 +98,3 @@ export function fromPaddle({ config, tensors }: Model, configFile: string): Mode
   const settings = new Settings(configFile, config);
   return { config: huggingFaceConfig(config, settings), tensors: huggingFaceTensors(tensors, settings) };
 }
-
-const HARMLESS_LORA_KEYS =
-  /^(base_model_name_or_path|dtype|head_dim|lora_dropout|lora_plus_scale|merge_weights|scaling|target_modules|tensor_parallel_degree|trainable_(bias|modules)|use_quick_lora)$/;
-
-/** PaddleNLP's lora_config.json as PEFT's adapter_config.json. */
-export function fromPaddleLoraConfig(config: JsonObject, file: string): JsonObject {
-  const settings = new Settings(file, config);
-  const peft = {
-    peft_type: 'LORA',
-    r: settings.count('r'),
-    lora_alpha: settings.number('lora_alpha'),
-    use_rslora: settings.flag('rslora', false),
-  };
-  const unhandled = settings.unaskedKeys().find((key) => !HARMLESS_LORA_KEYS.test(key) && config[key] !== false);
-  if (unhandled)
-    throw settings.unhandled(unhandled, "Merge it with PaddleNLP's merge_lora_params.py and score the merged model");
-  return { ...peft, base_model_name_or_path: config.base_model_name_or_path };
-}

@@ -9,7 +9,7 @@ export const MERGE_FIRST = "Merge it with PEFT's merge_and_unload() and score th
 const HARMLESS = new Set(
   `auto_mapping base_model_name_or_path bias eva_config exclude_modules fan_in_fan_out inference_mode layers_pattern
    layers_to_transform lora_bias lora_dropout megatron_core peft_version qalora_group_size runtime_config target_modules
-   task_type unsloth_fixed unsloth_training_method _custom_modules`.split(/\s+/),
+   task_type unsloth_fixed unsloth_training_method _custom_modules lora_dtype lorap_lr_ratio lorap_emb_lr`.split(/\s+/),
 );
 /** The others (PiSSA, OLoRA, LoftQ, CorDA, LoRA-GA) change the base's weights too. */
 const STARTS_THAT_KEEP_THE_BASE = [true, false, 'gaussian', 'eva', 'orthogonal', 'mica', 'nora'];
@@ -83,7 +83,11 @@ export function readLoraOptions(settings: Settings): LoraOptions {
     peftVersion: typeof version === 'string' ? version : undefined,
     byUnsloth: /unsloth/i.test(JSON.stringify([mapping, settings.unaskedKeys()])),
   };
-  const neutral: Record<string, unknown[]> = { revision: ['main'], init_lora_weights: STARTS_THAT_KEEP_THE_BASE };
+  // Older versions of Unsloth wrote their name as the revision.
+  const neutral: Record<string, unknown[]> = {
+    revision: ['main', 'unsloth'],
+    init_lora_weights: STARTS_THAT_KEEP_THE_BASE,
+  };
   for (const key of settings.unaskedKeys().filter((name) => !HARMLESS.has(name))) {
     try {
       settings.requireNeutral(key, ...(Object.hasOwn(neutral, key) ? neutral[key] : [false]));

@@ -21,7 +21,7 @@ const LAYERS = {
 /** Each of these packages has one place that may import it. */
 const OWNERS = {
   vscode: 'src/extension/**',
-  'onnxruntime-node': 'src/scoring/runtime.ts',
+  'onnxruntime-node': 'src/scoring/{runtime,exportedModel}.ts',
   'chart\\.js': 'webview/charts/**',
   '@vscode/webview-ui-toolkit': 'webview/ui/**',
 };
@@ -57,7 +57,7 @@ export default defineConfig(
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
   },
   Object.entries(LAYERS).map(([layer, allowed]) => restrict(`src/${layer}/**`, layer, allowed)),
-  restrict('src/scoring/runtime.ts', 'scoring', LAYERS.scoring),
+  restrict(OWNERS['onnxruntime-node'], 'scoring', LAYERS.scoring),
   ['webview/**', 'webview/charts/**', 'webview/ui/**'].map((files) =>
     restrict(files, 'webview', ['protocol', 'metrics']),
   ),

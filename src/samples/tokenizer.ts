@@ -4,40 +4,10 @@ import { digest } from '../files/digest';
 import { readJsonObject, readOptionalJsonObject } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
+import { exactDefinition } from './exactTokenizer';
 
 export const TOKENIZER_FILE = 'tokenizer.json';
 export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
-
-const GPT2_WORDS = String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`;
-
-/**
- * The library's built-in patterns use JavaScript's \s and \d, which differ from the Rust original's on U+0085, U+FEFF
- * and non-ASCII digits. Its Split step translates patterns faithfully, so those steps are restated as splits.
- */
-function withExactPatterns(step: unknown, file: string): unknown {
-  if (!isObject(step)) return step;
-  const split = (pattern: string): JsonObject => ({
-    type: 'Split',
-    pattern: { Regex: pattern },
-    behavior: 'Isolated',
-    invert: false,
-  });
-  if (Array.isArray(step.pretokenizers))
-    return { ...step, pretokenizers: step.pretokenizers.map((inner) => withExactPatterns(inner, file)) };
-  if (step.type === 'Digits') return split(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);
-  if (step.type === 'ByteLevel' && step.use_regex !== false && !step.add_prefix_space) {
-    return { type: 'Sequence', pretokenizers: [split(GPT2_WORDS), { ...step, use_regex: false }] };
-  }
-  // The library would treat any other behaviour as one of these two.
-  if (step.type === 'Split' && step.behavior !== 'Removed' && step.behavior !== 'Isolated') {
-    throw inputError(
-      file,
-      `the split behaviour ${String(step.behavior)} is not handled`,
-      'Give the sets as "prompt_ids" and "completion_ids"',
-    );
-  }
-  return step;
-}
 
 /** transformers also adds the tokens that only tokenizer_config.json lists. */
 function allAddedTokens(definition: JsonObject, config: JsonObject): JsonObject[] {
@@ -64,15 +34,17 @@ export class TextTokenizer {
   private readonly leadingIds: number[];
   /** The ids of a short ordinary text. */
   private readonly anchor: number[];
+  private readonly swallowed: RegExp | undefined;
   private readonly tokenizer: Tokenizer;
 
   constructor(folder: string) {
     this.file = join(folder, TOKENIZER_FILE);
     const definition = readJsonObject(this.file);
     const added = allAddedTokens(definition, readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)));
-    const steps = withExactPatterns(definition.pre_tokenizer, this.file);
+    const { exact, swallowed } = exactDefinition(definition, added, this.file);
+    this.swallowed = swallowed;
     try {
-      this.tokenizer = new Tokenizer({ ...definition, added_tokens: added, pre_tokenizer: steps }, {});
+      this.tokenizer = new Tokenizer(exact, {});
       this.anchor = this.encode('a');
       const dressed = this.tokenizer.encode('a').ids;
       this.leadingIds = dressed.slice(0, Math.max(0, dressed.indexOf(this.anchor[0])));
@@ -93,7 +65,9 @@ export class TextTokenizer {
 
   /** Adds no special token. */
   encode(text: string): number[] {
-    return this.tokenizer.encode(text, { add_special_tokens: false }).ids;
+    return this.tokenizer.encode(this.swallowed ? text.replace(this.swallowed, '') : text, {
+      add_special_tokens: false,
+    }).ids;
   }
 
   /** With the tokenizer's usual leading tokens, and never an EOS. */

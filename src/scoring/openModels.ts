@@ -51,7 +51,7 @@ function tokenizerSize({ folder, baseFolder }: Checkpoint): number | undefined {
   for (const place of [folder, baseFolder]) {
     const { model, added_tokens: added } = readOptionalJsonObject(join(place, TOKENIZER_FILE));
     if (!isObject(model)) continue;
-    const learned = Array.isArray(model.vocab) ? [model.vocab.length - 1] : Object.values(model.vocab ?? {});
+    const learned: unknown[] = Array.isArray(model.vocab) ? [model.vocab.length - 1] : Object.values(model.vocab ?? {});
     const ids: unknown[] = [...learned, ...(Array.isArray(added) ? added.filter(isObject).map(({ id }) => id) : [])];
     return 1 + ids.reduce<number>((most, id) => (typeof id === 'number' ? Math.max(most, id) : most), -1);
   }

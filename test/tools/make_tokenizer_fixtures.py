@@ -6,9 +6,10 @@ import shutil
 from pathlib import Path
 
 from expected_kl import assistant_turns
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
+from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX as QWEN35_REGEX
 
 FOLDER = Path(__file__).parent.parent / "fixtures" / "tokenizers"
 SPECIAL = ["<s>", "<|im_start|>", "<|im_end|>", "<unk>"]
@@ -62,6 +63,29 @@ def sentence_piece_style() -> Tokenizer:
     return with_bos(Tokenizer.from_str(json.dumps(definition)))
 
 
+def other_families() -> dict[str, Tokenizer]:
+    """The text preparation of other families' releases, over our own small vocabularies."""
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    gemma, phi3 = sentence_piece_style(), sentence_piece_style()
+    gemma.normalizer, gemma.pre_tokenizer = normalizers.Replace(" ", "▁"), pre_tokenizers.Split(" ", "merged_with_previous")
+    gemma.add_tokens([AddedToken(text, normalized=False) for text in ("\n\n", "▁▁", "\t")])
+    phi3.normalizer, phi3.pre_tokenizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]), None
+    phi3.add_special_tokens([AddedToken("<|im_end|>", rstrip=True, normalized=False)])
+    pythia = byte_level(pre_tokenizers.ByteLevel(add_prefix_space=False))
+    pythia.normalizer = normalizers.NFC()
+    pythia.add_tokens([AddedToken(" " * count, normalized=True) for count in (3, 2)])
+    # Words are split where their case changes, as in Phi-4 and Mistral's Tekken.
+    upper, lower = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+    cased = "|".join(rf"[^\r\n\p{{L}}\p{{N}}]?{word}(?i:'s|'t)?" for word in (f"{upper}*{lower}+", f"{upper}+{lower}*")) + "|" + PRETOKENIZE_REGEX
+    return {
+        "gemma": gemma,
+        "phi3": phi3,
+        "pythia": pythia,
+        "qwen3.5": byte_level(pre_tokenizers.Split(Regex(QWEN35_REGEX), "isolated"), as_bytes),
+        "cased": byte_level(pre_tokenizers.Split(Regex(cased), "removed", invert=True), as_bytes),
+    }
+
+
 def chat_tokenizer(template: str = TEMPLATES["plain"]) -> PreTrainedTokenizerFast:
     tokenizer = with_bos(byte_level(pre_tokenizers.ByteLevel(add_prefix_space=False)))
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", eos_token="<|im_end|>", chat_template=template)
@@ -78,6 +102,7 @@ def main() -> None:
     qwen = byte_level(pre_tokenizers.Split(Regex(PRETOKENIZE_REGEX), "isolated"), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False))
     qwen.normalizer = normalizers.NFC()
     kinds = {"gpt2": byte_level(words), "digits": byte_level(pre_tokenizers.Digits(True), words), "qwen": qwen, "sentencepiece": sentence_piece_style()}
+    kinds |= other_families()
     texts = awkward_texts(150)
     for name, tokenizer in kinds.items():
         (FOLDER / name).mkdir(parents=True)

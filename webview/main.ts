@@ -18,6 +18,8 @@ function showTabs(pages: TabPage<Tab>[]): ReturnType<typeof tabs<Tab>> {
   const shown = tabs(pages, (tab) => {
     remember({ tab });
     shared.update();
+    // Settings and results saved by the CLI change with no word from the host.
+    if (shared.model.view) shared.model.refreshSoon();
   });
   document.body.append(element('header', {}, title, shown.list), shared.bar, ...pages.map(({ content }) => content));
   shown.show(pages.some(({ id }) => id === state.tab) ? state.tab : pages[0].id);

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { resolve } from 'node:path';
 import { Comparison, shortNames } from '../metrics/compare/comparison';
 import { exportComparison } from '../metrics/compare/exportComparison';
-import { caveatsOf, markdownOf } from '../metrics/compare/report';
+import { markdownOf, problemsOf } from '../metrics/compare/report';
 import type { RunData } from '../metrics/compare/runData';
 import { inBatches } from '../metrics/export';
 import { KL_SOURCES, MOST_COMPARED, OVER_SEEDS, type CompareOptions } from '../protocol/compare';
@@ -10,7 +10,7 @@ import { inputError, InputError } from '../protocol/errors';
 import { AVERAGINGS } from '../protocol/results';
 import { comparedRuns } from '../runs/comparedRuns';
 import { comparisonText } from './compareText';
-import { printPieces, warn } from './messages';
+import { note, printPieces, warn } from './messages';
 import { choice, collect } from './options';
 import { readRunData } from './readRuns';
 import { FORMATS, type Format } from './text';
@@ -61,7 +61,8 @@ async function compareCommand(given: string[], flags: Flags, signal: AbortSignal
       format === 'table' ? comparisonText(comparison, view, columns) : exportComparison(comparison, columns, format),
     ),
   );
-  caveatsOf(view).forEach(warn);
+  problemsOf(view).forEach(warn);
+  view.notes.forEach(note);
 }
 
 export function addCompareCommand(program: Command, signal: AbortSignal): void {

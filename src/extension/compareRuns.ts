@@ -12,8 +12,10 @@ export async function compareRuns(
   clicked: unknown,
   selection: unknown,
 ): Promise<void> {
-  const given = givenPaths(clicked, selection);
-  let runs = await comparedRuns(given.length > 0 ? given : givenPaths(undefined, tree.selection));
+  const [given, inTree] = [givenPaths(clicked, selection), givenPaths(undefined, tree.selection)];
+  // The view's own button passes only the item that has the focus.
+  const meansTree = given.length === 0 || (clicked instanceof vscode.TreeItem && inTree.includes(given[0]));
+  let runs = await comparedRuns(meansTree ? inTree : given);
   if (runs.length < 2) {
     const known = await tree.allRuns();
     const unknown = runs

@@ -51,6 +51,8 @@ export interface ComparedRun {
   alerts: (Alert & { metric: string })[];
   /** How its objective is worked out, or why it has none. */
   objective: string;
+  /** The objective's β: a number, or the key under which the trainer logs it. */
+  beta: string | null;
   configFiles: string[];
 }
 

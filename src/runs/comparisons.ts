@@ -1,10 +1,10 @@
 import { Comparison } from '../metrics/compare/comparison';
 import { markdownOf } from '../metrics/compare/report';
-import type { RunData } from '../metrics/compare/runData';
 import { tradeOffOf } from '../metrics/compare/tradeOff';
 import type { CompareOptions, CompareQuestion, CompareQuestions } from '../protocol/compare';
 import type { TableOverview } from '../protocol/table';
 import { rolloutView } from './rollouts/rolloutView';
+import type { TrackedRun } from './trackedRun';
 
 type Answers = {
   [Name in keyof CompareQuestions]: (
@@ -33,11 +33,16 @@ function tableOverview({ windows: { table }, runs }: Comparison): TableOverview 
 export class Comparisons {
   private readonly kept = new Map<string, { comparison: Comparison; expiry: NodeJS.Timeout }>();
 
-  constructor(private readonly dataOf: (path: string) => RunData) {}
+  constructor(private readonly runOf: (path: string) => Pick<TrackedRun, 'data' | 'table'>) {}
 
-  of(paths: string[], options: CompareOptions): Comparison {
-    const [key, runs] = [paths.join('\0'), paths.map(this.dataOf)];
+  /** With `valuesOnly`, no file is looked at unless a run's table has changed. */
+  of(paths: string[], options: CompareOptions, valuesOnly = false): Comparison {
+    const key = paths.join('\0');
     const known = this.kept.get(key);
+    const runs = paths.map((path, index) => {
+      const [run, earlier] = [this.runOf(path), known?.comparison.runs[index]];
+      return valuesOnly && earlier?.table === run.table ? earlier : run.data;
+    });
     clearTimeout(known?.expiry);
     const isCurrent =
       known?.comparison.runs.every((run, index) => run === runs[index]) &&
@@ -48,7 +53,7 @@ export class Comparisons {
   }
 
   answer(paths: string[], { name, options, request }: CompareQuestion): unknown {
-    const comparison = this.of(paths, options);
+    const comparison = this.of(paths, options, ['chart', 'readout', 'window'].includes(name));
     const answers: Answers = {
       view: () => comparison.view(),
       chart: (wanted) => comparison.charts.chart(wanted),
@@ -57,7 +62,7 @@ export class Comparisons {
       table: () => tableOverview(comparison),
       window: (wanted) => comparison.windows.window(wanted),
       markdown: () => markdownOf(comparison.view()),
-      rollouts: (wanted) => rolloutView(() => this.dataOf(paths[wanted.run]), wanted),
+      rollouts: (wanted) => rolloutView(() => this.runOf(paths[wanted.run]).data, wanted),
     };
     return answers[name](request as never);
   }

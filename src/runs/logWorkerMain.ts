@@ -16,7 +16,7 @@ function send(message: FromLogWorker): void {
 }
 
 const tracker = new RunTracker(send);
-const comparisons = new Comparisons((path) => tracker.run(path).data);
+const comparisons = new Comparisons((path) => tracker.run(path));
 
 const answers: {
   [Name in keyof Questions]: (...args: Parameters<Questions[Name]>) => ReturnType<Questions[Name]> | Promise<void>;

@@ -1,5 +1,5 @@
 import { relative } from 'node:path';
-import { isFolder } from '../files/read';
+import { isFolder, statOf } from '../files/read';
 import { LogFile, type LogSource } from '../logs/logFile';
 import { mergeLogs } from '../logs/merge';
 import type { ReadOptions } from '../logs/reader';
@@ -79,7 +79,7 @@ export class RunLog {
     if (performance.now() - this.listedAt >= LIST_AGAIN_AFTER_MS) {
       const listed = logFilesOf(this.path);
       // If nothing can be listed, the mount may be gone for a moment: keep what was read.
-      if (listed.length > 0)
+      if (listed.length > 0 && (this.logs.size === 0 || statOf(this.path)))
         this.logs = new Map(listed.map((file) => [file, this.logs.get(file) ?? new LogFile(file, this.options)]));
       this.listedAt = performance.now();
     }

@@ -3,7 +3,8 @@ import { statOf } from '../files/read';
 import { alertsOf } from '../metrics/alerts/alerts';
 import { patienceMs } from '../metrics/alerts/stall';
 import type { RunData } from '../metrics/compare/runData';
-import { mainReward } from '../metrics/groups';
+import { mainReward, type Column } from '../metrics/groups';
+import { perOwner } from '../metrics/remember';
 import type { MetricTable } from '../metrics/table';
 import { TableWindows } from '../metrics/window';
 import type { Interest } from '../protocol/logWorker';
@@ -20,6 +21,8 @@ type Settings = Pick<Interest, 'patterns' | 'stalledAfterMs'>;
 const MOST_WARNINGS = 20;
 const MOST_BRANCHES = 200;
 const CHECK_ALERTS_EVERY_MS = 2000;
+
+const mainRewardOf = perOwner((columns: Column[]) => mainReward(columns.map(({ key }) => key)));
 
 /** A run that the editor knows of. Its values stay in memory only while it trains or is on screen. */
 export class TrackedRun {
@@ -60,6 +63,10 @@ export class TrackedRun {
     return `${this.loaded.version} ${this.loaded.hasBeenRead} ${statOf(this.path) !== undefined}`;
   }
 
+  get table(): MetricTable {
+    return this.loaded.snapshot.table;
+  }
+
   get data(): RunData {
     return (this.source ??= new RunDataSource(this.loaded, this.settings.stalledAfterMs, () => this.wasSeenTraining))
       .data;
@@ -73,7 +80,7 @@ export class TrackedRun {
     const log = this.loaded;
     await log.poll(false, onProgress);
     const { table } = log.snapshot;
-    const key = mainReward(table.columns.map((column) => column.key));
+    const key = mainRewardOf(table.columns);
     const value = key === undefined ? undefined : table.points(key).values.at(-1);
     const state = lastWrite(log) > 0 ? stateOf(log, this.settings.stalledAfterMs) : null;
     // A log that was only just copied or checked out looks as if it were being written.

@@ -1,7 +1,9 @@
-// npm run bench [-- kl|logs] [--rounds N] [--device NAME]
+// npm run bench [-- kl|logs|compare|alerts] [--rounds N] [--device NAME]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { ensurePython, fail, installAndBuild } from '../../scripts/machine.mjs';
+import { benchAlerts } from './alerts.mjs';
+import { benchCompare } from './compare.mjs';
 import { benchKl } from './kl.mjs';
 import { benchLogs } from './logs.mjs';
 
@@ -9,10 +11,22 @@ const options = { rounds: { type: 'string', default: '3' }, device: { type: 'str
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 if (process.platform !== 'linux') fail('The benchmark reads peak memory from /proc, so it needs Linux.');
 installAndBuild();
-const settings = { python: ensurePython(), rounds: Number(values.rounds), device: values.device };
+const settings = {
+  // Only the benchmarks with a Python peer set it up.
+  get python() {
+    return ensurePython();
+  },
+  rounds: Number(values.rounds),
+  device: values.device,
+};
 console.log(
   `${cpus()[0].model}, ${availableParallelism()} cores, device ${values.device}, medians of ${values.rounds} rounds`,
 );
-for (const [name, bench] of Object.entries({ kl: benchKl, logs: benchLogs })) {
+for (const [name, bench] of Object.entries({
+  kl: benchKl,
+  logs: benchLogs,
+  compare: benchCompare,
+  alerts: benchAlerts,
+})) {
   if (positionals.length === 0 || positionals.includes(name)) await bench(settings);
 }

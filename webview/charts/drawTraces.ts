@@ -97,9 +97,9 @@ function drawMarks(
   };
   const painters: Record<Mark['kind'], (left: number, x: number) => void> = {
     checkpoint(left, x) {
-      if (isCrowded) return pen.fillRect(left - 0.5, area.bottom - 5, 1, 5);
-      const onLine = trace.scattered ? NaN : heightAt(trace.line, x, toY);
-      const top = Number.isFinite(onLine) ? onLine : area.bottom - 5;
+      const top = isCrowded || trace.scattered ? NaN : heightAt(trace.line, x, toY);
+      // With no line to sit on, a diamond would pass for a value.
+      if (!Number.isFinite(top)) return pen.fillRect(left - 1, area.bottom - 6, 2, 6);
       pen.strokeStyle = theme.background;
       polygon(pen, [
         [left, top - 5],

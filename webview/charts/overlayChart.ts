@@ -4,7 +4,7 @@ import { drawTraces, type StyledTrace } from './drawTraces';
 import type { Look } from './palette';
 import { pictureOf } from './picture';
 import { applyTheme } from './theme';
-import { tickLabel, timeUnit } from './ticks';
+import { logTicks, tickLabel, timeUnit } from './ticks';
 
 Chart.register(LinearScale, LineController, LineElement, LogarithmicScale, PointElement);
 
@@ -78,7 +78,11 @@ export class OverlayChart {
           },
           y: {
             ...axis,
-            ticks: { ...ticks, maxTicksLimit: 6, callback: tickLabel },
+            ticks: { ...ticks, maxTicksLimit: 7, autoSkip: false, callback: tickLabel },
+            afterBuildTicks: (scale: Scale) => {
+              if (scale.type === 'logarithmic')
+                scale.ticks = logTicks(scale.min, scale.max).map((value) => ({ value }));
+            },
             afterFit: (scale: Scale) => void (scale.width = Math.max(scale.width, Y_AXIS_WIDTH)),
           },
         },

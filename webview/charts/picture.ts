@@ -4,6 +4,7 @@ import { colourOf, dashOf, type Look } from './palette';
 import type { ChartTheme } from './theme';
 
 const [SCALE, MARGIN, LINE, SWATCH] = [2, 14, 20, 22];
+const [WIDTH, HEIGHT] = [720, 360];
 
 /** A PNG in base 64 that stands by itself: with a background, a title, a caption and a legend. */
 export function pictureOf(chart: Chart, theme: ChartTheme, title: string, caption: string, legend: Look[]): string {
@@ -14,28 +15,28 @@ export function pictureOf(chart: Chart, theme: ChartTheme, title: string, captio
   let [left, row] = [0, 0];
   const entries = legend.map((look) => {
     const width = SWATCH + 6 + pen.measureText(look.label).width + 16;
-    if (left > 0 && left + width > chart.width) [left, row] = [0, row + 1];
+    if (left > 0 && left + width > WIDTH) [left, row] = [0, row + 1];
     return { ...look, left: (left += width) - width, row };
   });
-  const legendTop = 2 * LINE + chart.height + LINE / 2;
-  canvas.width = SCALE * (chart.width + 2 * MARGIN);
+  const legendTop = 2 * LINE + HEIGHT + LINE / 2;
+  canvas.width = SCALE * (WIDTH + 2 * MARGIN);
   canvas.height = SCALE * (legendTop + (row + 0.5) * LINE + 2 * MARGIN);
   pen.fillStyle = theme.background;
   pen.fillRect(0, 0, canvas.width, canvas.height);
   pen.setTransform(SCALE, 0, 0, SCALE, SCALE * MARGIN, SCALE * MARGIN);
   Object.assign(pen, { fillStyle: theme.text, textBaseline: 'middle', font: `600 14px ${theme.font}`, lineWidth: 2 });
-  pen.fillText(title, 0, LINE / 2, chart.width);
+  pen.fillText(title, 0, LINE / 2, WIDTH);
   pen.font = font;
-  pen.fillText(caption, 0, 1.4 * LINE, chart.width);
+  pen.fillText(caption, 0, 1.4 * LINE, WIDTH);
 
-  const atRatio = (ratio: number): void => {
+  const redraw = (ratio: number, ...size: [number, number] | []): void => {
     chart.options.devicePixelRatio = ratio;
-    chart.resize();
+    chart.resize(...size);
     chart.update('none');
   };
-  atRatio(SCALE);
-  pen.drawImage(chart.canvas, 0, 2 * LINE, chart.width, chart.height);
-  atRatio(devicePixelRatio);
+  redraw(SCALE, WIDTH, HEIGHT);
+  pen.drawImage(chart.canvas, 0, 2 * LINE, WIDTH, HEIGHT);
+  redraw(devicePixelRatio);
 
   for (const entry of entries) {
     const top = legendTop + entry.row * LINE;

@@ -19,3 +19,23 @@ export function timeUnit(seconds: number): { seconds: number; name: string } {
   if (seconds <= 300) return { seconds: 1, name: 's' };
   return seconds <= 3 * 3600 ? { seconds: 60, name: 'min' } : { seconds: 3600, name: 'h' };
 }
+
+/** Round values spread along a logarithmic axis. Chart.js's own include the axis's ends, with all their digits. */
+export function logTicks(least: number, most: number): number[] {
+  const decades = Math.log10(most / least);
+  const within = (ticks: number[]): number[] => ticks.filter((tick) => tick >= least && tick <= most);
+  if (decades < 0.8) {
+    const rough = (most - least) / 5;
+    const unit = 10 ** Math.floor(Math.log10(rough));
+    const gap = unit * ([1, 2, 5].find((times) => times * unit >= rough) ?? 10);
+    return within(Array.from({ length: 7 }, (_, index) => (Math.floor(least / gap) + index) * gap));
+  }
+  const stride = Math.ceil(decades / 5);
+  const first = Math.floor(Math.log10(least) / stride) * stride;
+  const multiples = decades < 1.8 ? [1, 2, 5] : decades < 3 ? [1, 3] : [1];
+  return within(
+    Array.from({ length: 8 }, (_, index) => 10 ** (first + index * stride)).flatMap((power) =>
+      multiples.map((times) => times * power),
+    ),
+  );
+}

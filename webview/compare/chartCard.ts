@@ -1,4 +1,5 @@
 import {
+  OBJECTIVE,
   STEP_AXIS,
   TIME_AXIS,
   type ChartData,
@@ -109,9 +110,17 @@ export class ChartCard {
     this.metric = metric;
     const runs = this.host.model.view?.runs ?? [];
     const keys = [...new Set(metric.keys.filter((key) => key !== null))];
-    const isDerived = metric.id === 'objective';
+    const isDerived = metric.id === OBJECTIVE;
+    const betas = [...new Set(runs.flatMap(({ beta }) => beta ?? []))];
     setText(this.title, metric.title);
-    setText(this.keys, isDerived ? 'derived' : keys.length === 1 && keys[0] === metric.title ? '' : keys.join(' · '));
+    setText(
+      this.keys,
+      isDerived
+        ? `derived, with β = ${betas.join(' · ') || 'the trainer’s'}`
+        : keys.length === 1 && keys[0] === metric.title
+          ? ''
+          : keys.join(' · '),
+    );
     this.title.title = [metric.title, metric.description].filter(Boolean).join('\n');
     this.keys.title = runs
       .map(({ name, objective }, run) => `${name}: ${isDerived ? objective : (metric.keys[run] ?? 'not logged')}`)
@@ -179,7 +188,8 @@ export class ChartCard {
     const counts = traces.map(({ n: [least, most] }) => (least === most ? least : `${least} to ${most}`));
     return [
       state.options.groupBy !== null && traces.length > 0 && `Mean ± std, n = ${counts.join(', ')}.`,
-      lacking.length > 0 && `None for ${named(lacking)}.`,
+      state.charts.smoothing > 0 && traces.some(({ raw }) => !raw) && 'Too few evaluations to smooth.',
+      lacking.length > 0 && `${this.metric.id === OBJECTIVE ? 'None for' : 'Not logged by'} ${named(lacking)}.`,
       withoutX.length > 0 && `No ${this.axisName} for ${named(withoutX)}.`,
       this.isLog &&
         traces.some(({ line, raw }) => (raw ?? line).y.some((value) => value <= 0)) &&

@@ -1,4 +1,4 @@
-import { caveatsOf } from '../../src/metrics/compare/report';
+import { problemsOf } from '../../src/metrics/compare/report';
 import { ALERT_TITLES } from '../../src/protocol/alerts';
 import type { ComparisonView } from '../../src/protocol/compare';
 import { swatch } from '../charts/palette';
@@ -37,7 +37,7 @@ export class ChartsPage {
     const refusals =
       state.options.beta === null ? [] : view.runs.filter(({ objective }) => objective.startsWith('None'));
     const messages = [
-      ...caveatsOf(view),
+      ...problemsOf(view),
       ...refusals.map(({ name, objective }) => `Reward − β·KL of ${name}. ${objective}`),
     ];
     this.notices.show(messages, () => notices(messages));
@@ -46,13 +46,14 @@ export class ChartsPage {
     this.grid.update();
   }
 
-  private drawAlerts({ runs }: ComparisonView): void {
+  private drawAlerts({ runs, notes }: ComparisonView): void {
     const alerts = runs.flatMap(({ name, alerts: own }, run) => own.map((alert) => ({ ...alert, name, run })));
     const isReading = runs.some(({ status }) => status === 'reading');
-    this.alerts.show([alerts, isReading], () => {
+    this.alerts.show([alerts, isReading, notes], () => {
+      const remarks = notes.map((note) => element('p', { class: 'quiet remark' }, note));
       if (alerts.length === 0)
-        return [element('p', { class: 'quiet' }, isReading ? 'Reading the logs…' : 'No alerts.')];
-      return alerts.map(({ kind, step, evidence, metric, name, run }) =>
+        return [element('p', { class: 'quiet' }, isReading ? 'Reading the logs…' : 'No alerts.'), ...remarks];
+      const boxes = alerts.map(({ kind, step, evidence, metric, name, run }) =>
         element(
           'div',
           { class: 'alert' },
@@ -65,6 +66,7 @@ export class ChartsPage {
           element('div', { class: 'quiet' }, evidence),
         ),
       );
+      return [...boxes, ...remarks];
     });
   }
 }

@@ -27,7 +27,10 @@ function foldedText(text: string, keep: 'start' | 'end'): HTMLElement {
   return element('div', { class: 'sample-text' }, body, ' ', toggle);
 }
 
-function responseRow({ text, reward, advantage, trainerAdvantage, parts }: RolloutResponse): HTMLElement {
+function responseRow(
+  { text, reward, advantage, trainerAdvantage, parts }: RolloutResponse,
+  hasTrainers: boolean,
+): HTMLElement {
   const sign = Math.sign(advantage ?? 0);
   return element(
     'tr',
@@ -38,14 +41,17 @@ function responseRow({ text, reward, advantage, trainerAdvantage, parts }: Rollo
       { class: sign > 0 ? 'better' : sign < 0 ? 'worse' : 'quiet' },
       `${sign > 0 ? '+' : ''}${shown(advantage)}`,
     ),
-    element('td', { class: 'quiet' }, shown(trainerAdvantage)),
+    ...(hasTrainers ? [element('td', { class: 'quiet' }, shown(trainerAdvantage))] : []),
     element('td', { class: 'text' }, foldedText(text, 'start')),
   );
 }
 
 function groupBlock({ prompt, mean, varies, responses }: RolloutGroup): HTMLElement {
   const flag = varies === false ? [element('span', { class: 'badge stalled' }, 'no gradient')] : [];
-  const headers = ['Reward', 'Advantage', 'Trainer’s'].map((header) => element('th', { scope: 'col' }, header));
+  const hasTrainers = responses.some(({ trainerAdvantage }) => trainerAdvantage !== null);
+  const headers = ['Reward', 'Advantage', ...(hasTrainers ? ['Trainer’s'] : [])].map((header) =>
+    element('th', { scope: 'col' }, header),
+  );
   return element(
     'article',
     { class: 'rollout-group' },
@@ -60,7 +66,7 @@ function groupBlock({ prompt, mean, varies, responses }: RolloutGroup): HTMLElem
       'table',
       {},
       element('thead', {}, element('tr', {}, ...headers, element('th', { scope: 'col', class: 'text' }, 'Response'))),
-      element('tbody', {}, ...responses.map(responseRow)),
+      element('tbody', {}, ...responses.map((response) => responseRow(response, hasTrainers))),
     ),
   );
 }

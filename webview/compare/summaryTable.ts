@@ -7,7 +7,7 @@ import { Section } from '../views/tableStatus';
 import type { CompareModel } from './model';
 
 function valueCell(view: ComparisonView, row: SummaryRow, run: number): HTMLElement {
-  const { value, difference, detail } = cellText(view, row, run);
+  const { value, difference, step } = cellText(view, row, run);
   const cell = row.cells[run];
   const gain = Math.sign(cell?.difference ?? 0) * { higher: 1, lower: -1, neither: 0 }[row.better ?? 'neither'];
   const title = cell
@@ -22,7 +22,7 @@ function valueCell(view: ComparisonView, row: SummaryRow, run: number): HTMLElem
     ' ',
     element('span', { class: `difference ${gain > 0 ? 'better' : gain < 0 ? 'worse' : 'quiet'}` }, difference),
     ' ',
-    element('span', { class: 'detail quiet' }, detail),
+    element('span', { class: 'detail quiet' }, step),
   );
 }
 
@@ -58,7 +58,7 @@ export class SummaryTable {
       ...runs.map(({ name, path }, run) => {
         const open = link(name, () => send({ type: 'command', name: 'openRun', run }));
         open.title = `Open ${path}`;
-        const choose = link('set as baseline', () => model.choose({ baseline: path }));
+        const choose = link('make baseline', () => model.choose({ baseline: path }));
         choose.ariaLabel = `Make ${name} the baseline`;
         const role =
           runs.length === 1 ? [] : [element('span', { class: 'role quiet' }, run === baseline ? 'baseline' : choose)];

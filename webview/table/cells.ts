@@ -33,7 +33,7 @@ export function headerRows(
     compared
       ? [
           element('span', { class: 'line quiet' }, compared.key),
-          element('span', { class: 'line' }, swatch(colourOf(compared.run)), compared.runName),
+          element('span', {}, swatch(colourOf(compared.run)), compared.runName),
         ]
       : breakable(key);
   const header = (place: number, title: string, ...content: Child[]): HTMLElement =>

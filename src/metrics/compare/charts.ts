@@ -16,6 +16,8 @@ import { aggregate } from './grouping';
 
 /** About two screenfuls of charts. */
 const METRICS_REMEMBERED = 24;
+/** A moving average of so few evaluations would only lag behind them. */
+const FEW_EVALUATIONS = 30;
 
 function extentOf(axes: ArrayLike<number>[]): [number, number] | null {
   let [least, most] = [Infinity, -Infinity];
@@ -49,7 +51,7 @@ export class Charts {
         data.withoutX.push(group.id);
         continue;
       }
-      const trace = traceOf(curve, range, request.smoothing, request.buckets);
+      const trace = traceOf(curve, range, this.smoothingOf(request, curve), request.buckets);
       data.traces.push({
         ...trace,
         group: group.id,
@@ -62,7 +64,14 @@ export class Charts {
   readout(request: CurveRequest & { at: number }): Readout[] {
     return this.shown(request)
       .filter(({ curve }) => curve.x.length > 0)
-      .map(({ group, curve }) => ({ group: group.id, ...readoutOf(curve, request.at, request.smoothing) }));
+      .map(({ group, curve }) => ({
+        group: group.id,
+        ...readoutOf(curve, request.at, this.smoothingOf(request, curve)),
+      }));
+  }
+
+  private smoothingOf({ metric, smoothing }: CurveRequest, { steps }: Curve): number {
+    return steps.length <= FEW_EVALUATIONS && this.comparison.metric(metric)?.group === 'eval' ? 0 : smoothing;
   }
 
   private shown({ metric, x, hidden }: CurveRequest): { group: RunGroup; index: number; curve: Curve }[] {

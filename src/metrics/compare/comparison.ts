@@ -105,6 +105,7 @@ export class Comparison {
       ],
       alerts: this.alertsOf(run),
       objective: this.objectives[run].note,
+      beta: this.objectives[run].beta,
       configFiles: config.files,
     }));
     return {

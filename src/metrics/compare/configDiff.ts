@@ -5,13 +5,19 @@ import type { RunConfig } from './runData';
 export const INCIDENTAL =
   /(^|[._])(dir|(run|exp|experiment|job|wandb)_?(name|id)|(log|save|output|ckpt|checkpoint)_(path|file|folder)|logdir|hub_model_id|port|master_addr|resume_from_checkpoint|timestamp)$|^name$/i;
 
+/** False if the runs that have the setting agree on it. */
+export function conflicts(values: (string | null)[]): boolean {
+  return new Set(values.filter((value) => value !== null)).size > 1;
+}
+
 /** Only what differs. A run with no known settings is no cause for a difference. */
 export function diffConfigs(configs: RunConfig[]): ConfigDiff {
   const known = configs.filter(({ values }) => values.size > 0);
   const keys = [...new Set(known.flatMap(({ values }) => [...values.keys()]))];
   const valuesOf = (key: string): Set<string | undefined> => new Set(known.map(({ values }) => values.get(key)));
-  // Settings that all have come before those that some lack, and paths come last.
-  const rank = (key: string): number => (valuesOf(key).has(undefined) ? 2 : Number(INCIDENTAL.test(key)));
+  // Values that conflict come first, then paths, then settings that some runs only lack.
+  const rank = (key: string): number =>
+    conflicts(configs.map(({ values }) => values.get(key) ?? null)) ? Number(INCIDENTAL.test(key)) : 2;
   const rows = keys
     .filter((key) => configs.length === 1 || valuesOf(key).size > 1)
     .map((key) => ({ key, rank: rank(key) }))

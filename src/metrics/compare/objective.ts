@@ -17,11 +17,18 @@ export interface Objective {
   points: Points | undefined;
   /** False if β is 0, so that it only repeats the reward. */
   isPenalised: boolean;
+  /** A number, or the key under which the trainer logs it. */
+  beta: string | null;
   /** Its formula, or why there is none. */
   note: string;
 }
 
-const refused = (reason: string): Objective => ({ points: undefined, isPenalised: false, note: `None: ${reason}.` });
+const refused = (reason: string): Objective => ({
+  points: undefined,
+  isPenalised: false,
+  beta: null,
+  note: `None: ${reason}.`,
+});
 const spelled = ({ value, source }: Beta): string => (typeof value === 'number' ? String(value) : source);
 
 /** Reward − β·KL for a whole response, or why it cannot be had. */
@@ -62,7 +69,13 @@ export const objectiveOf = perOwner((run: RunData, roles: Roles, userBeta: numbe
     per === 'token' ? combine(whole.points, pointsOfRole(run, roles, 'length'), (a, b) => a / b) : whole.points;
   if (points.steps.length === 0) return refused('no step logs all its parts');
   const beta = chosen ?? trainerBeta(run, roles);
-  const formula = per === 'token' ? `(${whole.formula}) ÷ ${length}` : whole.formula;
+  const formula =
+    per === 'token' ? `${whole.formula === reward ? reward : `(${whole.formula})`} ÷ ${length}` : whole.formula;
   const origin = beta && !chosen ? `; β = ${spelled(beta)}, from ${beta.source}` : '';
-  return { points, isPenalised: beta?.value !== 0 || chosen !== undefined, note: `${formula}${origin}.` };
+  return {
+    points,
+    isPenalised: beta?.value !== 0 || chosen !== undefined,
+    beta: beta ? spelled(beta) : null,
+    note: `${formula}${origin}.`,
+  };
 });

@@ -1,7 +1,7 @@
 // How a run's trainer charges for KL: its coefficient, the KL that it logs, and whether the reward has already paid.
 import type { Per } from '../../protocol/results';
 import type { Roles } from '../meaning/roles';
-import { combine, filtered, type Points } from '../series';
+import { between, combine, filtered, type Points } from '../series';
 import { median } from '../statistics';
 import { numberSetting, pointsOfRole, rewardFunctions, rewardWeights, type RunData } from './runData';
 
@@ -37,6 +37,7 @@ const SWITCHED_BETAS = [
   ['use_kl_loss', 'kl_loss_coef'],
 ];
 const ROWS_COMPARED = 200;
+const MOST_REORDERED = 5;
 
 function loggedBeta({ table }: RunData, keys: string[]): Beta | undefined {
   const key = keys.find((each) => table.points(each).steps.length > 0);
@@ -110,29 +111,45 @@ export function referenceKl(run: RunData, roles: Roles, per: Per): Derived | str
   };
 }
 
-/** TRL's RLOO logs the same keys as GRPO, but its reward is less than its functions' sum by β·KL. */
-function betaInReward(run: RunData, roles: Roles): number | undefined {
-  const keys = [...rewardFunctions(run).values()];
-  const kl = referenceKl(run, roles, 'sequence');
-  const weights = rewardWeights(run);
-  // The log need not have the functions in the order of their weights.
-  if (keys.length === 0 || typeof kl === 'string' || weights?.some((weight) => weight !== weights[0])) return undefined;
-  const gap = keys.reduce(
-    (rest, key) => combine(rest, run.table.points(key), (sum, part) => sum + (weights?.[0] ?? 1) * part),
-    timesBeta(pointsOfRole(run, roles, 'reward'), { value: -1 }),
+function orders(items: number[]): number[][] {
+  if (items.length < 2) return [items];
+  return [...new Set(items)].flatMap((first) =>
+    orders(items.toSpliced(items.indexOf(first), 1)).map((rest) => [first, ...rest]),
   );
-  return gap.steps.length >= 5 ? constantRatio(gap, kl.points) : undefined;
 }
 
-/** Undefined if the run's main reward is the score before any KL penalty. */
+/** How far the reward falls short of its functions' weighted sum, in the latest rows. */
+function gapToFunctions(run: RunData, roles: Roles): Points | undefined {
+  const parts = [...rewardFunctions(run).values()].map((key) => run.table.points(key));
+  const weights = rewardWeights(run) ?? parts.map(() => 1);
+  if (parts.length === 0 || weights.length !== parts.length) return undefined;
+  const reward = pointsOfRole(run, roles, 'reward');
+  const negated = timesBeta(between(reward, reward.steps.at(-ROWS_COMPARED) ?? -Infinity, Infinity), { value: -1 });
+  const gapWith = (order: number[]): Points =>
+    parts.reduce(
+      (rest, part, index) =>
+        combine(rest, between(part, negated.steps[0], Infinity), (sum, score) => sum + order[index] * score),
+      negated,
+    );
+  const size = ({ values }: Points): number => median([...values].map(Math.abs));
+  // A log need not have the functions in the order of their weights, so the order that fits best is taken.
+  return (weights.length <= MOST_REORDERED ? orders(weights) : [weights])
+    .map(gapWith)
+    .reduce((best, gap) => (size(gap) < size(best) ? gap : best));
+}
+
+/**
+ * Undefined if the run's main reward is the score before any KL penalty. Whether `reward` is depends on the trainer and
+ * its version, so the numbers decide: one that has paid falls short of its functions' sum by β·KL.
+ */
 export function penaltyInReward(run: RunData, roles: Roles): { beta: Beta | undefined } | undefined {
-  const { values } = run.config;
-  const isRloo =
-    values.get('_class') === 'RLOOConfig' || (values.has('normalize_advantages') && values.has('num_generations'));
   const beta = trainerBeta(run, roles);
-  if (roles.rewardIsPenalised || (isRloo && !roles.keys.penalisedReward)) return { beta };
-  const ratio = betaInReward(run, roles);
-  if (ratio === undefined) return undefined;
-  if (!beta) return { beta: { value: Number(ratio.toPrecision(2)), source: 'the gap to its reward functions' } };
-  return typeof beta.value === 'number' && Math.abs(ratio / beta.value - 1) < 0.2 ? { beta } : undefined;
+  if (roles.rewardIsPenalised) return { beta };
+  const gap = gapToFunctions(run, roles);
+  const kl = gap && referenceKl(run, roles, 'sequence');
+  const ratio = gap && typeof kl === 'object' ? constantRatio(gap, kl.points) : undefined;
+  if (!gap || ratio === undefined) return undefined;
+  if (beta) return typeof beta.value === 'number' && Math.abs(ratio / beta.value - 1) < 0.2 ? { beta } : undefined;
+  const inferred = { value: Number(ratio.toPrecision(2)), source: 'the gap to its reward functions' };
+  return gap.steps.length >= 5 ? { beta: inferred } : undefined;
 }

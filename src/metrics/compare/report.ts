@@ -2,7 +2,10 @@
 import { ALERT_TITLES, type Alert } from '../../protocol/alerts';
 import type { ComparisonView, SummaryRow, TradeOff } from '../../protocol/compare';
 import { formatNumber, unitLabel } from '../../protocol/labels';
+import { conflicts } from './configDiff';
 import { groupFigure } from './grouping';
+
+const MOST_LACKING = 15;
 
 export function formatSeconds(seconds: number): string {
   const size = Math.abs(seconds);
@@ -13,35 +16,34 @@ export function formatSeconds(seconds: number): string {
 export interface CellText {
   value: string;
   difference: string;
-  /** The step, unless it is the run's last, and the key, where the runs' keys differ. */
-  detail: string;
+  /** Empty for the run's last step. */
+  step: string;
+  /** Empty where all runs have the same key. */
+  key: string;
 }
 
 export function cellText({ summary }: ComparisonView, { id, cells, keys }: SummaryRow, run: number): CellText {
   const cell = cells[run];
-  if (!cell) return { value: '–', difference: '', detail: '' };
+  if (!cell) return { value: '–', difference: '', step: '', key: '' };
   const format = id === 'seconds' ? formatSeconds : formatNumber;
   const { value, difference, step } = cell;
   const lastStep = summary.find((row) => row.id === 'steps')?.cells[run]?.value;
-  const details = [
-    step !== null && (step !== lastStep || id.startsWith('best')) && `step ${step}`,
-    new Set(keys.filter((key) => key !== null)).size > 1 && keys[run],
-  ];
   return {
     value: format(value),
     difference:
       difference === null || Number.isNaN(difference)
         ? ''
         : `${difference < 0 ? '−' : difference > 0 ? '+' : '±'}${format(Math.abs(difference))}`,
-    detail: details.filter(Boolean).join(', '),
+    step: step !== null && (step !== lastStep || id.startsWith('best')) ? `step ${step}` : '',
+    key: new Set(keys.filter((key) => key !== null)).size > 1 ? (keys[run] ?? '') : '',
   };
 }
 
 /** With a header row. */
 export function summaryCells(view: ComparisonView): string[][] {
   const { runs, baseline, summary } = view;
-  const inOne = ({ value, difference, detail }: CellText): string =>
-    [value, difference && `(${difference})`, detail && `· ${detail}`].filter(Boolean).join(' ');
+  const inOne = ({ value, difference, step, key }: CellText): string =>
+    [value, difference && `(${difference})`, step && `· ${step}`, key && `· ${key}`].filter(Boolean).join(' ');
   return [
     ['', ...runs.map(({ name }, run) => (run === baseline && runs.length > 1 ? `${name} (baseline)` : name))],
     ['State', ...runs.map(({ status }) => status)],
@@ -63,10 +65,16 @@ export function groupCells({ groups, summary }: ComparisonView): string[][] {
   ];
 }
 
+/** Runs of different trainers lack hundreds of each other's settings, so a long list of those is cut. */
 export function configCells({ runs, config }: ComparisonView): string[][] {
+  const lacking = config.rows.filter(({ values }) => !conflicts(values)).length;
+  const leftOut = lacking > MOST_LACKING ? lacking : 0;
   return [
     ['Setting', ...runs.map(({ name }) => name)],
-    ...config.rows.map(({ key, values }) => [key, ...values.map((value) => value ?? '–')]),
+    ...config.rows
+      .slice(0, config.rows.length - leftOut)
+      .map(({ key, values }) => [key, ...values.map((value) => value ?? '–')]),
+    ...(leftOut > 0 ? [[`(and ${leftOut} that only some runs have)`, ...runs.map(() => '')]] : []),
   ];
 }
 
@@ -74,14 +82,10 @@ export function alertLine(runName: string, { kind, step, evidence }: Alert): str
   return `${runName}, step ${step}: ${ALERT_TITLES[kind]}. ${evidence}`;
 }
 
-/** Every run's problem and warnings, and the comparison's own notes. */
-export function caveatsOf({ runs, notes }: ComparisonView): string[] {
-  return [
-    ...runs.flatMap(({ name, problem, warnings }) =>
-      [...(problem ? [problem] : []), ...warnings].map((text) => `${name}: ${text}`),
-    ),
-    ...notes,
-  ];
+export function problemsOf({ runs }: ComparisonView): string[] {
+  return runs.flatMap(({ name, problem, warnings }) =>
+    [...(problem ? [problem] : []), ...warnings].map((text) => `${name}: ${text}`),
+  );
 }
 
 export function bestLine({ best, budget, per, rankedBy, candidates, runs }: TradeOff, names: string[]): string {
@@ -113,6 +117,6 @@ export function markdownOf(view: ComparisonView): string {
       'Alerts',
       view.runs.flatMap(({ name, alerts }) => alerts.map((alert) => alertLine(name, alert))),
     ),
-    ...list('Notes', caveatsOf(view)),
+    ...list('Notes', [...problemsOf(view), ...view.notes]),
   ].join('\n\n')}\n`;
 }

@@ -38,15 +38,17 @@ export interface RunData {
   wasSeenTraining: boolean;
 }
 
-const rolesOfColumns = perOwner((columns: Column[], bareKl: Per | null) =>
+const rolesOfColumns = perOwner((columns: Column[], userUnit: Per | null, configuredUnit: Per | undefined) =>
   rolesOf(
     columns.map(({ key }) => key),
-    bareKl,
+    userUnit,
+    configuredUnit,
   ),
 );
 
-export function rolesIn({ table }: RunData, bareKl: Per | null = null): Roles {
-  return rolesOfColumns(table.columns, bareKl);
+export function rolesIn({ table, config }: RunData, bareKl: Per | null = null): Roles {
+  // ms-swift logs TRL's keys, but with this setting its `kl` is a sum over each response.
+  return rolesOfColumns(table.columns, bareKl, config.values.get('kl_in_reward') === 'true' ? 'sequence' : undefined);
 }
 
 export function pointsOfRole(run: RunData, roles: Roles, role: Role): Points {

@@ -94,7 +94,7 @@ export function tradeOffOf(comparison: Comparison): TradeOff {
   const isMixed = new Set(runs.flatMap(({ source }) => source ?? [])).size > 1;
   const notes = [
     isMixed &&
-      'Some runs have exact KL on your sets and others the trainer’s estimate on its rollouts. These are different measures: compute KL for all runs to compare like with like.',
+      'Exact KL on your sets and a trainer’s estimate on its rollouts are different measures. Compute KL for all runs to compare like with like.',
     withoutKl > 0 && `Left out: ${countOf(withoutKl, 'checkpoint')} with no KL at that very step.`,
     unranked > 0 &&
       `Not ranked: ${countOf(unranked, 'checkpoint')} with no ${rankedBy === 'reward' ? 'reward' : 'eval score'} at that very step.`,

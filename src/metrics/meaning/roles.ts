@@ -77,7 +77,8 @@ function unitOfBareKl(has: (name: string, statistic?: Statistic) => boolean): Pe
   return has('rlhf reward') && has('kl reward') ? 'sequence' : undefined;
 }
 
-export function rolesOf(runKeys: string[], userUnit: Per | null = null): Roles {
+/** A bare `kl` goes by what the settings imply, else by the trainer that the keys show, else by the user's word. */
+export function rolesOf(runKeys: string[], userUnit: Per | null, configuredUnit: Per | undefined): Roles {
   const metrics = readRun(runKeys);
   const training = metrics.filter(({ isEval }) => !isEval);
   const find = (name: string, statistic: Statistic = 'mean'): string | undefined =>
@@ -96,7 +97,7 @@ export function rolesOf(runKeys: string[], userUnit: Per | null = null): Roles {
   }
   give('evalScore', mainEvalScore(metrics)?.key);
 
-  const knownUnit = unitOfBareKl((name, statistic) => find(name, statistic) !== undefined);
+  const knownUnit = configuredUnit ?? unitOfBareKl((name, statistic) => find(name, statistic) !== undefined);
   const bareKl = find('kl') ?? find('kl divergence') ?? find('ref kl') ?? find('kl ref');
   const giveBareKl = (unit: Per): void => give(unit === 'token' ? 'klPerToken' : 'klPerSequence', bareKl);
   if (knownUnit) giveBareKl(knownUnit);

@@ -1,0 +1,302 @@
+import { spawn } from 'node:child_process';
+import { existsSync, openSync, readFileSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { startEditor } from '../support/codeServer.mjs';
+import { copySample, readJson, ROOT, runCli, scratchFolder, write } from '../support/helpers';
+import { workbench } from '../support/workbench.mjs';
+
+const patiently = { timeout: 60_000 };
+const errors = [];
+let editor, page, ui, workspace, trainer;
+
+const trainUpTo = (step) => trainer.stdin.write(`${step}\n`);
+
+beforeAll(async () => {
+  workspace = copySample();
+  const live = join(workspace, 'verl-live');
+  const stdio = ['pipe', openSync(write(join(live, 'train.log'), ''), 'a'), 'inherit'];
+  trainer = spawn(process.execPath, [join(ROOT, 'test/support/liveTrainer.mjs'), live], { stdio });
+  trainUpTo(50);
+  const settings = { 'workbench.colorTheme': 'Dark Modern' };
+  editor = await startEditor({ home: scratchFolder(), vsix: join(ROOT, 'dist/runlens.vsix'), settings });
+  ({ page } = editor);
+  page.on('pageerror', (error) => /webview\.js/.test(error.stack) && errors.push(error.stack));
+  page.on('console', (message) => /webview\.js/.test(message.location().url) && errors.push(message.text()));
+  ui = workbench(editor);
+  await editor.open(workspace);
+});
+afterEach(async ({ task }) => {
+  if (task.result.state === 'fail') await ui.screenshot(`failed ${task.name.slice(0, 40)}`);
+  expect(errors).toEqual([]);
+});
+afterAll(async () => {
+  trainer?.kill();
+  await editor?.stop();
+});
+
+const run = (name) => page.getByRole('treeitem', { name });
+const openTab = (name) => ui.view.getByRole('tab', { name }).click();
+const press = (name) => ui.view.getByRole('button', { name }).click();
+const card = (title) => ui.view.getByRole('figure', { name: title, exact: true });
+const plot = (title) => card(title).getByRole('img');
+const described = (title) => plot(title).getAttribute('aria-label');
+const titles = () => ui.view.locator('.chart-grid strong').allInnerTexts();
+const rowsOf = (name) =>
+  ui.view
+    .getByRole('table', { name, exact: true })
+    .evaluate((table) =>
+      [...table.rows].map((row) => [...row.cells].map((cell) => cell.innerText.replace(/\s+/g, ' ').trim())),
+    );
+const summary = async (label) => (await rowsOf('Summary')).find(([first]) => first === label)?.slice(1);
+const field = (name) => ui.view.getByRole('textbox', { name, exact: true });
+
+async function choose(name, option) {
+  await ui.view.getByRole('combobox', { name, exact: true }).click();
+  await ui.view.getByRole('option', { name: option, exact: true }).click();
+}
+
+async function saveAs(name) {
+  const file = join(workspace, name);
+  await ui.typePath(file);
+  await ui.notification(name).waitFor();
+  await ui.command('Notifications: Clear All Notifications');
+  return file;
+}
+
+async function screenshot(name) {
+  await expect.poll(() => ui.view.locator('[aria-busy=true]:visible').count(), patiently).toBe(0);
+  await ui.screenshot(`compare-${name}`);
+}
+
+test('runs selected in the tree are summarised side by side, against a baseline', async () => {
+  await page.getByRole('tab', { name: 'RunLens' }).click();
+  await run(/^verl-live, step 50/).waitFor();
+  for (const name of [/^grpo-beta-0, step/, /^grpo-beta-0\.2, step/, /^verl-live/])
+    await run(name).click({ modifiers: ['Control'] });
+  await page.getByRole('button', { name: 'Compare runs' }).click();
+  await expect.poll(() => summary('State'), patiently).toEqual(['finished', 'finished', 'running']);
+  expect(await summary('Steps')).toEqual(['160', '160 ±0', '50 −110']);
+  expect((await summary('Last reward')).slice(0, 2)).toEqual(['0.9313', '0.8477 −0.08359']);
+  await press('Make grpo-beta-0.2 the baseline');
+  await expect.poll(async () => (await summary('Last reward'))[0], patiently).toBe('0.9313 +0.08359');
+  await press('Make grpo-beta-0 the baseline');
+});
+
+test('charts line trainers up by meaning, keep kinds of KL apart, and are drawn only when on screen', async () => {
+  expect((await titles()).slice(0, 2)).toEqual(['Reward', 'Reward − β·KL, per sequence']);
+  await expect
+    .poll(() => described('Reward'), patiently)
+    .toBe('Reward by step from 0 to 160, 3 lines; marks: checkpoint');
+  expect(await card('Reward').locator('.keys').innerText()).toBe('reward · critic/score/mean');
+  expect(await card('KL to the reference, per token').locator('.keys').innerText()).toBe('kl · actor/kl_loss');
+  expect(await card('KL to the old policy').locator('.keys').innerText()).toBe('actor/ppo_kl');
+  expect((await titles()).length).toBeGreaterThan(30);
+  expect(await ui.view.locator('.chart-grid canvas').count()).toBeLessThanOrEqual(9);
+  await ui.view.getByRole('checkbox', { name: 'Main metrics' }).click();
+  await expect.poll(async () => (await titles()).length, patiently).toBe(6);
+});
+
+test('the view follows the live run, whose reward hacking raises one notification that leads to the chart', async () => {
+  trainUpTo(140);
+  await expect.poll(async () => (await summary('Steps'))[2], patiently).toBe('140 −20');
+  const notification = ui.notification('Possible reward hacking');
+  await notification.waitFor();
+  await ui.screenshot('compare-notification');
+  await notification.getByRole('button', { name: 'Show chart' }).click();
+  await page.getByRole('tab', { name: 'RunLens: verl-live', selected: true }).waitFor();
+  await ui.view
+    .locator('.revealed')
+    .getByRole('img', { name: /^Eval score by step .* 1 line; marks: checkpoint, alert/ })
+    .waitFor();
+  await screenshot('single');
+  await ui.command('View: Close Editor');
+  trainUpTo(150);
+  await expect.poll(async () => (await summary('Steps'))[2], patiently).toBe('150 −10');
+  expect(await ui.view.getByRole('region', { name: 'Alerts' }).innerText()).toMatch(
+    /critic\/score\/mean rose from .* while val-core.* fell from/,
+  );
+  expect(await notification.count()).toBe(0);
+});
+
+test('one cursor and one zoom serve all charts, and the readout has logged values', async () => {
+  await expect.poll(() => described('Entropy'), patiently).toMatch(/3 lines/);
+  const { x, y, width, height } = await plot('Reward').boundingBox();
+  await page.mouse.move(x + width - 13, y + height / 2);
+  await expect
+    .poll(() => ui.view.getByRole('tooltip').innerText(), patiently)
+    .toMatch(/verl-live\s+150\s.*grpo-beta-0\s+160\s+0\.9313.*grpo-beta-0\.2\s+160\s+0\.8477/s);
+  expect(await ui.view.locator('.cursor:visible').count()).toBe(6);
+  await screenshot('cursor');
+
+  const range = async () =>
+    /from ([\d.]+) to ([\d.]+)/
+      .exec(await described('Entropy'))
+      .slice(1)
+      .map(Number);
+  const drag = async (from, to) => {
+    await page.mouse.move(x + from * width, y + height / 2);
+    await page.mouse.down();
+    await page.mouse.move(x + to * width, y + height / 2, { steps: 8 });
+    await page.mouse.up();
+  };
+  await drag(0.5, 0.7);
+  await expect.poll(async () => (await range())[0], patiently).toBeGreaterThan(50);
+  const [start, end] = await range();
+  expect(end).toBeLessThan(120);
+  await page.keyboard.down('Shift');
+  await drag(0.4, 0.8);
+  await page.keyboard.up('Shift');
+  await expect.poll(async () => (await range())[0], patiently).toBeLessThan(start - 10);
+  await plot('Reward').focus();
+  await page.keyboard.press('0');
+  await expect.poll(range, patiently).toEqual([0, 160]);
+});
+
+test('the x axis can be wall time or a metric, the scale logarithmic, and runs hidden or grouped', async () => {
+  await choose('X axis', 'wall time');
+  await expect.poll(() => described('Reward'), patiently).toMatch(/^Reward by wall time from 0 to 60\b.*3 lines/);
+  await ui.view.getByRole('checkbox', { name: 'Log scale' }).click();
+  await screenshot('time-log');
+  await ui.view.getByRole('checkbox', { name: 'Log scale' }).click();
+  await choose('X axis', 'KL to the reference, per token');
+  await expect
+    .poll(() => card('Reward').innerText(), patiently)
+    .toContain('No KL to the reference, per token for grpo-beta-0.');
+  await screenshot('by-kl');
+  await choose('X axis', 'step');
+
+  const chip = ui.view.getByRole('group', { name: 'Legend' }).getByRole('button', { name: 'verl-live' });
+  await chip.click();
+  await expect.poll(() => described('Reward'), patiently).toMatch(/by step .* 2 lines/);
+  await chip.click();
+  await choose('Group by', 'learning_rate');
+  await expect.poll(() => card('Reward').innerText(), patiently).toContain('Mean ± std, n = 2, 1.');
+  expect((await rowsOf('Groups')).find(([label]) => label === 'Last reward')[1]).toBe('0.8895 ± 0.05911');
+  await screenshot('grouped');
+  await choose('Group by', 'nothing');
+});
+
+test('the table has each run at the same step, blank where it logged nothing, and β sets the derived column', async () => {
+  await field('β').fill('0.5');
+  await openTab('Table');
+  const row = async (step) => {
+    const cells = ui.view.locator('.steps tbody tr').filter({ has: ui.view.getByRole('rowheader', { name: step }) });
+    return (await cells.getByRole('gridcell').allInnerTexts()).slice(0, 4);
+  };
+  const last = readJson(join(workspace, 'grpo-beta-0.2/trainer_state.json')).log_history.findLast(({ kl }) => kl);
+  const objective = last.reward - 0.5 * last.kl * last['completions/mean_length'];
+  await expect.poll(() => row('160'), patiently).toEqual(['0.9313', '0.8477', '', objective.toPrecision(4)]);
+  expect((await row('149')).map(Boolean)).toEqual([false, false, true, false]);
+  await field('β').fill('');
+  await expect.poll(async () => (await row('160'))[3], patiently).toBe('0.9313');
+  await screenshot('table');
+});
+
+test('computed KL reaches the trade-off, which names the best checkpoint within a budget', async () => {
+  await openTab('Reward vs KL');
+  await ui.view.getByText(/^No KL: it logs no KL/).waitFor();
+  const checkpoints = ['grpo-beta-0', 'grpo-beta-0.2'].flatMap((name) =>
+    [40, 80, 120, 160].map((step) => `${name}/checkpoint-${step}`),
+  );
+  const flags = ['--ref', 'base', '--on-task', 'sets/on-task-addition.jsonl', '--device', 'cpu'];
+  expect((await runCli(['kl', ...checkpoints, ...flags], { cwd: workspace })).status).toBe(0);
+  await choose('Unit', 'per token');
+  await choose('KL', 'exact only');
+  const exact = readJson(join(ROOT, 'test/fixtures/sample-kl.json'))['grpo-beta-0.2/checkpoint-120'][
+    'on-task-addition'
+  ];
+  await field('KL budget').fill((exact * 1.01).toPrecision(3));
+  await expect
+    .poll(() => ui.view.locator('.verdict').first().innerText(), patiently)
+    .toContain(`grpo-beta-0.2/checkpoint-120, with eval score 0.8031 at exact KL ${exact.toPrecision(4)}`);
+  await choose('KL', 'exact, else logged');
+  await ui.view
+    .getByRole('note')
+    .getByText(/different measures/)
+    .waitFor();
+  await screenshot('trade-off');
+  await choose('Unit', 'per sequence');
+});
+
+test('rollouts are grouped by prompt, and only settings that differ are listed', async () => {
+  await openTab('Rollouts');
+  await ui.view.getByText('This run has no rollouts on disk').waitFor();
+  await choose('Run', 'verl-live');
+  const figures = () => ui.view.locator('.rollouts .figure').allInnerTexts();
+  // Seven of twelve rewards are 1, and the groups' variances are 1/4, 0 and 3/16.
+  await expect.poll(figures, patiently).toEqual(['0.5833', '33.3%', '0.5833', '0.1458']);
+  await ui.view.getByText('<b>18</b>').waitFor();
+  await screenshot('rollouts');
+  await choose('Groups', 'no variance');
+  await expect.poll(() => ui.view.getByRole('article').count(), patiently).toBe(1);
+
+  await openTab('Config');
+  await expect.poll(() => rowsOf('Settings'), patiently).toContainEqual(['beta', '0', '0.2', '–']);
+  expect(await rowsOf('Settings')).toContainEqual(['actor_rollout_ref.actor.kl_loss_coef', '–', '–', '0.05']);
+  await screenshot('config');
+});
+
+test('it looks right in dark, light and high-contrast themes', async () => {
+  await openTab(/^Charts/);
+  const ink = () =>
+    plot('Reward')
+      .locator('canvas')
+      .evaluate((canvas) => {
+        const colour = getComputedStyle(document.body).getPropertyValue('--run-0').trim();
+        const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+        const wanted = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+        let count = 0;
+        for (let at = 0; at < data.length; at += 4)
+          count += wanted.every((part, channel) => Math.abs(data[at + channel] - part) < 8);
+        return count;
+      });
+  const themes = { light: 'Light Modern', 'high-contrast': 'Dark High Contrast', dark: 'Dark Modern' };
+  for (const [name, theme] of Object.entries(themes)) {
+    await ui.useTheme(theme);
+    await ui.view.locator(`body.vscode-${name}`).waitFor();
+    await expect.poll(ink, patiently).toBeGreaterThan(100);
+    await page.mouse.move(150, 700);
+    await screenshot(name);
+  }
+});
+
+test('rows, the summary and a chart are exported', async () => {
+  const exported = async (format, name) => {
+    await press('Export…');
+    await ui.question(/^Export the comparison/);
+    await ui.prompt
+      .locator('.monaco-list-row')
+      .filter({ hasText: new RegExp(`^${format}`) })
+      .click();
+    return readFileSync(await saveAs(name), 'utf8');
+  };
+  const lines = (await exported('CSV', 'rows.csv')).trimEnd().split('\n');
+  expect(lines[0]).toMatch(/^step,reward \[grpo-beta-0\],reward \[grpo-beta-0\.2\],critic\/score\/mean \[verl-live\],/);
+  // Steps 0 to 150, and the sample runs' 152, 156 and 160.
+  expect(lines).toHaveLength(1 + 151 + 3);
+  expect(await exported('Markdown', 'summary.md')).toContain('| State | finished | finished | running |');
+  await card('Reward').getByRole('button', { name: 'PNG' }).click();
+  const picture = readFileSync(await saveAs('reward.png'));
+  write(join(ROOT, 'test/output/compare-exported.png'), picture);
+  expect(picture.toString('latin1', 1, 4)).toBe('PNG');
+  expect(picture.readUInt32BE(16)).toBe(2 * (720 + 28));
+});
+
+test('a run that disappears says so and leaves the others working, also after a reload', async () => {
+  renameSync(join(workspace, 'grpo-beta-0.2'), join(scratchFolder(), 'moved'));
+  trainUpTo(155);
+  await expect.poll(() => summary('State'), patiently).toEqual(['finished', 'missing', 'running']);
+  await ui.view
+    .getByRole('note')
+    .getByText(/grpo-beta-0\.2 is not there/)
+    .waitFor();
+  expect((await summary('Last reward'))[1]).toBe('0.8477 −0.08359');
+  await screenshot('missing');
+  await ui.command('Developer: Reload Window');
+  await page.waitForEvent('load');
+  await expect.poll(() => summary('Steps').catch(() => []), patiently).toEqual(['160', '–', '155 −5']);
+  await expect.poll(() => described('Reward'), patiently).toMatch(/2 lines/);
+  expect(await titles()).toHaveLength(6);
+  expect(existsSync(join(workspace, 'grpo-beta-0.2'))).toBe(false);
+});

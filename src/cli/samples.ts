@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { csvLine } from '../metrics/csv';
 import { responseLabel } from '../metrics/summaryLabels';
 import { inputError } from '../protocol/errors';
@@ -34,7 +34,7 @@ function asText(results: CheckpointResult[]): string {
     sets.flatMap((set) =>
       samplesByPrompt(set).map(({ line, prompt, samples }) =>
         [
-          printable(`== ${name}, ${set.name}:${line} (${textLabel(set)})`),
+          printable(`== ${name}, ${set.name} (${textLabel(set)}), ${basename(set.file ?? set.name)}:${line}`),
           indented(prompt.text),
           ...samples.flatMap((sample) => [`-> ${responseLabel(sample)}`, indented(sample.response.text)]),
         ].join('\n'),

@@ -14,7 +14,7 @@ function setSection(set: SetResult): Markup[] {
   const groups = samplesByPrompt(set);
   if (groups.length === 0) return [];
   const prompts = groups.map(({ line, prompt, samples }) => [
-    tag('h3', {}, `${set.name}:${line}`),
+    tag('h3', {}, `${basename(set.file ?? set.name)}:${line}`),
     tag('pre', {}, prompt.text),
     samples.map((sample) =>
       tag(

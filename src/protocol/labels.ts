@@ -30,7 +30,7 @@ export const MEASURE_LABELS: Record<Measure, { name: string; formula: string; no
   kl: {
     name: 'KL(checkpoint ‖ reference)',
     formula: 'Σ p log(p/q)',
-    note: 'Exact over the vocabulary. It is what RL penalises.',
+    note: "Exact over the vocabulary. RL penalises it on the checkpoint's own samples.",
   },
   reverseKl: {
     name: 'KL(reference ‖ checkpoint)',

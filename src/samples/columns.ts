@@ -27,11 +27,19 @@ export const SOURCE_COLUMNS = ['data_source', 'source', 'dataset', 'task', 'doma
 
 const ALL_USUAL = new Set<string>(Object.values(USUAL).flat());
 
+const MOST_REMEMBERED = 10_000;
+const foldedNames = new Map<string, string>();
+
+/** Remembered, since every row is asked for every usual name. */
 function folded(name: string): string {
-  return name
+  const known = foldedNames.get(name);
+  if (known !== undefined) return known;
+  const plain = name
     .trim()
     .toLowerCase()
     .replace(/[\s-]+/g, '_');
+  if (foldedNames.size < MOST_REMEMBERED) foldedNames.set(name, plain);
+  return plain;
 }
 
 export function sameName(first: string, second: string): boolean {

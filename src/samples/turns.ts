@@ -49,13 +49,23 @@ export function assistantTurns(
     const context = render(messages.slice(0, index), true);
     const contextIds = tokenizer.encode(context);
     const closing = closingIdAfter(messages.slice(0, index), variables, template, tokenizer);
-    if (whole.startsWith(context)) {
-      const { ids, start } = segmentAfter(contextIds, tokenizer.encode(renderedThrough(index)));
+    const within = (rendered: string): Segment | undefined => {
+      const { ids, start } = segmentAfter(contextIds, tokenizer.encode(rendered));
       const last = ids.findIndex((id, at) => at >= start && (id === closing || template.endIds.has(id)));
-      if (last >= 0) return { ids: ids.slice(0, last + 1), start };
+      return last < 0 ? undefined : { ids: ids.slice(0, last + 1), start };
+    };
+    const inWhole = whole.startsWith(context) ? within(renderedThrough(index)) : undefined;
+    if (inWhole) return inWhole;
+    // Only the template can spell these out, and it may do so only for a conversation's last turn.
+    const { tool_calls: calls, reasoning_content: reasoning } = messages[index];
+    if (calls || reasoning) {
+      const asLast = render(messages.slice(0, index + 1));
+      const byItself = asLast.startsWith(context) ? within(asLast) : undefined;
+      if (byItself) return byItself;
+      throw new Error(
+        `it gives the ${calls ? 'tool call' : 'reasoning'} in message ${index + 1} no clear start and end`,
+      );
     }
-    if (messages[index].tool_calls)
-      throw new Error(`it gives the tool call in message ${index + 1} no clear start and end`);
     return segmentAfter(contextIds, tokenizer.encode(context + messages[index].content).concat(closing ?? []));
   };
 

@@ -75,12 +75,11 @@ export class ResponseDrawer {
 
   /** KL on responses that were cut says nothing of how they would have gone on. */
   describeUnfinished(sets: TokenizedSet[], author: string): string[] {
-    return sets.flatMap(({ origin, samples }) => {
-      const cut = samples.filter(({ response }) => response?.stopped === false && response.ids.length > 0).length;
-      const limits = `${countOf(this.sampling.maxNewTokens, 'new token')}, or ${this.prepared.maxLength} in all`;
-      const share = `${cut} of ${countOf(samples.length, 'response')} from ${author}`;
-      return cut === 0 ? [] : [`${origin.name}: ${share} ran into the limit (${limits}), and are scored up to it.`];
-    });
+    const responses = sets.flatMap(({ samples }) => samples.flatMap(({ response }) => response ?? []));
+    const cut = responses.filter(({ ids, stopped }) => !stopped && ids.length > 0).length;
+    const limits = `${countOf(this.sampling.maxNewTokens, 'new token')}, or ${this.prepared.maxLength} in all`;
+    const share = `${cut} of ${countOf(responses.length, 'response')} from ${author}`;
+    return cut === 0 ? [] : [`${share} ran into the limit (${limits}), and are scored up to it.`];
   }
 
   private answered(sample: Sample, context: number[], { ids, stopped }: SampledResponse): Sample {

@@ -63,6 +63,14 @@ describe('which tokens are scored', () => {
     expect((await tokenize(rows)).scored).toEqual([['two<|im_end|>'], ['two<|im_end|>']]);
   });
 
+  test('reasoning that the template shows only in the last turn is scored in earlier turns too', async () => {
+    const template =
+      '{% for m in messages %}{{ "think:" + m.reasoning_content + ";" if loop.last and m.reasoning_content }}' +
+      '{{ m.content }}<|im_end|>{% endfor %}{{ "think:" if add_generation_prompt }}';
+    const messages = chat.map((turn) => (turn.role === 'user' ? turn : { ...turn, reasoning_content: 'why' }));
+    expect((await tokenize([{ messages }], { template })).scored).toEqual([['why;one<|im_end|>', 'why;two<|im_end|>']]);
+  });
+
   test('a token that spans prompt and response is scored', async () => {
     expect((await tokenize([{ prompt: 'It is ', response: 'the table' }])).scored).toEqual([[' the table']]);
   });

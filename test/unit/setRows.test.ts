@@ -110,6 +110,7 @@ describe('columns', () => {
     [[{ prompt: 'a', response: 4 }], /:1: the response is not a string/],
     [[{ prompt: 'a', response: 'b', completion: 'c' }], /both "response" and "completion"/],
     [[{ prompt: 'a', text: 'b' }], /unclear whether "text" is/],
+    [[{ dialog: [user('a')] }], /fields \(dialog\) do not make a sample/],
     [[{ title: 'a' }], /fields \(title\) do not make a sample/],
     [[{ conversations: [{ from: 'Ann', value: 'a' }] }], /from "Ann", which is not a known role/],
     [[{ prompt: [user('<image>What?')], images: [{ path: 'a.png' }] }], /only text can be scored/],
@@ -121,6 +122,7 @@ describe('columns', () => {
 describe('whose text is scored', () => {
   test.each([
     [{ prompt: [user('a')], answer: '42' }],
+    [{ prompt: [user('a')], answer: ['Paris'] }],
     [{ prompt: [user('a')], solution: 'A long worked solution for the reward function.' }],
     [{ messages: [user('a')], solution: '42' }],
     [{ question: 'a', answer: 42 }],

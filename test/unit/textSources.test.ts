@@ -85,7 +85,7 @@ test("checkpoints' own samples differ but share a chart, and progress only grows
   const fractions = own.events.flatMap(({ progress }) => progress?.fraction ?? []);
   expect(fractions).toEqual(fractions.toSorted((a, b) => a - b));
   expect(fractions.at(-1)).toBeLessThanOrEqual(1);
-  expect(own.warnings.join()).toMatch(/prompts: \d of 6 responses from checkpoint-1 ran into the limit \(6 new tokens/);
+  expect(own.warnings.join()).toMatch(/\d of 6 responses from checkpoint-1 ran into the limit \(6 new tokens/);
 });
 
 test('results on different text never share a chart', async () => {

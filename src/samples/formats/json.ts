@@ -9,6 +9,8 @@ const isList = (value: unknown): value is unknown[] => Array.isArray(value);
 const isNumbered = (value: unknown): value is JsonObject =>
   isObject(value) && Object.keys(value).length > 0 && Object.keys(value).every((key) => /^\d+$/.test(key));
 
+const isRow = (value: unknown): boolean => isObject(value) && !('role' in value || 'from' in value);
+
 /** A cell that holds a whole column: strings or lists, where one row would have messages or ids. */
 function isColumn(cell: unknown): boolean {
   return isNumbered(cell) || (isList(cell) && cell.some((item) => typeof item === 'string' || isList(item)));
@@ -23,7 +25,7 @@ function tableIn(table: JsonObject, wanted: Wanted): unknown[] | undefined {
   const known = cells.filter(([name]) => wanted.column(name));
   if (known.length === 0) {
     if (isNumbered(table)) return Object.values(table);
-    const lists = Object.values(table).filter((cell) => isList(cell) && cell.length > 0 && cell.every(isObject));
+    const lists = Object.values(table).filter((cell) => isList(cell) && cell.length > 0 && cell.every(isRow));
     return lists.length === 1 ? (lists[0] as unknown[]) : undefined;
   }
   const column = known.find(([, cell]) => isColumn(cell))?.[1] as JsonObject | undefined;
@@ -31,7 +33,8 @@ function tableIn(table: JsonObject, wanted: Wanted): unknown[] | undefined {
   const keys = Object.keys(column);
   const fits = (cell: unknown): cell is JsonObject =>
     (isList(cell) || isNumbered(cell)) && Object.keys(cell).length === keys.length;
-  if (!known.every(([, cell]) => fits(cell))) return undefined;
+  // A list of messages is one row's, even beside a list of answers that is as long.
+  if (!known.every(([, cell]) => fits(cell) && !(isList(cell) && cell.some(isObject)))) return undefined;
   return keys.map((key) => Object.fromEntries(cells.map(([name, cell]) => [name, fits(cell) ? cell[key] : cell])));
 }
 

@@ -12,7 +12,10 @@ function readFooter(file: string, size: number): FileMetaData {
   const tail = Buffer.from(readBytes(file, Math.max(0, size - 8), Math.min(size, 8)));
   const length = tail.toString('latin1', 4) === PARQUET_MAGIC ? tail.readUInt32LE() + 8 : Infinity;
   if (length > size) throw new Error('it has no footer');
-  return parquetMetadata(readBytes(file, size - length, length).buffer as ArrayBuffer);
+  const metadata = parquetMetadata(readBytes(file, size - length, length).buffer as ArrayBuffer);
+  const rows = metadata.row_groups.reduce((total, group) => total + Number(group.num_rows), 0);
+  if (rows !== Number(metadata.num_rows)) throw new Error('its row counts disagree');
+  return metadata;
 }
 
 /** A struct has every field that any row has, with nulls for the rest. A chat template would print those. */

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import * as vscode from 'vscode';
-import { byStep, isModelFolder, stepInName } from '../checkpoints/layout';
+import { byStep, isModelFolder, stepFolderOf, stepInName } from '../checkpoints/layout';
 import { localModel } from '../checkpoints/locate';
 import { recallChoices, type Choices } from '../runs/choices';
 import { proposeReferences } from '../runs/reference';
@@ -23,8 +23,7 @@ async function modelsInWorkspace(): Promise<string[]> {
   );
   const models = configs
     .map(({ fsPath }) => dirname(fsPath))
-    // verl keeps the config two folders below the checkpoint's own.
-    .map((folder) => (stepInName(dirname(dirname(folder))) === null ? folder : dirname(dirname(folder))))
+    .map(stepFolderOf)
     .filter(isModelFolder)
     .map((folder) => ({ folder, step: stepInName(folder) }))
     .sort(byStep);

@@ -1,3 +1,4 @@
+import { stepFolderOf } from '../checkpoints/layout';
 import { realPathOf } from '../files/read';
 import type { CheckpointResult, SampledText, SampleResult, SetResult, TokenText } from '../protocol/results';
 import { runOf } from './run';
@@ -10,7 +11,8 @@ export interface PromptSamples {
 }
 
 /** The saved results that hold samples: of a whole run, or of one checkpoint, which the trainer may have deleted. */
-export function resultsWithSamples(folder: string): SavedResults {
+export function resultsWithSamples(selected: string): SavedResults {
+  const folder = stepFolderOf(selected);
   const run = runOf(folder);
   const { setups, problems } = loadResults(run);
   const wanted = ({ path, sampling }: CheckpointResult): boolean =>

@@ -4,17 +4,11 @@ import { digest } from '../files/digest';
 import { readOptionalJsonObject, readText } from '../files/read';
 import { inputError, type InputError } from '../protocol/errors';
 import type { TextOptions } from '../protocol/scorer';
-import { ChatTemplate, generationEndIds, readChatSettings, type ChatSettings } from './chatTemplate';
+import { ChatTemplate, generationEndIds, readChatSettings, type ChatSettings, type ModelFolders } from './chatTemplate';
 import type { Dataset } from './dataset';
 import type { TextTools } from './rowTokens';
 import { tokenizeSet, type TokenizedSet, type TokenLimits } from './tokenize';
 import { TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from './tokenizer';
-
-/** Where a model's tokenizer may be: its own folder, then an adapter's base. */
-export interface ModelFolders {
-  folder: string;
-  baseFolder: string;
-}
 
 export interface TokenizedSets {
   sets: TokenizedSet[];
@@ -73,7 +67,7 @@ export function tokenizeForAll(
   options: TextOptions = {},
 ): TokenizedSets {
   const models = [...checkpoints, reference];
-  const generationEnds = models.flatMap(({ folder, baseFolder }) => [folder, baseFolder].flatMap(generationEndIds));
+  const generationEnds = models.flatMap(generationEndIds);
   const tokenizeWith = (tools: () => TextTools): TokenizedSet[] =>
     datasets.map((dataset) => tokenizeSet(dataset, tools, limits, options));
   const leadFolder = models.map(tokenizerFolderOf).find((folder) => folder !== undefined);
@@ -89,8 +83,7 @@ export function tokenizeForAll(
   }
 
   const lead = new TextTokenizer(leadFolder);
-  const chatOf = (model: ModelFolders): ChatSettings =>
-    readChatSettings(tokenizerFolderOf(model) ?? leadFolder, model.folder);
+  const chatOf = (model: ModelFolders): ChatSettings => readChatSettings(tokenizerFolderOf(model) ?? leadFolder, model);
   const toolsOf = (tokenizer: TextTokenizer, chat: ChatSettings): (() => TextTools) => {
     const tools = { tokenizer, template: new ChatTemplate(chat, tokenizer) };
     return () => tools;

@@ -16,6 +16,12 @@ const SPECIAL_TOKEN_NAMES = [
   'mask_token',
 ];
 
+/** Where a model's tokenizer may be: its own folder, then the one with its config, such as an adapter's base. */
+export interface ModelFolders {
+  folder: string;
+  baseFolder: string;
+}
+
 /** A folder's chat template and what it needs, as plain data that can be compared. */
 export interface ChatSettings {
   /** By name; a lone template is "default". */
@@ -43,14 +49,16 @@ function readTemplates(folder: string, config: JsonObject): Record<string, strin
   );
 }
 
-export function generationEndIds(modelFolder: string): number[] {
-  const file = ['generation_config.json', 'config.json'].map((name) => join(modelFolder, name)).find(existsSync);
+export function generationEndIds({ folder, baseFolder }: ModelFolders): number[] {
+  const file = [folder, baseFolder]
+    .flatMap((place) => ['generation_config.json', 'config.json'].map((name) => join(place, name)))
+    .find(existsSync);
   const config = file ? readOptionalJsonObject(file) : {};
   const ids = config.eos_token_id ?? (isObject(config.text_config) ? config.text_config.eos_token_id : undefined);
   return [ids].flat().filter((id) => typeof id === 'number');
 }
 
-export function readChatSettings(tokenizerFolder: string, modelFolder: string): ChatSettings {
+export function readChatSettings(tokenizerFolder: string, model: ModelFolders): ChatSettings {
   const config = readOptionalJsonObject(join(tokenizerFolder, TOKENIZER_CONFIG_FILE));
   const tokenMap = readOptionalJsonObject(join(tokenizerFolder, 'special_tokens_map.json'));
   const specialTokens = SPECIAL_TOKEN_NAMES.flatMap((name): [string, string][] => {
@@ -59,9 +67,9 @@ export function readChatSettings(tokenizerFolder: string, modelFolder: string): 
     return typeof content === 'string' ? [[name, content]] : [];
   });
   return {
-    templates: { ...readTemplates(tokenizerFolder, config), ...readTemplates(modelFolder, {}) },
+    templates: { ...readTemplates(tokenizerFolder, config), ...readTemplates(model.folder, {}) },
     specialTokens: Object.fromEntries(specialTokens),
-    generationEndIds: generationEndIds(modelFolder),
+    generationEndIds: generationEndIds(model),
   };
 }
 

@@ -1,5 +1,6 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { generationEndIds } from '../../src/samples/chatTemplate';
 import { previewSet } from '../../src/samples/preview';
 import { stopsOf } from '../../src/samples/stops';
 import { describeCuts } from '../../src/samples/tokenize';
@@ -56,6 +57,11 @@ describe('which tokens are scored', () => {
     expect((await tokenize([{ messages: chat.slice(0, 2) }], { template, prepare })).scored).toEqual([
       ['one<unk>;<s>'],
     ]);
+  });
+
+  test("an adapter's or a sharded checkpoint's EOS is read from where its config is", () => {
+    const baseFolder = dirname(write(join(scratchFolder(), 'generation_config.json'), { eos_token_id: [4, 5] }));
+    expect(generationEndIds({ folder: scratchFolder(), baseFolder })).toEqual([4, 5]);
   });
 
   test('with a prompt of messages, only the completion is scored', async () => {

@@ -1,40 +1,25 @@
 import type { Points } from './series';
 
-/** Adds the places of a bucket's lowest, highest and first non-finite value, in order. */
-function keepOfBucket(values: Float64Array, start: number, end: number, kept: number[]): void {
-  let [low, high, lowest, highest, odd] = [Infinity, -Infinity, -1, -1, -1];
-  for (let index = start; index < end; index++) {
-    const value = values[index];
-    if (value >= low && value <= high) continue;
-    if (value - value !== 0) {
-      if (odd < 0) odd = index;
-      continue;
-    }
-    if (value < low) {
-      low = value;
-      lowest = index;
-    }
-    if (value > high) {
-      high = value;
-      highest = index;
-    }
-  }
-  const [first, second] = [Math.min(lowest, highest), Math.max(lowest, highest)];
-  for (const index of odd < 0 ? [first, second] : [first, second, odd].sort((a, b) => a - b))
-    if (index > kept[kept.length - 1]) kept.push(index);
-}
-
 /** Keeps the ends and each bucket's lowest, highest and first non-finite value, so that no spike and no NaN vanishes. */
-export function keptIndexes(values: Float64Array, buckets: number, from = 0, until = values.length): number[] {
-  if (until <= from) return [];
-  const kept = [from];
-  const size = Math.max(1, Math.ceil((until - from) / buckets));
-  for (let start = from; start < until; start += size) keepOfBucket(values, start, Math.min(until, start + size), kept);
-  if (kept[kept.length - 1] !== until - 1) kept.push(until - 1);
-  return kept;
+export function thin({ steps, values }: Points, buckets: number): [number, number][] {
+  const kept = new Set<number>(values.length > 0 ? [0, values.length - 1] : []);
+  const size = Math.max(1, Math.ceil(values.length / buckets));
+  for (let start = 0; start < values.length; start += size) {
+    let [lowest, highest, odd] = [-1, -1, -1];
+    for (let index = start; index < Math.min(values.length, start + size); index++) {
+      if (!Number.isFinite(values[index])) {
+        if (odd < 0) odd = index;
+        continue;
+      }
+      if (lowest < 0 || values[index] < values[lowest]) lowest = index;
+      if (highest < 0 || values[index] > values[highest]) highest = index;
+    }
+    for (const index of [lowest, highest, odd]) if (index >= 0) kept.add(index);
+  }
+  return [...kept].sort((first, second) => first - second).map((index) => [steps[index], values[index]]);
 }
 
-/** Like keptIndexes, for an x in any order: a bucket is a stretch of the range. */
+/** The places of what `thin` would keep, for an x in any order: a bucket is a stretch of the range. */
 export function keptOfScatter(
   x: ArrayLike<number>,
   values: Float64Array,
@@ -53,8 +38,4 @@ export function keptOfScatter(
     }
   }
   return [...new Set([...lowest, ...highest, ...odd])].filter((index) => index >= 0).sort((a, b) => x[a] - x[b]);
-}
-
-export function thin({ steps, values }: Points, buckets: number): [number, number][] {
-  return keptIndexes(values, buckets).map((index) => [steps[index], values[index]]);
 }

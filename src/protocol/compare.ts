@@ -109,6 +109,8 @@ export interface ComparisonView {
   notes: string[];
 }
 
+/** With more curves than this in a chart, bands would hide each other, so only the raw extremes are drawn, as edges. */
+export const FEW_CURVES = 6;
 export const STEP_AXIS = 'step';
 export const TIME_AXIS = 'time';
 export const OBJECTIVE = 'objective';
@@ -140,9 +142,13 @@ export interface Mark {
 
 export interface Trace {
   group: string;
+  /** The smoothed values or, where there are too many to draw, each bucket's mean. */
   line: Path;
-  /** Null without smoothing. */
+  isSmoothed: boolean;
+  /** The raw values, if the line is smoothed and has them all. */
   raw: Path | null;
+  /** Where the line has buckets: each one's extremes, of the raw values and, with few curves, of the smoothed ones. */
+  extremes: { low: Float64Array; high: Float64Array }[];
   /** For a group of runs, the standard deviation at each point of the line. */
   spread: Float64Array | null;
   /** The fewest and the most runs behind a point. */

@@ -1,9 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { bucketsOf, divide } from '../../src/metrics/buckets';
 import { shortNames } from '../../src/metrics/compare/comparison';
 import { markdownOf } from '../../src/metrics/compare/report';
 import { tradeOffOf } from '../../src/metrics/compare/tradeOff';
 import { rowsOf } from '../../src/metrics/export';
+import { seededRandom } from '../../src/metrics/random';
 import { smooth } from '../../src/metrics/smooth';
 import { decodeInView, encodeForView } from '../../src/protocol/view';
 import { compare, runOf } from '../support/runData';
@@ -186,6 +188,35 @@ describe('charts', () => {
     fc.assert(fc.property(values, fc.constantFrom(0, 0.3, 0.6, 0.999), check), { seed: 1, numRuns: 40 });
   });
 
+  test('any buckets hold the extremes and the mean of the smoothed values', () => {
+    const check = (seed, keep, leastSize, start, span) => {
+      const random = seededRandom(seed);
+      const values = Float64Array.from({ length: 3000 }, (_, at) =>
+        random() < 0.002 || (at > 700 && at < 1100) ? NaN : random(),
+      );
+      const division = divide(start, Math.min(3000, start + span), 3000, leastSize);
+      const { from, until, size } = division;
+      const { low, high, mean } = bucketsOf(values, { keep, withExtremes: true }, division);
+      const leapt = bucketsOf(values, { keep, withExtremes: false }, division).mean;
+      const smoothed = smooth(values, keep);
+      expect(mean).toHaveLength(Math.ceil((until - from) / size));
+      mean.forEach((_, at) => {
+        const part = smoothed.slice(from + at * size, from + (at + 1) * size).filter(Number.isFinite);
+        const wanted = [
+          Math.min(...part),
+          Math.max(...part),
+          part.reduce((sum, value) => sum + value, 0) / part.length,
+        ];
+        wanted.push(wanted[2]);
+        expect([low[at], high[at], mean[at], leapt[at]]).toEqual(
+          wanted.map((value) => (part.length > 0 ? expect.closeTo(value, 10) : NaN)),
+        );
+      });
+    };
+    const [keep, size] = [fc.constantFrom(0, 0.6, 0.95, 0.999), fc.constantFrom(1, 7, 128, 200, 300)];
+    fc.assert(fc.property(fc.nat(), keep, size, fc.nat(2999), fc.integer({ min: 1, max: 900 }), check), { seed: 1 });
+  });
+
   const long = compare([
     runOf(
       rows(20_000, (step) => ({ reward: step === 7001 ? 1000 : step === 9000 ? NaN : step % 2 })),
@@ -194,11 +225,11 @@ describe('charts', () => {
   ]);
 
   test('thinning comes after smoothing and keeps a spike, and NaN, resumes and checkpoints are marked', () => {
-    const [{ line, raw, marks }] = chartOf(long, { smoothing: 0.9 }).traces;
-    expect(raw.x.length).toBeLessThanOrEqual(203);
-    expect(pairs(raw)).toContainEqual([7001, 1000]);
+    const [{ line, extremes, marks }] = chartOf(long, { smoothing: 0.9 }).traces;
+    const [raw, smoothed] = extremes.map(({ high }) => Math.max(...high));
+    expect([line.x.length <= 100, raw]).toEqual([true, 1000]);
     // Before the spike, the average of 0, 1, 0, 1… stands at 0.9 / 1.9.
-    expect(line.y[line.x.indexOf(7001)]).toBeCloseTo((0.9 * 0.9) / 1.9 + 100, 9);
+    expect(smoothed).toBeCloseTo((0.9 * 0.9) / 1.9 + 100, 9);
     expect(marks).toEqual(
       expect.arrayContaining([
         { kind: 'not-finite', x: 9000 },

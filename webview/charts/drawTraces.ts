@@ -1,6 +1,6 @@
 // Curves are drawn straight from their arrays: as Chart.js datasets, each point would be an object to make and lay out.
 import type { Chart, Scale } from 'chart.js';
-import type { Mark, Path, Trace } from '../../src/protocol/compare';
+import { FEW_CURVES, type Mark, type Path, type Trace } from '../../src/protocol/compare';
 import { colourOf, dashOf } from './palette';
 import type { ChartTheme } from './theme';
 
@@ -14,8 +14,6 @@ type ToPixel = (value: number) => number;
 /** Up to so many points, each is shown, since the line between them is not data. */
 const FEW_POINTS = 24;
 const MOST_DIAMONDS = 30;
-/** Beyond this many points in a chart, lines are one device pixel wide, which draws many times faster. */
-const CROWDED = 2500;
 
 /** NaN for what the scale cannot show. */
 function pixelsOf(scale: Scale, unit: number): ToPixel {
@@ -51,13 +49,21 @@ function fillDots(pen: Pen, { x, y }: Path, toX: ToPixel, toY: ToPixel, radius: 
   }
 }
 
-/** A step that only one run logged has no spread, and breaks the band. */
-function fillBand(pen: Pen, { x, y }: Path, spread: Float64Array, toX: ToPixel, toY: ToPixel, floor: number): void {
+/** It breaks where it has no top. A bottom that a log scale cannot show is the chart's `floor`. */
+function fillBand(
+  pen: Pen,
+  x: Float64Array,
+  low: Float64Array,
+  high: Float64Array,
+  toX: ToPixel,
+  toY: ToPixel,
+  floor: number,
+): void {
   pen.beginPath();
   for (let start = 0, end = 0; start < x.length; start = end + 1) {
-    for (end = start; end < x.length && Number.isFinite(toY(y[end] + spread[end]));) end++;
-    for (let at = start; at < end; at++) pen[at === start ? 'moveTo' : 'lineTo'](toX(x[at]), toY(y[at] + spread[at]));
-    for (let at = end - 1; at >= start; at--) pen.lineTo(toX(x[at]), toY(y[at] - spread[at]) || floor);
+    for (end = start; end < x.length && Number.isFinite(toY(high[end]));) end++;
+    for (let at = start; at < end; at++) pen[at === start ? 'moveTo' : 'lineTo'](toX(x[at]), toY(high[at]));
+    for (let at = end - 1; at >= start; at--) pen.lineTo(toX(x[at]), toY(low[at]) || floor);
   }
   pen.fill();
 }
@@ -144,7 +150,7 @@ export function drawTraces(chart: Chart, traces: StyledTrace[], theme: ChartThem
   const { ctx: pen, chartArea: area, scales } = chart;
   const [toX, toY] = [pixelsOf(scales.x, xUnit), pixelsOf(scales.y, 1)];
   const hairline = 1 / chart.currentDevicePixelRatio;
-  const isCrowded = traces.reduce((total, { line }) => total + line.x.length, 0) > CROWDED;
+  const isCrowded = traces.length > FEW_CURVES;
   const paint = ({ slot, scattered }: StyledTrace, path: Path, width: number): void => {
     pen.strokeStyle = pen.fillStyle = colourOf(slot, theme);
     pen.lineWidth = width;
@@ -157,17 +163,26 @@ export function drawTraces(chart: Chart, traces: StyledTrace[], theme: ChartThem
   pen.clip();
   pen.lineJoin = 'bevel';
   for (const trace of traces) {
-    pen.globalAlpha = traces.length > 6 ? 0.14 : theme.isHighContrast ? 0.45 : 0.32;
-    if (trace.raw) paint(trace, trace.raw, isCrowded ? hairline : 1);
-    pen.globalAlpha = 0.18;
-    pen.fillStyle = colourOf(trace.slot, theme);
-    if (trace.spread && !trace.scattered) fillBand(pen, trace.line, trace.spread, toX, toY, area.bottom);
+    const { line, raw, extremes, spread } = trace;
+    const band = (alpha: number, low: Float64Array, high: Float64Array): void => {
+      Object.assign(pen, { globalAlpha: alpha, fillStyle: colourOf(trace.slot, theme) });
+      fillBand(pen, line.x, low, high, toX, toY, area.bottom);
+    };
+    if (spread)
+      band(
+        0.18,
+        ...([-1, 1].map((side) => line.y.map((y, at) => y + side * spread[at])) as [Float64Array, Float64Array]),
+      );
+    else if (!isCrowded) for (const { low, high } of extremes) band(0.14, low, high);
+    // A spike is too narrow to see as a pale band, so the outermost band gets edges.
+    const edges = extremes.slice(0, 1).flatMap(({ low, high }) => [low, high].map((y) => ({ x: line.x, y })));
+    pen.globalAlpha = theme.isHighContrast ? 0.45 : isCrowded ? 0.22 : 0.32;
+    for (const path of raw ? [raw] : edges) paint(trace, path, isCrowded ? hairline : 1);
   }
   pen.globalAlpha = 1;
   for (const trace of traces) {
-    // Along a dense zigzag, dashes cannot be seen and cost more than all the rest.
-    pen.setLineDash(isCrowded ? [] : dashOf(trace.slot));
-    paint(trace, trace.line, isCrowded ? hairline : 2);
+    pen.setLineDash(dashOf(trace.slot));
+    paint(trace, trace.line, isCrowded ? 1 : 2);
   }
   pen.restore();
   pen.save();

@@ -27,11 +27,12 @@ function valueRange({ traces, range, logScale }: Overlay): Range {
     least = Math.min(least, value);
     most = Math.max(most, value);
   };
-  for (const { line, raw, spread } of traces) {
-    for (const { x, y } of raw ? [line, raw] : [line]) {
-      // A neighbour beyond the edge counts only where points are few, so that a spike out of sight sets no scale.
-      for (let at = 0; at < y.length; at++)
-        if (y.length < 8 || (x[at] >= range[0] && x[at] <= range[1])) include(y[at]);
+  for (const { line, raw, extremes, spread } of traces) {
+    const edges = extremes.slice(0, 1).flatMap(({ low, high }) => [low, high].map((y) => ({ x: line.x, y })));
+    for (const { x, y } of [line, ...(raw ? [raw] : edges)]) {
+      // Among single points, a neighbour beyond the edge counts only if they are few: a spike out of sight sets no scale.
+      const allCount = y.length < 8 || extremes.length > 0;
+      for (let at = 0; at < y.length; at++) if (allCount || (x[at] >= range[0] && x[at] <= range[1])) include(y[at]);
     }
     spread?.forEach((deviation, at) => [-1, 1].forEach((side) => include(line.y[at] + side * deviation)));
   }
@@ -46,12 +47,15 @@ export class OverlayChart {
   private readonly theme = applyTheme();
   private readonly chart: Chart<'line'>;
   private overlay: Overlay | undefined;
+  private axes = '';
   /** Of the x axis: seconds in its unit of time, or 1. */
   private unit = { seconds: 1, name: '' };
 
   constructor(canvas: HTMLCanvasElement, onRange: (range: Range) => void) {
-    const report = ({ chart: { scales } }: { chart: Chart }): void =>
+    const report = ({ chart: { scales } }: { chart: Chart }): void => {
+      this.axes = '';
       onRange([scales.x.min * this.unit.seconds, scales.x.max * this.unit.seconds]);
+    };
     const { theme } = this;
     const axis = { grid: { color: theme.grid, tickLength: 4 }, border: { color: theme.grid } };
     const ticks = { color: theme.quiet, font: { size: 11 }, includeBounds: false, maxRotation: 0 };
@@ -114,6 +118,10 @@ export class OverlayChart {
     const time = timeUnit(range[1]);
     this.unit = xKind === 'time' ? { seconds: time.seconds, name: ` ${time.name}` } : { seconds: 1, name: '' };
     const [least, most] = valueRange(overlay);
+    const axes = JSON.stringify([range, logScale, xKind, least, most]);
+    // Laying the axes out takes longer than drawing.
+    if (axes === this.axes) return this.chart.draw();
+    this.axes = axes;
     const { x = {}, y = {} } = this.chart.config.options?.scales ?? {};
     const margin = range[0] === range[1] ? 1 : 0;
     Object.assign(x, { min: range[0] / this.unit.seconds - margin, max: range[1] / this.unit.seconds + margin });

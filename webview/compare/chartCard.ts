@@ -1,4 +1,5 @@
 import {
+  FEW_CURVES,
   OBJECTIVE,
   STEP_AXIS,
   TIME_AXIS,
@@ -90,7 +91,7 @@ export class ChartCard {
     async () => {
       if (!this.isVisible) return;
       // Many curves hide each other's detail anyway.
-      const pixels = (this.host.model.view?.groups.length ?? 0) > 8 ? 5 : 2;
+      const pixels = (this.host.model.view?.groups.length ?? 0) > FEW_CURVES ? 4 : 2;
       const request: ChartRequest = {
         ...this.curveRequest,
         range: state.charts.range,
@@ -188,11 +189,13 @@ export class ChartCard {
     const counts = traces.map(({ n: [least, most] }) => (least === most ? least : `${least} to ${most}`));
     return [
       state.options.groupBy !== null && traces.length > 0 && `Mean ± std, n = ${counts.join(', ')}.`,
-      state.charts.smoothing > 0 && traces.some(({ raw }) => !raw) && 'Too few evaluations to smooth.',
+      state.charts.smoothing > 0 && traces.some(({ isSmoothed }) => !isSmoothed) && 'Too few evaluations to smooth.',
       lacking.length > 0 && `${this.metric.id === OBJECTIVE ? 'None for' : 'Not logged by'} ${named(lacking)}.`,
       withoutX.length > 0 && `No ${this.axisName} for ${named(withoutX)}.`,
       this.isLog &&
-        traces.some(({ line, raw }) => (raw ?? line).y.some((value) => value <= 0)) &&
+        traces.some(({ line, raw, extremes }) =>
+          (extremes.at(0)?.low ?? (raw ?? line).y).some((value) => value <= 0),
+        ) &&
         'Values ≤ 0 are left out.',
     ].filter((note) => note !== false);
   }

@@ -4,9 +4,11 @@ import type { Look } from '../charts/palette';
 import { remember, state } from '../state';
 import { ask, coalesced } from './ask';
 
-/** A live run is looked at no more often than this, and for at most this share of the time. */
+/** Between looks at a live run: long enough that looking takes a small share of the time, within these bounds. */
 const LEAST_PAUSE_MS = 400;
+const MOST_PAUSE_MS = 1200;
 const BUSY_SHARE = 0.2;
+const PAUSE_WHILE_READING_MS = 1000;
 
 /** The page's runs as the host last described them. */
 export class CompareModel {
@@ -28,7 +30,13 @@ export class CompareModel {
     const started = performance.now();
     this.view = await ask('view', null);
     this.failure = undefined;
-    this.quietUntil = performance.now() + Math.max(LEAST_PAUSE_MS, (performance.now() - started) / BUSY_SHARE);
+    const isReading = this.view.runs.some(({ status }) => status === 'reading');
+    this.quietUntil =
+      performance.now() +
+      Math.max(
+        isReading ? PAUSE_WHILE_READING_MS : LEAST_PAUSE_MS,
+        Math.min(MOST_PAUSE_MS, (performance.now() - started) / BUSY_SHARE),
+      );
     this.tell();
   }, this.fail);
 

@@ -1,4 +1,5 @@
 import {
+  FEW_CURVES,
   STEP_AXIS,
   TIME_AXIS,
   type ChartData,
@@ -8,6 +9,7 @@ import {
   type Readout,
   type RunGroup,
 } from '../../protocol/compare';
+import type { Smoothing } from '../buckets';
 import { valueAt, type Points } from '../series';
 import { wallTime } from '../wallTime';
 import type { Comparison } from './comparison';
@@ -70,8 +72,10 @@ export class Charts {
       }));
   }
 
-  private smoothingOf({ metric, smoothing }: CurveRequest, { steps }: Curve): number {
-    return steps.length <= FEW_EVALUATIONS && this.comparison.metric(metric)?.group === 'eval' ? 0 : smoothing;
+  private smoothingOf({ metric, smoothing, hidden }: CurveRequest, { steps }: Curve): Smoothing {
+    const isSparse = steps.length <= FEW_EVALUATIONS && this.comparison.metric(metric)?.group === 'eval';
+    const shown = this.comparison.groups.filter(({ id }) => !hidden.includes(id)).length;
+    return { keep: isSparse ? 0 : smoothing, withExtremes: shown <= FEW_CURVES };
   }
 
   private shown({ metric, x, hidden }: CurveRequest): { group: RunGroup; index: number; curve: Curve }[] {

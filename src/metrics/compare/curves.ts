@@ -1,7 +1,9 @@
 import type { Mark, Path, Readout, Trace } from '../../protocol/compare';
+import { bucketsOf, divide, RAW, type Smoothing } from '../buckets';
+import { perOwner } from '../remember';
 import { lowerBound, type Points } from '../series';
 import { smooth } from '../smooth';
-import { keptIndexes, keptOfScatter } from '../thin';
+import { keptOfScatter } from '../thin';
 import type { Aggregate } from './grouping';
 
 /** One run's or one group's metric, with each point's place on the x axis. */
@@ -44,47 +46,82 @@ function pick(values: ArrayLike<number>, indexes: ArrayLike<number>): Float64Arr
   return picked;
 }
 
-let scratch = new Float64Array(0);
-
-/** Valid until the next call. Fresh memory for every curve would cost more than the smoothing. */
-function smoothed(values: Float64Array, until: number, keep: number): Float64Array {
-  if (keep === 0) return values;
-  if (scratch.length < until) scratch = new Float64Array(2 * until);
-  return smooth(values.subarray(0, until), keep, scratch);
-}
-
-function countRange(counts: Uint8Array | undefined): [number, number] {
-  if (!counts) return [1, 1];
+const countRange = perOwner((counts: Uint8Array): [number, number] => {
   let [least, most] = [Infinity, 0];
   for (let index = 0; index < counts.length; index++) {
     least = Math.min(least, counts[index]);
     most = Math.max(most, counts[index]);
   }
   return [least, most];
+});
+
+/** Up to so many points a bucket, all are drawn. */
+const POINTS_A_BUCKET = 4;
+
+type Shape = Pick<Trace, 'line' | 'raw' | 'extremes' | 'spread' | 'marks'>;
+
+const notFiniteAt = (x: number): Mark => ({ kind: 'not-finite', x });
+
+function dotsOf({ x, values }: Curve, range: [number, number], { keep }: Smoothing, buckets: number): Shape {
+  const thinned = (y: Float64Array): Path => {
+    const kept = keptOfScatter(x, y, buckets, range);
+    return { x: pick(x, kept), y: pick(y, kept) };
+  };
+  const line = thinned(smooth(values, keep));
+  const marks = Array.from(
+    line.x.filter((_, at) => !Number.isFinite(line.y[at])),
+    notFiniteAt,
+  );
+  return { line, raw: keep === 0 ? null : thinned(values), extremes: [], spread: null, marks };
 }
 
-/** Smooths the whole history up to the range's end, and only then thins it, so that zooming never changes a value. */
-export function traceOf(curve: Curve, range: [number, number], keep: number, buckets: number): Omit<Trace, 'group'> {
-  const { x, values, band, scattered } = curve;
+function lineOf({ x, values, band }: Curve, range: [number, number], smoothing: Smoothing, buckets: number): Shape {
+  const { keep, withExtremes } = smoothing;
   // One point beyond each end carries the line to the chart's edge.
-  const from = scattered ? 0 : Math.max(0, lowerBound(x, range[0]) - 1);
-  const until = scattered ? x.length : Math.min(x.length, lowerBound(x, range[1] + Math.abs(range[1]) * 1e-15) + 1);
-  const keptOf = (y: Float64Array): number[] =>
-    scattered ? keptOfScatter(x, y, buckets, range) : keptIndexes(y, buckets, from, until);
-  const pathOf = (y: Float64Array, kept: number[]): Path => ({ x: pick(x, kept), y: pick(y, kept) });
-  const y = smoothed(values, until, keep);
-  const kept = keptOf(y);
-  const line = pathOf(y, kept);
-  const marks = kept
-    .filter((index) => !Number.isFinite(values[index]))
-    .map((index): Mark => ({ kind: 'not-finite', x: x[index] }));
+  const first = Math.max(0, lowerBound(x, range[0]) - 1);
+  const end = Math.min(x.length, lowerBound(x, range[1] + Math.abs(range[1]) * 1e-15) + 1);
+  const wanted = Math.ceil((end - first) / buckets);
+  const division = divide(first, end, x.length, wanted <= POINTS_A_BUCKET ? 1 : wanted);
+  const { from, until, size } = division;
+  const raw = bucketsOf(values, RAW, division);
+  const smoothed = keep === 0 ? raw : bucketsOf(values, smoothing, division);
+  const marks: Mark[] = [];
+  const places = raw.count.map((count, bucket) => {
+    const [start, stop] = [from + bucket * size, Math.min(until, from + (bucket + 1) * size)];
+    if (count < stop - start)
+      marks.push(notFiniteAt(x[start + values.subarray(start, stop).findIndex((value) => !Number.isFinite(value))]));
+    return x[(start + stop - 1) >> 1];
+  });
+  // A view of an array would take all of its buffer to the page.
+  const extremes =
+    size === 1
+      ? []
+      : [...new Set([raw, withExtremes ? smoothed : raw])].map(({ low, high }) => ({
+          low: low.slice(),
+          high: high.slice(),
+        }));
   return {
-    line,
-    raw: keep === 0 ? null : pathOf(values, keptOf(values)),
-    spread: band ? pick(smoothed(band.spread, until, keep), kept) : null,
-    n: countRange(band?.counts),
-    scattered,
+    line: { x: places, y: smoothed.mean.slice() },
+    raw: size === 1 && keep > 0 ? { x: places, y: raw.mean.slice() } : null,
+    extremes,
+    spread: band ? bucketsOf(band.spread, smoothing, division).mean.slice() : null,
     marks,
+  };
+}
+
+/** Smooths, and only then thins to about so many buckets. */
+export function traceOf(
+  curve: Curve,
+  range: [number, number],
+  smoothing: Smoothing,
+  buckets: number,
+): Omit<Trace, 'group'> {
+  const { scattered, band } = curve;
+  return {
+    ...(scattered ? dotsOf : lineOf)(curve, range, smoothing, buckets),
+    isSmoothed: smoothing.keep > 0,
+    n: band ? countRange(band.counts) : [1, 1],
+    scattered,
   };
 }
 
@@ -96,13 +133,13 @@ function nearestIndex({ x, scattered }: Curve, at: number): number {
   return best;
 }
 
-export function readoutOf(curve: Curve, at: number, keep: number): Omit<Readout, 'group'> {
+export function readoutOf(curve: Curve, at: number, smoothing: Smoothing): Omit<Readout, 'group'> {
   const index = nearestIndex(curve, at);
   const { steps, values, band } = curve;
   return {
     step: steps[index],
     value: values[index],
-    smoothed: smoothed(values, index + 1, keep)[index],
+    smoothed: bucketsOf(values, smoothing, { from: index, until: index + 1, size: 1 }).mean[0],
     spread: band && band.counts[index] > 1 ? band.spread[index] : null,
     n: band?.counts[index] ?? 1,
   };

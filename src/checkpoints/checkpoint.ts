@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { digest, fileStamp } from '../files/digest';
-import { readJsonObject } from '../files/read';
+import { namesIn, readJsonObject } from '../files/read';
 import { inputError } from '../protocol/errors';
 import type { JsonObject } from '../protocol/json';
 import { locateBase, readAdapterConfig } from './adapterConfig';
 import { damaged } from './damage';
-import { ADAPTER_CONFIG_FILE, CONFIG_FILE, PADDLE_ADAPTER_CONFIG_FILE, WEIGHTS_FILES } from './fileNames';
+import { ADAPTER_CONFIG_FILE, CONFIG_FILE, PADDLE_ADAPTER_CONFIG_FILE, SAFETENSORS_FILES } from './fileNames';
 import { adapterBeside, adapterConfigOf, fileOf, findLayout, stepFolderOf, type Layout } from './layout';
 import { fromPaddle, holdsPaddleWeights } from './paddle/convert';
 import { applyAdapter } from './peft/apply';
@@ -40,8 +40,9 @@ type Opened = Omit<Checkpoint, 'folder'>;
 function requireLayout(path: string): Layout {
   const layout = findLayout(path);
   if (!layout) throw noWeights(path);
-  const holds = (names: string[]): boolean => names.some((name) => existsSync(join(layout.folder, name)));
-  if (holds([ADAPTER_CONFIG_FILE]) && holds(WEIGHTS_FILES)) {
+  // The Trainer may save the wrapped model's state beside an adapter, but never as safetensors.
+  const names = namesIn(layout.folder);
+  if (names.includes(ADAPTER_CONFIG_FILE) && SAFETENSORS_FILES.some((name) => names.includes(name))) {
     throw inputError(
       layout.folder,
       'it holds both whole weights and an adapter, so which is meant is unclear',
@@ -56,10 +57,16 @@ export function requireCheckpointFiles(folder: string): void {
   requireLayout(folder);
 }
 
+/** verl's merger leaves a LoRA run's base in its output folder, and the adapter within that. */
+function isMergerOutput(layout: Layout): boolean {
+  return layout.kind === 'whole' && adapterBeside(layout) !== undefined;
+}
+
 function baseLayoutOf(configFile: string): Layout {
   const path = locateBase(configFile);
   const layout = requireLayout(path);
-  if (layout.kind === 'whole' || (layout.kind !== 'onnx' && !adapterConfigOf(layout))) return layout;
+  const adapted = adapterConfigOf(layout) !== undefined && !isMergerOutput(layout);
+  if (layout.kind !== 'onnx' && !adapted) return layout;
   const what = layout.kind === 'onnx' ? 'an ONNX export' : 'an adapter too';
   throw inputError(configFile, `its base ${path} is ${what}`, 'Name a whole model in base_model_name_or_path');
 }
@@ -118,11 +125,13 @@ function openWhole(layout: Layout, reference: string | undefined): Opened {
   }
   const adapted = (base: Opened): Opened =>
     adapter.size > 0 && adapterConfig ? withAdapter(base, adapter, adapterConfig, stamps) : base;
-  if (adapterConfig && layout.kind !== 'whole') {
-    // The shards may hold the adapter without its frozen base, or the other way round.
+  const beside = adapterBeside(layout);
+  // The files may hold the adapter without its frozen base, or the other way round.
+  if (adapterConfig && !isMergerOutput(layout)) {
     if (tensors.size === 0) return adapted(openWhole(baseLayoutOf(adapterConfig), undefined));
-    const beside = adapter.size === 0 && adapterBeside(layout);
-    if (beside) return openAdapter(beside);
+    if (adapter.size === 0 && beside) return openAdapter(beside);
+    if (adapter.size === 0 && dirname(adapterConfig) === layout.folder)
+      throw damaged(adapterConfig, "the adapter's weights are missing, so the checkpoint is incomplete");
   }
   const configFile = configFileOf(layout, reference);
   const config = readJsonObject(configFile);
@@ -141,8 +150,8 @@ function openOnnx(layout: Layout, onnxFile: string): Opened {
 function openLayout(layout: Layout, reference: string | undefined): Opened {
   if (layout.kind === 'onnx') return openOnnx(layout, layout.file);
   if (layout.kind === 'adapter') return openAdapter(layout);
-  // verl's merger leaves the base in its output, and the adapter within. As a reference, that folder is the base.
-  const beside = layout.kind === 'whole' && reference !== undefined && adapterBeside(layout);
+  // As a reference, the merger's output stands for the base.
+  const beside = isMergerOutput(layout) && reference !== undefined && adapterBeside(layout);
   return beside ? openAdapter(beside) : openWhole(layout, reference);
 }
 

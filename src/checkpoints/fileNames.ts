@@ -9,11 +9,13 @@ export const INDEX_SUFFIX = '.index.json';
 export const ADAPTER_FOLDER = 'lora_adapter';
 export const HUGGING_FACE_FOLDER = 'huggingface';
 
+const withIndex = (name: string): string[] => [name, name + INDEX_SUFFIX];
+export const SAFETENSORS_FILES = withIndex('model.safetensors');
 /** A single file wins over an index, and safetensors over pickles, as in transformers. */
-export const HUB_WEIGHTS_FILES = ['model.safetensors', 'pytorch_model.bin', 'model_state.pdparams'].flatMap((name) => [
-  name,
-  name + INDEX_SUFFIX,
-]);
+export const HUB_WEIGHTS_FILES = [
+  ...SAFETENSORS_FILES,
+  ...['pytorch_model.bin', 'model_state.pdparams'].flatMap(withIndex),
+];
 export const WEIGHTS_FILES = [
   ...HUB_WEIGHTS_FILES,
   'pytorch_model_fsdp.bin',

@@ -1,4 +1,7 @@
-"""Writes test/fixtures/layouts/torch and quantized. Needs bitsandbytes. Run layout_models.py first, for the bases."""
+"""Writes test/fixtures/layouts/torch and quantized. Needs bitsandbytes and compressed-tensors.
+
+Run layout_models.py first, for the bases.
+"""
 
 import json
 import zipfile
@@ -6,11 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
+from compressed_tensors import ModelCompressor
+from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
 from huggingface_hub import save_torch_state_dict
 from layout_models import add_case, load, shake, start, tidy
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import save_file
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig, FineGrainedFP8Config, TrainingArguments
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig, CompressedTensorsConfig, FineGrainedFP8Config, TrainingArguments
 from transformers.integrations.finegrained_fp8 import Fp8Quantize
 
 
@@ -70,6 +75,20 @@ def write_fp8(folder: str, base: str, **settings) -> None:
     add_case(folder, load(folder, quantization_config=FineGrainedFP8Config(dequantize=True, **settings)), base)
 
 
+def write_compressed(folder: str, base: str, **weights) -> None:
+    model = load(base)
+    scheme = dict(targets=["Linear"], weights=dict(type="float", num_bits=8, **weights))
+    apply_quantization_config(model, QuantizationConfig(config_groups={"group_0": scheme}, ignore=["lm_head"]))
+    for name, scales in model.named_parameters():
+        if name.endswith("weight_scale"):
+            scales.data.uniform_(0.002, 0.004)
+    compressor = ModelCompressor.from_pretrained_model(model, quantization_format="float-quantized")
+    compressor.compress_model(model)
+    model.save_pretrained(folder)
+    compressor.update_config(folder)
+    add_case(folder, load(folder, quantization_config=CompressedTensorsConfig(dequantize=True)), base)
+
+
 def write_quantized() -> None:
     start("quantized")
     write_fp8("quantized/fp8", "bases/llama", weight_block_size=(2, 2))
@@ -87,6 +106,8 @@ def write_quantized() -> None:
     settings = LoraConfig(r=2, target_modules="all-linear")
     shake(get_peft_model(load("quantized/nf4-double"), settings), 0.05).save_pretrained("quantized/qlora")
     add_case("quantized/qlora", PeftModel.from_pretrained(load("quantized/nf4-double"), "quantized/qlora"), "quantized/nf4-double")
+    write_compressed("quantized/fp8-by-row", "bases/llama", strategy="channel")
+    write_compressed("quantized/fp8-short-blocks", "bases/llama", strategy="block", block_structure=[8, 8])
     tidy("quantized")
 
 

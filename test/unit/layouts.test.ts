@@ -135,6 +135,11 @@ test.each([
     ({ folder }) => renameSync(join(folder, 'actor'), join(folder, 'policy')),
   ],
   [
+    "an adapter beside the Trainer's own FSDP state",
+    'adapters/dora',
+    ({ folder }) => write(join(folder, 'pytorch_model_fsdp.bin'), 'unread'),
+  ],
+  [
     'a torch file under another name',
     'torch/single',
     ({ folder }) => renameSync(join(folder, 'pytorch_model.bin'), join(folder, 'model.pt')),

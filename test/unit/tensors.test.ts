@@ -8,7 +8,6 @@ import { ROUNDINGS } from '../../src/checkpoints/quantized/bitsandbytes';
 import { dequantizeFp8, E4M3 } from '../../src/checkpoints/quantized/fp8';
 import { concatenated, spanOf, strided } from '../../src/checkpoints/rearrange';
 import { readSafetensors } from '../../src/checkpoints/safetensors';
-import { Settings } from '../../src/checkpoints/settings';
 import { entryOf, halfToFloat, joined, readFloats, sameValues, sliceRows } from '../../src/checkpoints/tensor';
 import { PythonObject, readPickle } from '../../src/checkpoints/torch/pickle';
 import { readTorchFile } from '../../src/checkpoints/torch/torchFile';
@@ -128,7 +127,7 @@ describe('quantized values', () => {
       const grid = [shape[0], Math.ceil(shape[1] / block[0]), Math.ceil(shape[2] / block[1])];
       const two = { dtype: 'F8_E4M3', shape, bytes: Buffer.alloc(product(shape), 0x40) };
       write(file, encodeSafetensors({ w: two, w_scale_inv: floats(grid, filled(grid, (index) => index).values) }));
-      const tensors = dequantizeFp8('', readSafetensors(file), new Settings('', { weight_block_size: block }));
+      const tensors = dequantizeFp8('', readSafetensors(file), { suffix: '_scale_inv', block });
       const wanted = filled(shape, (index) => {
         const [entry, row, column] = indicesOf(shape, index);
         return 2 * ((entry * grid[1] + Math.floor(row / block[0])) * grid[2] + Math.floor(column / block[1]));

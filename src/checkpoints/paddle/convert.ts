@@ -17,7 +17,8 @@ const RUNTIME_KEYS =
 
 /** A unified checkpoint has the file names of a Hugging Face model, so only its tensors tell. */
 export function holdsPaddleWeights({ config, tensors }: Model): boolean {
-  const inputsFirst = tensors.get('model.layers.0.mlp.down_proj.weight')?.shape[0] !== config.hidden_size;
+  const down = tensors.get('model.layers.0.mlp.down_proj.weight');
+  const inputsFirst = down !== undefined && down.shape[0] !== config.hidden_size;
   const byPaddle = Object.keys(config).some((key) => /^paddle\w+_version$/.test(key));
   return [...tensors.keys()].some((name) => BODY.test(name)) || (byPaddle && inputsFirst);
 }

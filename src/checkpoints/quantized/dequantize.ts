@@ -5,7 +5,12 @@ import { isObject, type JsonObject } from '../../protocol/json';
 import { Settings } from '../settings';
 import type { Model } from '../tensor';
 import { dequantize4Bit } from './bitsandbytes';
-import { dequantizeFp8 } from './fp8';
+import { compressedScheme, dequantizeFp8, fineGrainedScheme } from './fp8';
+
+const FP8_SCHEMES = new Map([
+  ['fp8', fineGrainedScheme],
+  ['compressed-tensors', compressedScheme],
+]);
 
 const SCORE_THE_ORIGINAL = 'Score the model that it was quantized from';
 const WITH_GPTQMODEL = `${SCORE_THE_ORIGINAL}, or convert it in Python: gptqmodel.utils.model_dequant.dequantize_model(FOLDER, OUT)`;
@@ -21,7 +26,10 @@ const OTHER_METHODS = new Map([
   ['mxfp4', ['MXFP4', loadAndSave(', quantization_config=Mxfp4Config(dequantize=True)')]],
   [
     'compressed-tensors',
-    ['compressed-tensors', loadAndSave(', quantization_config=CompressedTensorsConfig(run_compressed=False)')],
+    [
+      'a scheme of compressed-tensors other than FP8',
+      loadAndSave(', quantization_config=CompressedTensorsConfig(dequantize=True)'),
+    ],
   ],
 ]);
 
@@ -57,8 +65,8 @@ export function dequantized(model: Model, configFile: string): Model {
   if (!holder) return model;
   const settings = holder.section('quantization_config');
   const method = settings.text('quant_method', settings.has('load_in_8bit') ? 'bitsandbytes' : undefined).toLowerCase();
-  if (method === 'fp8')
-    return { config: withoutQuantization(config), tensors: dequantizeFp8(folder, tensors, settings) };
+  const fp8 = FP8_SCHEMES.get(method)?.(settings);
+  if (fp8) return { config: withoutQuantization(config), tensors: dequantizeFp8(folder, tensors, fp8) };
   if (method === 'bitsandbytes' && !settings.flag('load_in_8bit', false))
     return { config: withoutQuantization(config), tensors: dequantize4Bit(folder, tensors) };
   throw unread(configFile, method);

@@ -53,25 +53,54 @@ function scaledByBlocks(bytes: Packed, shape: readonly number[], scales: Tensor,
   });
 }
 
-/** Weights times their block's weight_scale_inv, in float32, as transformers dequantizes them. */
-export function dequantizeFp8(folder: string, stored: TensorSource, settings: Settings): TensorMap {
-  const configured = settings.raw('weight_block_size');
-  if (configured !== undefined && !(isSizeList(configured) && configured.length === 2 && !configured.includes(0)))
-    throw settings.invalid('weight_block_size', 'two positive whole numbers');
+export interface Fp8Scheme {
+  /** What a weight's name gains to name its scales. */
+  suffix: string;
+  /** The rows and columns that share a scale, in a matrix that has more than one. */
+  block: readonly number[];
+}
+
+function readBlock(settings: Settings, key: string): number[] {
+  const block = settings.raw(key) ?? [128, 128];
+  if (isSizeList(block) && block.length === 2 && !block.includes(0)) return block;
+  throw settings.invalid(key, 'two positive whole numbers');
+}
+
+/** transformers' fine-grained FP8, which DeepSeek and Qwen publish. */
+export function fineGrainedScheme(settings: Settings): Fp8Scheme {
   settings.requireNeutral('fmt', 'e4m3');
+  return { suffix: '_scale_inv', block: readBlock(settings, 'weight_block_size') };
+}
+
+/** The FP8 of compressed-tensors, by tensor, row or block. Undefined for that library's other schemes. */
+export function compressedScheme(settings: Settings): Fp8Scheme | undefined {
+  const groups = settings.section('config_groups');
+  const [weights, ...others] = groups.unaskedKeys().map((name) => groups.section(name).section('weights'));
+  if (!weights || others.length > 0 || weights.raw('type') !== 'float' || weights.raw('num_bits') !== 8)
+    return undefined;
+  for (const key of ['transform_config', 'sparsity_config', 'kv_cache_scheme']) settings.requireNeutral(key);
+  weights.requireNeutral('strategy', 'tensor', 'channel', 'block');
+  weights.requireNeutral('symmetric', true);
+  const block =
+    weights.raw('strategy') === 'block' ? readBlock(weights, 'block_structure') : [1, Number.MAX_SAFE_INTEGER];
+  return { suffix: '_scale', block };
+}
+
+/** Each weight times its block's scale, in float32. */
+export function dequantizeFp8(folder: string, stored: TensorSource, scheme: Fp8Scheme): TensorMap {
   // Activations stay in float32, so their scales are not needed.
   const tensors: TensorMap = new Map([...stored].filter(([name]) => !/[._](activation|input)_scale$/.test(name)));
   for (const [name, weight] of stored) {
     if (weight.kind !== 'other' || weight.type !== 'F8_E4M3') continue;
-    const [bytes, scales] = [packedBytes(weight), scalesAsFloats(stored.get(`${name}_scale_inv`))];
+    const [bytes, scales] = [packedBytes(weight), scalesAsFloats(stored.get(name + scheme.suffix))];
     if (!bytes || !scales || weight.shape.length < 2) throw badScales(folder, name);
     const [stack, matrix] = [weight.shape.slice(0, -2), weight.shape.slice(-2)];
     const oneEach = elementCount(scales.shape) === elementCount(stack);
-    const block = oneEach ? matrix : (configured ?? [128, 128]);
+    const block = oneEach ? matrix : scheme.block;
     const grid = [...stack, ...matrix.map((size, axis) => Math.ceil(size / block[axis]))];
     if (!oneEach && !sameShape(scales.shape, grid)) throw badScales(folder, name);
     tensors.set(name, scaledByBlocks(bytes, weight.shape, scales, block));
-    tensors.delete(`${name}_scale_inv`);
+    tensors.delete(name + scheme.suffix);
   }
   return tensors;
 }

@@ -29,7 +29,8 @@ export class PythonObject {
 
   /** An attribute, whether the class keeps it in __dict__ or in __slots__. */
   get(attribute: string): unknown {
-    return [this.state].flat().find((part): part is JsonObject => isDict(part) && attribute in part)?.[attribute];
+    const parts = isList(this.state) ? this.state : [this.state];
+    return parts.find((part): part is JsonObject => isDict(part) && attribute in part)?.[attribute];
   }
 }
 
@@ -64,7 +65,7 @@ export function isList(value: unknown): value is unknown[] {
 class Unpickler {
   private stack: unknown[] = [];
   private readonly outerStacks: unknown[][] = [];
-  private readonly memo = new Map<number, unknown>();
+  private readonly memo: unknown[] = [];
   private objectKeys = 0;
 
   constructor(
@@ -193,9 +194,9 @@ class Unpickler {
       case '(': this.outerStacks.push(this.stack); this.stack = []; break;
       case '0': this.pop(); break;
       case '1': this.popToMark(); break;
-      case 'q': this.memo.set(this.cursor.unsigned(1), this.top()); break;
-      case 'r': this.memo.set(this.cursor.unsigned(4), this.top()); break;
-      case '\x94': this.memo.set(this.memo.size, this.top()); break;
+      case 'q': this.memo[this.cursor.unsigned(1)] = this.top(); break;
+      case 'r': this.memo[this.cursor.unsigned(4)] = this.top(); break;
+      case '\x94': this.memo[this.memo.length] = this.top(); break;
       case 'a': this.append(this.popMany(1), this.top()); break;
       case 'e': case '\x90': this.append(this.popToMark(), this.top()); break;
       case 's': this.setItems(this.popMany(2), this.top()); break;
@@ -208,8 +209,8 @@ class Unpickler {
   }
 
   private recalled(index: number): unknown {
-    if (!this.memo.has(index)) throw this.broken();
-    return this.memo.get(index);
+    if (this.memo[index] === undefined) throw this.broken();
+    return this.memo[index];
   }
 
   private named(parts: unknown[]): PythonName {

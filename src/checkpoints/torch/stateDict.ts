@@ -37,6 +37,8 @@ export function weightNames(state: JsonObject): string[] {
 
 export function readStateDict(file: string): TensorMap {
   const all = readTorchDict(file);
-  const state = WEIGHTS_KEYS.map((key) => all[key]).find(isDict) ?? all;
+  // PyTorch's recipes for distributed checkpoints put everything under "app".
+  const outer = isDict(all.app) ? all.app : all;
+  const state = WEIGHTS_KEYS.map((key) => outer[key]).find(isDict) ?? outer;
   return new Map(weightNames(state).map((name) => [name, tensorOf(file, name, state[name])]));
 }

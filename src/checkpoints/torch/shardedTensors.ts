@@ -1,0 +1,179 @@
+import { inputError, type InputError } from '../../protocol/errors';
+import { damaged } from '../damage';
+import { concatenated } from '../rearrange';
+import { elementCount, isSizeList, sameShape, sameValues, view, type OtherTensor, type Tensor } from '../tensor';
+import { isList, PythonObject } from './pickle';
+import { floatTensorOf, tensorOf } from './stateDict';
+
+const MERGE = 'Merge it with "python -m verl.model_merger merge --backend fsdp --local_dir ACTOR --target_dir OUT"';
+/** Enough to tell copies of a tensor from its pieces. */
+const COMPARED_ELEMENTS = 1024;
+
+/** A weight in a rank's file, for messages. */
+interface Place {
+  file: string;
+  name: string;
+}
+
+/** A DTensor's piece is at its rank's coordinates in the mesh of devices, and a ShardedTensor's at its offsets. */
+interface Piece {
+  at: number[];
+  tensor: Tensor;
+}
+
+interface Placement {
+  meshAxis: number;
+  /** Undefined where the ranks along this axis of the mesh hold copies. */
+  axis?: number;
+  /** Above 1 where tensor parallelism, which comes later in the mesh, split the same axis first. */
+  splitFactor: number;
+}
+
+function attribute(value: unknown, ...path: string[]): unknown {
+  return path.reduce((holder, name) => (holder instanceof PythonObject ? holder.get(name) : undefined), value);
+}
+
+function stateOf(value: unknown): unknown[] {
+  return value instanceof PythonObject && isList(value.state) ? value.state : [];
+}
+
+function classOf(value: unknown): string {
+  return value instanceof PythonObject ? value.className.slice(value.className.lastIndexOf('.') + 1) : '';
+}
+
+function unknownSharding({ file, name }: Place, how: string): InputError {
+  return inputError(file, `${name} is sharded in a way that RunLens does not read (${how})`, MERGE);
+}
+
+function misfit({ file, name }: Place): InputError {
+  return damaged(file, `the ranks' pieces of ${name} do not make up the whole weight`);
+}
+
+function joinPieces(place: Place, pieces: Tensor[], axis: number): Tensor {
+  const shapes = pieces.map(({ shape }) => shape).filter((shape) => elementCount(shape) > 0);
+  const agrees = (shape: readonly number[]): boolean =>
+    axis < shape.length &&
+    shape.length === shapes[0].length &&
+    shape.every((size, other) => other === axis || size === shapes[0][other]);
+  if (pieces.length === 0 || !shapes.every(agrees)) throw misfit(place);
+  return concatenated(pieces, axis);
+}
+
+function readPlacement(place: Place, placement: unknown, meshAxis: number): Placement {
+  const kind = classOf(placement);
+  if (kind === 'Replicate') return { meshAxis, splitFactor: 1 };
+  // These are dataclasses in older versions of PyTorch, and pickled as their fields' values in newer ones.
+  const fields = placement instanceof PythonObject ? [placement.state].flat() : [];
+  const axis = attribute(placement, 'dim') ?? fields[0];
+  const splitFactor = kind === 'Shard' ? 1 : (attribute(placement, 'split_factor') ?? fields[1]);
+  if (/^(_Strided)?Shard$/.test(kind) && typeof axis === 'number' && axis >= 0 && typeof splitFactor === 'number')
+    return { meshAxis, axis, splitFactor };
+  throw unknownSharding(place, kind);
+}
+
+function joinByMesh(place: Place, pieces: Piece[], placements: Placement[]): Tensor {
+  if (pieces.some(({ at }) => at.length !== placements.length || at.some((index) => index >= pieces.length)))
+    throw misfit(place);
+  const sizeOf = ({ meshAxis }: Placement): number => 1 + Math.max(...pieces.map(({ at }) => at[meshAxis]));
+  const [plain, strided] = [false, true].map((late) => placements.filter((each) => each.splitFactor > 1 === late));
+  for (const { axis, meshAxis, splitFactor } of strided) {
+    const sharers = placements.filter((other) => other.axis === axis && other.meshAxis !== meshAxis);
+    if (sharers.length !== 1 || sizeOf(sharers[0]) !== splitFactor) throw unknownSharding(place, '_StridedShard');
+  }
+  const assemble = (chosen: Piece[], [placement, ...inner]: Placement[]): Tensor => {
+    if (chosen.length === 0) throw misfit(place);
+    if (!placement) return chosen[0].tensor;
+    const groups = Array.from({ length: sizeOf(placement) }, (): Piece[] => []);
+    for (const piece of chosen) groups[piece.at[placement.meshAxis]].push(piece);
+    if (placement.axis === undefined) return assemble(groups[0], inner);
+    return joinPieces(
+      place,
+      groups.map((group) => assemble(group, inner)),
+      placement.axis,
+    );
+  };
+  return assemble(pieces, [...plain, ...strided]);
+}
+
+function joinByOffsets(place: Place, all: Piece[]): Tensor {
+  const filled = all.filter(({ tensor }) => elementCount(tensor.shape) > 0);
+  const pieces = [...new Map(filled.map((piece) => [String(piece.at), piece])).values()];
+  const axes = new Set(pieces.flatMap(({ at }) => at.flatMap((offset, axis) => (offset > 0 ? [axis] : []))));
+  if (axes.size > 1) throw unknownSharding(place, 'a ShardedTensor cut along two axes');
+  const [axis = 0] = axes;
+  let end = 0;
+  for (const { at, tensor } of pieces.sort((first, second) => first.at[axis] - second.at[axis])) {
+    if (at[axis] !== end) throw misfit(place);
+    end += tensor.shape[axis];
+  }
+  return joinPieces(
+    place,
+    pieces.map(({ tensor }) => tensor),
+    axis,
+  );
+}
+
+/** Buffers are whole on every rank. Plain tensors that differ are pieces along the first axis, as verl takes them. */
+function joinPlain(place: Place, tensors: Tensor[]): Tensor {
+  const [first, ...others] = tensors;
+  const start = (tensor: Tensor): Tensor => view(tensor, 0, [Math.min(COMPARED_ELEMENTS, elementCount(tensor.shape))]);
+  const isCopy = (other: Tensor): boolean =>
+    sameShape(first.shape, other.shape) && sameValues(start(first), start(other));
+  return first.shape.length === 0 || others.every(isCopy) ? first : joinPieces(place, tensors, 0);
+}
+
+/** Gathers one weight from the ranks in turn. It keeps nothing of their pickles, which are large together. */
+export class ShardedWeight {
+  private readonly kind: string;
+  private readonly shape: unknown;
+  private readonly placements: Placement[] = [];
+  private readonly pieces: Piece[] = [];
+  private readonly other?: OtherTensor;
+
+  /** `value` is rank 0's, which says how the weight is sharded. */
+  constructor(
+    private readonly place: Place,
+    value: unknown,
+  ) {
+    this.kind = classOf(value);
+    if (this.kind === 'DTensor') {
+      const placements = attribute(value, '_spec', 'placements');
+      if (!isList(placements)) throw unknownSharding(place, 'no placements');
+      this.placements = placements.map((placement, meshAxis) => readPlacement(place, placement, meshAxis));
+      this.shape = (value as PythonObject).args[2];
+    } else if (this.kind === 'ShardedTensor') this.shape = attribute(stateOf(value)[1], 'size');
+    else {
+      const tensor = tensorOf(place.file, place.name, value);
+      if (tensor.kind === 'other') this.other = tensor;
+    }
+  }
+
+  add(file: string, value: unknown): void {
+    const { name } = this.place;
+    const addPiece = (at: unknown, tensor: unknown): void => {
+      if (!isSizeList(at)) throw unknownSharding({ file, name }, 'a piece with no place');
+      this.pieces.push({ at, tensor: floatTensorOf(file, name, tensor) });
+    };
+    if (this.kind === 'DTensor')
+      addPiece(attribute(value, '_spec', 'mesh', '_coordinate_on_dim'), attribute(value, '_local_tensor'));
+    else if (this.kind === 'ShardedTensor')
+      for (const shard of [stateOf(value)[0]].flat())
+        addPiece(attribute(shard, 'metadata', 'shard_offsets'), attribute(shard, 'tensor'));
+    else if (!this.other) addPiece([], value);
+  }
+
+  whole(): Tensor | OtherTensor {
+    const { kind, place, pieces, shape } = this;
+    if (kind === '')
+      return (
+        this.other ??
+        joinPlain(
+          place,
+          pieces.map(({ tensor }) => tensor),
+        )
+      );
+    const whole = kind === 'DTensor' ? joinByMesh(place, pieces, this.placements) : joinByOffsets(place, pieces);
+    if (!isSizeList(shape) || !sameShape(whole.shape, shape)) throw misfit(place);
+    return whole;
+  }
+}

@@ -8,6 +8,7 @@ const MIXTRAL_PROJECTIONS: Record<string, string> = { w1: 'gate_proj', w2: 'down
 export function commonName(name: string): string {
   return name
     .replace(WRAPPERS, '')
+    .replace(/^embed_out\./, 'lm_head.')
     .replace('.block_sparse_moe.', '.mlp.')
     .replace(/(?<=\.experts\.\d+\.)w[123](?=\.)/, (projection) => MIXTRAL_PROJECTIONS[projection]);
 }

@@ -3,7 +3,7 @@ import { sameValues, type Model } from '../tensor';
 import { commonName } from './names';
 
 const EMBEDDING = /^(embed_tokens|wte|embed_in)\.weight$/;
-const HEAD = /^(lm_head|embed_out)\.weight$/;
+const HEAD = /^lm_head\.weight$/;
 
 /** The two weights that have a row for each token. */
 export interface TokenTables {
@@ -17,7 +17,6 @@ export function isTokenTable(name: string): boolean {
 }
 
 function headBeside(embedding: string): string {
-  if (embedding.endsWith('embed_in.weight')) return 'embed_out.weight';
   return embedding.startsWith('language_model.model.') ? 'language_model.lm_head.weight' : 'lm_head.weight';
 }
 

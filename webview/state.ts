@@ -51,6 +51,8 @@ export interface ViewState {
   rollouts: RolloutsState;
 }
 
+const SAVE_AFTER_MS = 150;
+
 const host = acquireVsCodeApi<ViewState>();
 
 export const state: ViewState = {
@@ -95,8 +97,14 @@ export function rememberTable(change: Partial<TableState>): void {
   remember({ table: { ...state.table, ...change } });
 }
 
+let saving: number | undefined;
+
+/** Saved a moment later, since a drag changes it on every frame and each save is a message to the editor. */
 export function rememberCharts(change: Partial<ChartsState>): void {
-  remember({ charts: { ...state.charts, ...change } });
+  if (Object.keys(change).length === 0) return;
+  state.charts = { ...state.charts, ...change };
+  clearTimeout(saving);
+  saving = setTimeout(() => remember({}), SAVE_AFTER_MS);
 }
 
 export function send(message: FromView): void {

@@ -130,9 +130,12 @@ export interface ChartRequest extends CurveRequest {
   buckets: number;
 }
 
+/** For drawing only: see Readout for values. */
+export type Coordinates = Float32Array | Float64Array;
+
 export interface Path {
-  x: Float64Array;
-  y: Float64Array;
+  x: Coordinates;
+  y: Coordinates;
 }
 
 export interface Mark {
@@ -148,9 +151,9 @@ export interface Trace {
   /** The raw values, if the line is smoothed and has them all. */
   raw: Path | null;
   /** Where the line has buckets: each one's extremes, of the raw values and, with few curves, of the smoothed ones. */
-  extremes: { low: Float64Array; high: Float64Array }[];
+  extremes: { low: Coordinates; high: Coordinates }[];
   /** For a group of runs, the standard deviation at each point of the line. */
-  spread: Float64Array | null;
+  spread: Coordinates | null;
   /** The fewest and the most runs behind a point. */
   n: [number, number];
   /** True if x goes back and forth, so that a line would be a scribble. */
@@ -217,7 +220,7 @@ export interface TradeOff {
 /** What a page may ask about its runs: each question's argument and answer. */
 export interface CompareQuestions {
   view(request: null): ComparisonView;
-  chart(request: ChartRequest): ChartData;
+  charts(requests: ChartRequest[]): ChartData[];
   readout(request: CurveRequest & { at: number }): Readout[];
   tradeOff(request: null): TradeOff;
   table(request: null): TableOverview;

@@ -1,5 +1,5 @@
 import type { KlSummary } from '../metrics/klSummary';
-import type { CompareOptions, CompareQuestion } from './compare';
+import type { CompareOptions, CompareQuestion, Coordinates } from './compare';
 import { isObject } from './json';
 import type { CheckpointResult, Measure, Per } from './results';
 import type { ColumnChoices, ColumnGlobs, TableOverview, TableWindow, WindowRequest } from './table';
@@ -58,30 +58,39 @@ export type FromView =
 const NON_FINITE = '$nonFinite';
 const ARRAY = '$array';
 
-export type Encoded = string | { text: string; numbers: Float64Array };
+export type Encoded = string | { text: string; buffer: ArrayBuffer };
+
+type Place = [offset: number, length: number, bytesEach: number];
 
 /** VS Code sends messages as JSON, which would turn NaN and Infinity into null. Curves go beside it, in one buffer. */
 export function encodeForView(message: ToView): Encoded {
-  const arrays: [array: Float64Array, start: number][] = [];
-  let length = 0;
+  const places = new Map<Coordinates, Place>();
+  let bytes = 0;
   const text = JSON.stringify(message, (_key, value: unknown) => {
-    if (value instanceof Float64Array) {
-      arrays.push([value, length]);
-      return { [ARRAY]: [length, (length += value.length)] };
+    if (value instanceof Float64Array || value instanceof Float32Array) {
+      if (!places.has(value)) {
+        places.set(value, [bytes, value.length, value.BYTES_PER_ELEMENT]);
+        bytes += 8 * Math.ceil(value.byteLength / 8);
+      }
+      return { [ARRAY]: places.get(value) };
     }
     return typeof value === 'number' && !Number.isFinite(value) ? { [NON_FINITE]: String(value) } : value;
   });
-  if (arrays.length === 0) return text;
-  const numbers = new Float64Array(length);
-  for (const [array, start] of arrays) numbers.set(array, start);
-  return { text, numbers };
+  if (places.size === 0) return text;
+  const buffer = new ArrayBuffer(bytes);
+  for (const [array, place] of places) arrayAt(buffer, place).set(array);
+  return { text, buffer };
+}
+
+function arrayAt(buffer: ArrayBuffer, [offset, length, bytesEach]: Place): Coordinates {
+  return bytesEach === 4 ? new Float32Array(buffer, offset, length) : new Float64Array(buffer, offset, length);
 }
 
 export function decodeInView(encoded: Encoded): ToView {
-  const { text, numbers } = typeof encoded === 'string' ? { text: encoded, numbers: undefined } : encoded;
+  const { text, buffer } = typeof encoded === 'string' ? { text: encoded, buffer: undefined } : encoded;
   return JSON.parse(text, (_key, value: unknown) => {
     if (!isObject(value)) return value;
-    if (Array.isArray(value[ARRAY])) return numbers?.subarray(...(value[ARRAY] as [number, number]));
+    if (buffer && Array.isArray(value[ARRAY])) return arrayAt(buffer, value[ARRAY] as Place);
     return typeof value[NON_FINITE] === 'string' ? Number(value[NON_FINITE]) : value;
   }) as ToView;
 }

@@ -53,10 +53,10 @@ export class Comparisons {
   }
 
   answer(paths: string[], { name, options, request }: CompareQuestion): unknown {
-    const comparison = this.of(paths, options, ['chart', 'readout', 'window'].includes(name));
+    const comparison = this.of(paths, options, ['charts', 'readout', 'window'].includes(name));
     const answers: Answers = {
       view: () => comparison.view(),
-      chart: (wanted) => comparison.charts.chart(wanted),
+      charts: (wanted) => wanted.map((each) => comparison.charts.chart(each)),
       readout: (wanted) => comparison.charts.readout(wanted),
       tradeOff: () => tradeOffOf(comparison),
       table: () => tableOverview(comparison),

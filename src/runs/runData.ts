@@ -119,7 +119,11 @@ export class RunDataSource {
     const { path, sources } = this.log;
     const logs = sources
       .filter(({ history }) => !history.isEmpty)
-      .map(({ file, exactness }) => ({ file, printed: exactness === 'printed' }));
+      .map(({ file, exactness, history }) => ({
+        file,
+        printed: exactness === 'printed',
+        firstRowLine: history.current.lines.values[0] || undefined,
+      }));
     const isFresh = this.beside?.logs === logs.length && performance.now() - this.beside.at < LOOK_AGAIN_AFTER_MS;
     if (this.beside && (isFresh || !statOf(path))) return this.beside;
     // A launcher's log may hold the arguments and no metrics.

@@ -11,6 +11,8 @@ const SEARCH_EVERY_MS = 3000;
 /** On a slow file system, searching takes at most this share of the time. */
 const SEARCH_SHARE = 0.05;
 const PROGRESS_EVERY_MS = 300;
+/** With more runs on screen, those that have stopped are looked at as seldom as runs off screen. */
+const FEW_WATCHED = 4;
 
 export const TICK_MS = 200;
 
@@ -53,7 +55,10 @@ export class RunTracker {
       this.ticks++ % TICKS_BETWEEN_BACKGROUND_POLLS === 0
         ? [...this.runs.values()].filter(({ isLoaded }) => isLoaded)
         : [];
-    const due = new Set([...this.interest.watched.map((path) => this.run(path)), ...background]);
+    const watched = this.interest.watched.map((path) => this.run(path));
+    const isUrgent = ({ isLoaded, summary: { state } }: TrackedRun): boolean =>
+      watched.length <= FEW_WATCHED || !isLoaded || state === null || state.kind === 'running';
+    const due = new Set([...watched.filter(isUrgent), ...background]);
     await Promise.all([...Array.from(due, (run) => this.update(run)), this.searchIfDue()]);
   }
 

@@ -1,6 +1,6 @@
 // Twenty long runs in real VS Code. Times are taken inside the page, from the user's action to the last chart drawn.
 import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, utimesSync, writeSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ROOT } from '../../scripts/machine.mjs';
 import { startEditor } from '../support/codeServer.mjs';
@@ -97,9 +97,6 @@ export async function benchCompare() {
     await body.evaluate(installClock);
     const opened = await body.evaluate(() => globalThis.clock.opened());
 
-    await ui.view.getByText('Summary and alerts').click();
-    await page.waitForTimeout(2000);
-    const charts = await ui.view.locator('.plot canvas').count();
     const timed = async (actionAt) => {
       const times = [];
       for (let index = 0; index < ACTIONS; index++) {
@@ -116,9 +113,16 @@ export async function benchCompare() {
     console.log(
       `Charts of all runs drawn: ${(Math.max(0, opened - (await parsed)) / 1000).toFixed(2)} s after parsing (target 3 s)`,
     );
-    console.log(`Smoothing, ${charts} charts on screen: ${await timed((index) => 4 + (index % 6))}`);
-    await ui.screenshot('bench-compare');
-    console.log(`Zooming, ${charts} charts on screen: ${await timed((index) => '++0'[index % 3])}`);
+    // As it opens, and then with the summary folded away, which brings more charts on screen.
+    for (let layout = 0; layout < 2; layout++) {
+      await page.waitForTimeout(1500);
+      const charts = await ui.view.locator('.plot canvas').count();
+      console.log(`Smoothing, ${charts} charts on screen: ${await timed((index) => 3 + index)}`);
+      console.log(`Zooming, ${charts} charts on screen: ${await timed((index) => '++0'[index % 3])}`);
+      await ui.screenshot(`bench-compare-${charts}`);
+      await ui.view.getByText('Summary and alerts').click();
+    }
+    console.log(`Load average: ${loadavg()[0].toFixed(1)}`);
   } finally {
     await editor?.stop();
     rmSync(home, { recursive: true, force: true });

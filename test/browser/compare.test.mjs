@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { existsSync, openSync, readFileSync, renameSync } from 'node:fs';
+import { openSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { startEditor } from '../support/codeServer.mjs';
@@ -251,12 +251,15 @@ test('it looks right in dark, light and high-contrast themes', async () => {
           count += wanted.every((part, channel) => Math.abs(data[at + channel] - part) < 8);
         return count;
       });
+  await run(/^grpo-beta-0\.2, step/)
+    .locator('.monaco-tl-twistie')
+    .click();
   const themes = { light: 'Light Modern', 'high-contrast': 'Dark High Contrast', dark: 'Dark Modern' };
   for (const [name, theme] of Object.entries(themes)) {
     await ui.useTheme(theme);
     await ui.view.locator(`body.vscode-${name}`).waitFor();
     await expect.poll(ink, patiently).toBeGreaterThan(100);
-    await page.mouse.move(150, 700);
+    await page.mouse.click(900, 50);
     await screenshot(name);
   }
 });
@@ -298,5 +301,7 @@ test('a run that disappears says so and leaves the others working, also after a 
   await expect.poll(() => summary('Steps').catch(() => []), patiently).toEqual(['160', '–', '155 −5']);
   await expect.poll(() => described('Reward'), patiently).toMatch(/2 lines/);
   expect(await titles()).toHaveLength(6);
-  expect(existsSync(join(workspace, 'grpo-beta-0.2'))).toBe(false);
+  trainUpTo(157);
+  await run(/^verl-live, step 157 .* 1 alert/).waitFor();
+  expect(await ui.notification('reward hacking').count()).toBe(0);
 });

@@ -84,6 +84,14 @@ export const TESTS = {
     assert.deepEqual(tabs(), ['RunLens: grpo-beta-0', 'RunLens: grpo-beta-0.2', 'RunLens: train.log']);
   },
 
+  async 'folders are compared in one panel, however they are selected'() {
+    const runs = [at('grpo-beta-0'), at('grpo-beta-0.2')];
+    await vscode.commands.executeCommand('runlens.compareRuns', runs[0], runs);
+    await vscode.commands.executeCommand('runlens.compareRuns', at('.'));
+    await until(() => tabs().length > 3);
+    assert.deepEqual(tabs().slice(3), ['Compare: grpo-beta-0, grpo-beta-0.2']);
+  },
+
   'the native runtime never loads in the extension host'() {
     assert.ok(vscode.extensions.getExtension('runlens.runlens').isActive);
     assert.deepEqual(

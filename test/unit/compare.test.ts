@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { colourSlots } from '../../src/extension/runColours';
 import { bucketsOf, divide } from '../../src/metrics/buckets';
 import { shortNames } from '../../src/metrics/compare/comparison';
 import { markdownOf } from '../../src/metrics/compare/report';
@@ -113,7 +114,7 @@ describe('reward − β·KL', () => {
       'objective/scores': 0.8 * 3 + 0.2 * 1,
       'objective/kl': 0.8 * Math.log(0.8 / 0.5) + 0.2 * Math.log(0.2 / 0.5),
     };
-    expect(objective(row, {}, { kl_coef: 1 })).toBeCloseTo(2.4072552429782426, 14);
+    expect(objective(row, {}, { kl_coef: 1 })).toBeCloseTo(Number('2.4072552429782426'), 14);
   });
 
   test('is 0.93459… for reward 1 at KL 0.13081… and β = 0.5, once the unit of a bare kl is given', () => {
@@ -229,7 +230,7 @@ describe('charts', () => {
     const [raw, smoothed] = extremes.map(({ high }) => Math.max(...high));
     expect([line.x.length <= 100, raw]).toEqual([true, 1000]);
     // Before the spike, the average of 0, 1, 0, 1… stands at 0.9 / 1.9.
-    expect(smoothed).toBeCloseTo((0.9 * 0.9) / 1.9 + 100, 9);
+    expect(smoothed).toBe(Math.fround((0.9 * 0.9) / 1.9 + 100));
     expect(marks).toEqual(
       expect.arrayContaining([
         { kind: 'not-finite', x: 9000 },
@@ -237,6 +238,15 @@ describe('charts', () => {
         { kind: 'checkpoint', x: 100 },
       ]),
     );
+  });
+
+  test.each([
+    [1e300, 0],
+    [1e6 + 1e-3, 1e6],
+    [1e-60, 1e-70],
+  ])('a spike to %d above %d survives the trip to the page', (spike, level) => {
+    const comparison = compare([runOf(rows(1000, (step) => ({ reward: step === 500 ? spike : level })))]);
+    expect(Math.max(...chartOf(comparison).traces[0].extremes[0].high)).toBe(spike);
   });
 
   test('zooming shows every point and changes no value', () => {
@@ -349,4 +359,15 @@ test('the summary has differences from the baseline, and its Markdown keeps sett
   );
   expect(markdown).toContain('| note | a\\|\\<b\\> | x |');
   expect(markdown).not.toContain('same');
+});
+
+test('a run keeps its colour in other company, and no two runs in a comparison share one', () => {
+  const stored = new Map();
+  const memory = {
+    get: (key, fallback) => stored.get(key) ?? fallback,
+    update: (key, value) => stored.set(key, value),
+  };
+  expect(colourSlots(['a', 'b', 'c'], memory)).toEqual([0, 1, 2]);
+  expect(colourSlots(['d', 'c', 'b'], memory)).toEqual([0, 2, 1]);
+  expect(colourSlots(['a', 'd', 'b'], memory)).toEqual([0, 2, 1]);
 });

@@ -113,6 +113,14 @@ describe('settings', () => {
     ]);
   });
 
+  test('are not taken from what the model wrote, and a list that holds itself is cut', async () => {
+    const log = 'step:1 - a/b:1 - c/d:1\npython solve.py --seed 3 --lr 1\nstep:2 - a/b:1 - c/d:1\n';
+    expect(await settingsOf({ 'train.log': log })).toEqual({});
+    const list = [];
+    list.push(...Array(50).fill(list));
+    expect(flat({ list }).list).toHaveLength(2001);
+  });
+
   test('are read from any text without an error', () => {
     const piece = fc.constantFrom(
       'Namespace(',
@@ -214,6 +222,18 @@ describe('rollouts', () => {
     ]);
     expect(found.statistics).toMatchObject({ flatShare: 0.5, secondMoment: 3, secondMomentWithBaseline: 0.5 });
     expect(found.notes).toEqual([expect.stringContaining('1 damaged line')]);
+  });
+
+  test('a lone log leads to the folder that its settings name', async () => {
+    const folder = folderWith({ 'out/7.jsonl': jsonLines({ input: 'a', output: 'x', score: 2 }) });
+    const log = write(
+      join(folder, 'a.log'),
+      'python3 -m verl data.seed=1 trainer.rollout_data_dir=out\nstep:7 - a/b:1 - c/d:1\n',
+    );
+    expect(await view(log)).toMatchObject({
+      step: 7,
+      statistics: { meanReward: 2, flatShare: null, secondMomentWithBaseline: null },
+    });
   });
 
   test("ms-swift's tables are read as the file grows, and an unscored response is left out of the baseline", async () => {

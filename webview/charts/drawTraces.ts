@@ -1,6 +1,6 @@
 // Curves are drawn straight from their arrays: as Chart.js datasets, each point would be an object to make and lay out.
 import type { Chart, Scale } from 'chart.js';
-import { FEW_CURVES, type Mark, type Path, type Trace } from '../../src/protocol/compare';
+import { FEW_CURVES, type Coordinates, type Mark, type Path, type Trace } from '../../src/protocol/compare';
 import { colourOf, dashOf } from './palette';
 import type { ChartTheme } from './theme';
 
@@ -52,9 +52,9 @@ function fillDots(pen: Pen, { x, y }: Path, toX: ToPixel, toY: ToPixel, radius: 
 /** It breaks where it has no top. A bottom that a log scale cannot show is the chart's `floor`. */
 function fillBand(
   pen: Pen,
-  x: Float64Array,
-  low: Float64Array,
-  high: Float64Array,
+  x: Coordinates,
+  low: Coordinates,
+  high: Coordinates,
   toX: ToPixel,
   toY: ToPixel,
   floor: number,
@@ -164,14 +164,14 @@ export function drawTraces(chart: Chart, traces: StyledTrace[], theme: ChartThem
   pen.lineJoin = 'bevel';
   for (const trace of traces) {
     const { line, raw, extremes, spread } = trace;
-    const band = (alpha: number, low: Float64Array, high: Float64Array): void => {
+    const band = (alpha: number, low: Coordinates, high: Coordinates): void => {
       Object.assign(pen, { globalAlpha: alpha, fillStyle: colourOf(trace.slot, theme) });
       fillBand(pen, line.x, low, high, toX, toY, area.bottom);
     };
     if (spread)
       band(
         0.18,
-        ...([-1, 1].map((side) => line.y.map((y, at) => y + side * spread[at])) as [Float64Array, Float64Array]),
+        ...([-1, 1].map((side) => line.y.map((y, at) => y + side * spread[at])) as [Coordinates, Coordinates]),
       );
     else if (!isCrowded) for (const { low, high } of extremes) band(0.14, low, high);
     // A spike is too narrow to see as a pale band, so the outermost band gets edges.

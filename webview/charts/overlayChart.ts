@@ -58,7 +58,7 @@ export class OverlayChart {
     };
     const { theme } = this;
     const axis = { grid: { color: theme.grid, tickLength: 4 }, border: { color: theme.grid } };
-    const ticks = { color: theme.quiet, font: { size: 11 }, includeBounds: false, maxRotation: 0 };
+    const ticks = { color: theme.quiet, font: { size: 11 }, includeBounds: false, minRotation: 0, maxRotation: 0 };
     this.chart = new Chart<'line'>(canvas, {
       type: 'line',
       data: { datasets: [] },

@@ -1,4 +1,4 @@
-import type { CompareQuestions } from '../../src/protocol/compare';
+import type { ChartData, ChartRequest, CompareQuestions } from '../../src/protocol/compare';
 import type { ToView } from '../../src/protocol/view';
 import { send, state } from '../state';
 
@@ -14,6 +14,22 @@ export function ask<Name extends keyof CompareQuestions>(
     waiting.set(nextId, { resolve, reject });
     send({ type: 'ask', id: nextId++, question: { name, options: state.options, request } });
   });
+}
+
+let batch: { requests: ChartRequest[]; answers: Promise<ChartData[]> } | undefined;
+
+/** Charts asked for together go in one message, since each trip to the host costs more than a chart. */
+export async function askChart(request: ChartRequest): Promise<ChartData> {
+  const requests = batch?.requests ?? [];
+  batch ??= {
+    requests,
+    answers: new Promise((resolve) => setTimeout(resolve)).then(() => {
+      batch = undefined;
+      return ask('charts', requests);
+    }),
+  };
+  const index = requests.push(request) - 1;
+  return (await batch.answers)[index];
 }
 
 export function receiveAnswer(message: Extract<ToView, { type: 'answer' | 'failed' }>): void {

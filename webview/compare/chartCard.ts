@@ -12,7 +12,7 @@ import { formatNumber } from '../../src/protocol/labels';
 import { OverlayChart, type Range } from '../charts/overlayChart';
 import { element, link, setText } from '../dom';
 import { rememberCharts, send, state } from '../state';
-import { ask, coalesced } from './ask';
+import { askChart, coalesced } from './ask';
 import type { CompareModel } from './model';
 
 /** What all charts share. */
@@ -22,6 +22,7 @@ export interface CardHost {
   hover(card: ChartCard, pointer: MouseEvent | undefined): void;
 }
 
+const AXIS_WIDTH = 60;
 const ZOOM_KEYS: Record<string, [start: number, end: number]> = {
   '+': [0.25, -0.25],
   '=': [0.25, -0.25],
@@ -98,7 +99,7 @@ export class ChartCard {
         buckets: Math.max(20, Math.ceil(this.width / pixels)),
       };
       this.plot.ariaBusy = 'true';
-      const data = await ask('chart', request);
+      const data = await askChart(request);
       if (request.x !== state.charts.x) return;
       this.data = data;
       this.draw();
@@ -117,7 +118,7 @@ export class ChartCard {
     setText(
       this.keys,
       isDerived
-        ? `derived, with β = ${betas.join(' · ') || 'the trainer’s'}`
+        ? `derived, with β = ${betas.join(', ') || 'the trainer’s'}`
         : keys.length === 1 && keys[0] === metric.title
           ? ''
           : keys.join(' · '),
@@ -134,7 +135,7 @@ export class ChartCard {
 
   setVisible(isVisible: boolean): void {
     this.isVisible = isVisible;
-    this.width = isVisible ? this.plot.clientWidth : 0;
+    this.width = isVisible ? this.plot.clientWidth - AXIS_WIDTH : 0;
     if (isVisible) this.refresh();
     else this.dropChart();
   }

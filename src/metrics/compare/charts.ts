@@ -54,6 +54,10 @@ export class Charts {
         continue;
       }
       const trace = traceOf(curve, range, this.smoothingOf(request, curve), request.buckets);
+      // Runs that log the same steps share one x, which is then sent once.
+      const earlier = data.traces.at(-1)?.line.x;
+      const { x } = trace.line;
+      if (earlier?.length === x.length && earlier.every((place, at) => place === x[at])) trace.line.x = earlier;
       data.traces.push({
         ...trace,
         group: group.id,

@@ -1,4 +1,4 @@
-import type { Mark, Path, Readout, Trace } from '../../protocol/compare';
+import type { Coordinates, Mark, Path, Readout, Trace } from '../../protocol/compare';
 import { bucketsOf, divide, RAW, type Smoothing } from '../buckets';
 import { perOwner } from '../remember';
 import { lowerBound, type Points } from '../series';
@@ -62,6 +62,17 @@ type Shape = Pick<Trace, 'line' | 'raw' | 'extremes' | 'spread' | 'marks'>;
 
 const notFiniteAt = (x: number): Mark => ({ kind: 'not-finite', x });
 
+/** A copy, at half the size if that moves no point by a visible amount on either kind of scale. */
+function narrowed(values: Float64Array): Coordinates {
+  let [least, most, fits] = [Infinity, -Infinity, true];
+  for (const value of values) {
+    if (value < least) least = value;
+    if (value > most) most = value;
+    if (Math.abs(Math.fround(value) - value) > 1e-6 * Math.abs(value)) fits = false;
+  }
+  return fits && most - least > 1e-3 * Math.max(most, -least) ? new Float32Array(values) : values.slice();
+}
+
 function dotsOf({ x, values }: Curve, range: [number, number], { keep }: Smoothing, buckets: number): Shape {
   const thinned = (y: Float64Array): Path => {
     const kept = keptOfScatter(x, y, buckets, range);
@@ -93,18 +104,13 @@ function lineOf({ x, values, band }: Curve, range: [number, number], smoothing: 
     return x[(start + stop - 1) >> 1];
   });
   // A view of an array would take all of its buffer to the page.
-  const extremes =
-    size === 1
-      ? []
-      : [...new Set([raw, withExtremes ? smoothed : raw])].map(({ low, high }) => ({
-          low: low.slice(),
-          high: high.slice(),
-        }));
+  const sent = size === 1 ? (array: Float64Array): Coordinates => array.slice() : narrowed;
+  const bands = size === 1 ? [] : [...new Set([raw, withExtremes ? smoothed : raw])];
   return {
-    line: { x: places, y: smoothed.mean.slice() },
-    raw: size === 1 && keep > 0 ? { x: places, y: raw.mean.slice() } : null,
-    extremes,
-    spread: band ? bucketsOf(band.spread, smoothing, division).mean.slice() : null,
+    line: { x: places, y: sent(smoothed.mean) },
+    raw: size === 1 && keep > 0 ? { x: places, y: sent(raw.mean) } : null,
+    extremes: bands.map(({ low, high }) => ({ low: sent(low), high: sent(high) })),
+    spread: band ? sent(bucketsOf(band.spread, smoothing, division).mean) : null,
     marks,
   };
 }

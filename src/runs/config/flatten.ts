@@ -9,16 +9,14 @@ const SECRET =
   /(^|[._])((hub|hf|auth|access|api|swanlab|wandb)_?(token|key)|password|secret(_key)?|use_wandb)$|(^|\.)token$/i;
 
 /** `1e-6` in YAML, `1e-06` in a log and 0.000001 in a pickle are one value. */
-function spelled(value: unknown, depth: number): string {
-  if (depth > MOST_DEPTH) return '…';
-  if (Array.isArray(value))
-    return `[${value
-      .slice(0, LONGEST_VALUE)
-      .map((item) => spelled(item, depth + 1))
-      .join(', ')}]`;
+function spelled(value: unknown, depth: number, budget = { items: LONGEST_VALUE }): string {
+  // YAML's aliases can make a list that holds itself many times.
+  if (depth > MOST_DEPTH || --budget.items < 0) return '…';
+  const inner = (item: unknown): string => spelled(item, depth + 1, budget);
+  if (Array.isArray(value)) return `[${value.slice(0, LONGEST_VALUE).map(inner).join(', ')}]`;
   if (isObject(value))
     return `{${Object.entries(value)
-      .map(([key, item]) => `${key}: ${spelled(item, depth + 1)}`)
+      .map(([key, item]) => `${key}: ${inner(item)}`)
       .join(', ')}}`;
   if (typeof value !== 'string')
     return typeof value === 'number' || typeof value === 'boolean' ? String(value) : 'null';

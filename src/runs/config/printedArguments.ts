@@ -64,9 +64,12 @@ function commandLine(line: string): JsonObject {
   );
 }
 
-/** The settings that a trainer printed at the start of its log, the most complete first. */
-export function printedArguments(head: string): JsonObject[] {
-  const parts = head.split(/\r\n?|\n/).map((line) => ({ line, ...splitPrefixes(withoutColours(line)) }));
+/** The settings that a trainer printed, the most complete first. From the first row of metrics on, text may be the model's. */
+export function printedArguments(head: string, firstRowLine = Infinity): JsonObject[] {
+  const parts = head
+    .split(/\r\n?|\n/)
+    .slice(0, firstRowLine - 1)
+    .map((line) => splitPrefixes(withoutColours(line)));
   // Each process's lines by themselves, since another's may fall in the middle of a dump.
   const bySource = new Map<string, string[]>();
   for (const { source, text } of parts) (bySource.get(source) ?? bySource.set(source, []).get(source))?.push(text);

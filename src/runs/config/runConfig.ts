@@ -19,8 +19,17 @@ const LOG_HEAD_BYTES = 2 ** 19;
 const MOST_LOGS = 4;
 const MOST_FILES = 20;
 
+export interface ConfigLog {
+  file: string;
+  /** True for console output. */
+  printed: boolean;
+  firstRowLine?: number;
+}
+
 interface Source {
   file: string;
+  /** Only a log's head is read, so growth beyond that changes nothing. */
+  isLog?: boolean;
   read: (file: string) => JsonObject[];
 }
 
@@ -42,10 +51,10 @@ function readConfigFile(file: string): JsonObject[] {
   return isObject(config) && !isModel ? [unwrapped(config)] : [];
 }
 
-function readLogHead(file: string): JsonObject[] {
+function readLogHead({ file, firstRowLine }: ConfigLog): JsonObject[] {
   const bytes = readBytes(file, 0, Math.min(LOG_HEAD_BYTES, statOf(file)?.size ?? 0));
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
-  return printedArguments(text.slice(0, text.lastIndexOf('\n') + 1));
+  return printedArguments(text.slice(0, text.lastIndexOf('\n') + 1), firstRowLine);
 }
 
 function readMlflowParams(folder: string): JsonObject[] {
@@ -54,9 +63,13 @@ function readMlflowParams(folder: string): JsonObject[] {
 }
 
 /** What the trainer resolved comes before what the user wrote, which a command line may have overridden. */
-function sourcesOf(run: string, logs: { file: string; printed: boolean }[]): Source[] {
+function sourcesOf(run: string, logs: ConfigLog[]): Source[] {
   const printed = logs.filter((log) => log.printed && !log.file.endsWith('.gz')).slice(0, MOST_LOGS);
-  const inLogs = printed.map(({ file }) => ({ file, read: readLogHead }));
+  const inLogs = printed.map((log) => ({
+    file: log.file,
+    isLog: true,
+    read: () => readLogHead(log),
+  }));
   if (!isFolder(run)) return inLogs;
   const source = (file: string): Source => ({ file, read: readConfigFile });
   const configsIn = (folder: string): string[] =>
@@ -100,17 +113,14 @@ export class ConfigReader {
 
   constructor(private readonly run: string) {}
 
-  read(logs: { file: string; printed: boolean }[]): RunConfig {
+  read(logs: ConfigLog[]): RunConfig {
     const sources = sourcesOf(this.run, logs);
     const stamp = JSON.stringify(
-      sources.map(({ file, read }) => {
+      sources.map(({ file, isLog }) => {
         const stats = statOf(file);
-        return [
-          file,
-          read === readLogHead
-            ? [stats?.ino, Math.min(LOG_HEAD_BYTES, stats?.size ?? 0)]
-            : [stats?.size, stats?.mtimeMs],
-        ];
+        return isLog
+          ? [file, stats?.ino, Math.min(LOG_HEAD_BYTES, stats?.size ?? 0)]
+          : [file, stats?.size, stats?.mtimeMs];
       }),
     );
     if (this.known?.stamp !== stamp) this.known = { stamp, config: this.readAll(sources) };

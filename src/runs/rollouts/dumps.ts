@@ -1,7 +1,7 @@
 // Where trainers dump their rollouts, and the raw rows of one step.
 import { createReadStream } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { basename, isAbsolute, join, relative } from 'node:path';
+import { basename, join, relative, resolve } from 'node:path';
 import { parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { entriesIn, isFolder, namesIn, parsePythonJson, readBytes, readText, statOf } from '../../files/read';
@@ -38,7 +38,7 @@ function parseLines(lines: string[]): { rows: JsonObject[]; damaged: number } {
   return { rows, damaged: filled.length - rows.length };
 }
 
-async function readStepFile(file: string): Promise<{ rows: JsonObject[]; damaged: number }> {
+async function parseStepFile(file: string): Promise<{ rows: JsonObject[]; damaged: number }> {
   checkSize(file, statOf(file)?.size ?? 0);
   if (file.endsWith('.jsonl')) return parseLines(readText(file).split('\n'));
   try {
@@ -53,6 +53,16 @@ async function readStepFile(file: string): Promise<{ rows: JsonObject[]; damaged
       'If it is still being written, try again',
     );
   }
+}
+
+/** A live run's page asks for the same step again at every new row. */
+let latest: { stamp: string; content: ReturnType<typeof parseStepFile> } | undefined;
+
+function readStepFile(file: string): ReturnType<typeof parseStepFile> {
+  const stats = statOf(file);
+  const stamp = [file, stats?.size, stats?.mtimeMs].join();
+  if (latest?.stamp !== stamp) latest = { stamp, content: parseStepFile(file) };
+  return latest.content;
 }
 
 function folderDump(run: string, folder: string): Dump {
@@ -132,8 +142,10 @@ async function swiftDump(file: string): Promise<Dump> {
 
 /** Training rollouts first. */
 export async function findDumps(run: string, settings: ReadonlyMap<string, string>): Promise<Dump[]> {
-  const named = DUMP_SETTINGS.flatMap((key) => settings.get(key) ?? []).map((path) =>
-    isAbsolute(path) ? path : join(run, path),
+  // A relative path starts where the trainer was launched, which is usually above its output.
+  const near = (path: string): string[] => ['.', '..', '../..', '../../..'].map((up) => resolve(run, up, path));
+  const named = DUMP_SETTINGS.flatMap((key) => settings.get(key) ?? []).flatMap(
+    (path) => near(path).find(isFolder) ?? [],
   );
   const below = (folder: string): string[] =>
     entriesIn(folder)
@@ -142,7 +154,7 @@ export async function findDumps(run: string, settings: ReadonlyMap<string, strin
           kind.endsWith('folder') && /rollout|completion|generation|val|dump|sample|train/i.test(name),
       )
       .map(({ name }) => join(folder, name));
-  const folders = [...new Set([...named.filter(isFolder), ...below(run), ...below(run).flatMap(below), run])];
+  const folders = [...new Set([...named, ...below(run), ...below(run).flatMap(below), run])];
   const swift = statOf(join(run, SWIFT_FILE))?.isFile() ? [await swiftDump(join(run, SWIFT_FILE))] : [];
   const isValidation = ({ name }: Dump): number => Number(/val|test/i.test(basename(name)));
   return [...swift, ...folders.map((folder) => folderDump(run, folder))]

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { shortNames } from '../metrics/compare/comparison';
+import { shortNames } from '../metrics/compare/runNames';
 import { MOST_COMPARED } from '../protocol/compare';
 import { inputError } from '../protocol/errors';
 import { isObject } from '../protocol/json';

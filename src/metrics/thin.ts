@@ -18,24 +18,3 @@ export function thin({ steps, values }: Points, buckets: number): [number, numbe
   }
   return [...kept].sort((first, second) => first - second).map((index) => [steps[index], values[index]]);
 }
-
-/** The places of what `thin` would keep, for an x in any order: a bucket is a stretch of the range. */
-export function keptOfScatter(
-  x: ArrayLike<number>,
-  values: Float64Array,
-  buckets: number,
-  [from, to]: [number, number],
-): number[] {
-  const [lowest, highest, odd] = [0, 1, 2].map(() => new Int32Array(buckets + 1).fill(-1));
-  const scale = buckets / (to - from || 1);
-  for (let index = 0; index < values.length; index++) {
-    if (!(x[index] >= from && x[index] <= to)) continue;
-    const [bucket, value] = [Math.floor((x[index] - from) * scale), values[index]];
-    if (!Number.isFinite(value)) odd[bucket] = index;
-    else {
-      if (lowest[bucket] < 0 || value < values[lowest[bucket]]) lowest[bucket] = index;
-      if (highest[bucket] < 0 || value > values[highest[bucket]]) highest[bucket] = index;
-    }
-  }
-  return [...new Set([...lowest, ...highest, ...odd])].filter((index) => index >= 0).sort((a, b) => x[a] - x[b]);
-}

@@ -13,7 +13,7 @@ export const KL_SOURCES = ['auto', 'computed', 'logged'] as const;
 export const OVER_SEEDS = 'seeds';
 
 export interface CompareOptions {
-  /** A run's path. Null for the first. */
+  /** A run's path. Null for the first that has metrics. */
   baseline: string | null;
   /** Null for each run's own. */
   beta: number | null;
@@ -43,6 +43,8 @@ export interface ComparedRun {
   path: string;
   /** Unique in the comparison. */
   name: string;
+  /** The name, shortened if it is long. */
+  label: string;
   status: RunStatus;
   /** Why it crashed or cannot be read. */
   problem: string | null;

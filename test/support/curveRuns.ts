@@ -1,4 +1,4 @@
-// Runs made of smooth curves and noise, healthy or with one planted fault. The alerts' limits were set on these.
+// Runs made of smooth curves and noise, healthy or with one planted fault. The alerts' limits may be tuned on these, but not on roughRuns.ts.
 import { seededRandom } from '../../src/metrics/random';
 
 export const FAULTS = [

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { colourSlots } from '../../src/extension/runColours';
 import { bucketsOf, divide } from '../../src/metrics/buckets';
-import { shortNames } from '../../src/metrics/compare/comparison';
+import { labelsOf, shortNames } from '../../src/metrics/compare/runNames';
 import { markdownOf } from '../../src/metrics/compare/report';
 import { tradeOffOf } from '../../src/metrics/compare/tradeOff';
 import { rowsOf } from '../../src/metrics/export';
@@ -94,6 +94,11 @@ describe('lining up', () => {
   });
 
   test('names runs by as much of their path as tells them apart', () => {
+    expect(labelsOf(['qwen-7b-grpo-math-seed1', 'qwen-7b-grpo-math-seed12', 'sft'])).toEqual([
+      '…seed1',
+      '…seed12',
+      'sft',
+    ]);
     expect(shortNames(['/x/a/train.log', '/x/b/train.log', '/x/c', '/c'])).toEqual([
       'a/train.log',
       'b/train.log',
@@ -265,12 +270,25 @@ describe('charts', () => {
     const { traces, withoutX, extent } = chartOf(comparison, { x: 'entropy' });
     expect([pairs(traces[0].line), traces[0].scattered, withoutX, extent]).toEqual([
       [
-        [1, 3],
         [3, 1],
+        [1, 3],
       ],
       true,
       ['/runs/b'],
       [1, 3],
+    ]);
+  });
+
+  test('too many dots become the mean and the extremes of each stretch of x', () => {
+    const comparison = compare([runOf(rows(1000, (step) => ({ entropy: step % 2, reward: step })))]);
+    const [{ line, extremes }] = chartOf(comparison, { x: 'entropy' }).traces;
+    expect([pairs(line), [...extremes[0].low], [...extremes[0].high]]).toEqual([
+      [
+        [0, 501],
+        [1, 500],
+      ],
+      [2, 1],
+      [1000, 999],
     ]);
   });
 
@@ -298,6 +316,10 @@ describe('groups', () => {
       ['seed = 1', [0, 1]],
       ['seed = 2', [2]],
     ]);
+  });
+
+  test("lie at their runs' mean x, while all have one", () => {
+    expect([...chartOf(compare(runs, { groupBy: 'lr' }), { x: 'reward' }).traces[0].line.x]).toEqual([2, 4]);
   });
 
   test('have the mean and sample deviation of the runs that logged each step', () => {

@@ -62,7 +62,7 @@ describe('settings', () => {
     ).toEqual([]);
   });
 
-  const wanted = { seed: '1', 'optim.lr': '0.000001', 'optim.on': 'true', sets: '[a, b]', ref: 'null' };
+  const wanted = { seed: '1', 'optim.lr': '1e-6', 'optim.on': 'true', sets: '[a, b]', ref: 'null' };
   test.each([
     ['.hydra/config.yaml', 'seed: 1\noptim:\n  lr: 1e-6\n  on: true\nsets: [a, b]\nref: null\n'],
     [

@@ -173,7 +173,7 @@ export function drawTraces(chart: Chart, traces: StyledTrace[], theme: ChartThem
         0.18,
         ...([-1, 1].map((side) => line.y.map((y, at) => y + side * spread[at])) as [Coordinates, Coordinates]),
       );
-    else if (!isCrowded) for (const { low, high } of extremes) band(0.14, low, high);
+    else if (!isCrowded) for (const { low, high } of extremes) band(0.3 / (traces.length + 1), low, high);
     // A spike is too narrow to see as a pale band, so the outermost band gets edges.
     const edges = extremes.slice(0, 1).flatMap(({ low, high }) => [low, high].map((y) => ({ x: line.x, y })));
     pen.globalAlpha = theme.isHighContrast ? 0.45 : isCrowded ? 0.22 : 0.32;

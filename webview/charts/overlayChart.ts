@@ -78,7 +78,7 @@ export class OverlayChart {
           x: {
             type: 'linear',
             ...axis,
-            ticks: { ...ticks, maxTicksLimit: 7, callback: (tick) => tickLabel(tick) + this.unit.name },
+            ticks: { ...ticks, maxTicksLimit: 7, callback: (...args) => tickLabel(...args) + this.unit.name },
           },
           y: {
             ...axis,

@@ -5,12 +5,13 @@ const PREFIXES: [number, string][] = [
 ];
 
 /** Short, and still unlike its neighbours however far the axis is zoomed. */
-export function tickLabel(tick: number | string): string {
+export function tickLabel(tick: number | string, _index: number, ticks: { value: number }[]): string {
   const value = Number(Number(tick).toPrecision(12));
   const size = Math.abs(value);
   if (size === 0) return '0';
   if (size < 1e-3 || size >= 1e12) return value.toExponential().replace('e+', 'e');
-  const [unit, prefix] = (size >= 1e4 && PREFIXES.find(([least]) => size >= least)) || [1, ''];
+  const [unit, prefix] = (Math.max(size, ticks.at(-1)?.value ?? 0) >= 1e4 &&
+    PREFIXES.find(([least]) => size >= least)) || [1, ''];
   return `${Number((value / unit).toPrecision(12))}${prefix}`;
 }
 

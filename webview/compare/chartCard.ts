@@ -185,11 +185,16 @@ export class ChartCard {
     const { looks, view } = this.host.model;
     const named = (ids: string[]): string =>
       ids.length > 2 ? `${ids.length} runs` : ids.map((id) => looks.get(id)?.label).join(', ');
-    const lacking =
-      view?.groups.filter(({ runs }) => runs.every((run) => this.metric.keys[run] === null)).map(({ id }) => id) ?? [];
-    const counts = traces.map(({ n: [least, most] }) => (least === most ? least : `${least} to ${most}`));
+    // A run with no metrics at all has a notice of its own.
+    const lacks = (runs: number[], { keys }: SharedMetric): boolean => runs.every((run) => keys[run] === null);
+    const lacking = (view?.groups ?? [])
+      .filter(({ runs }) => lacks(runs, this.metric) && !view?.metrics.every((other) => lacks(runs, other)))
+      .map(({ id }) => id);
+    const counts = traces.map(({ n: [least, most] }) => (least === most ? least : `${least}–${most}`));
     return [
-      state.options.groupBy !== null && traces.length > 0 && `Mean ± std, n = ${counts.join(', ')}.`,
+      state.options.groupBy !== null &&
+        traces.length > 0 &&
+        `Mean${traces.some(({ spread }) => spread) ? ' ± std' : ''}, n = ${counts.join(', ')}.`,
       state.charts.smoothing > 0 && traces.some(({ isSmoothed }) => !isSmoothed) && 'Too few evaluations to smooth.',
       lacking.length > 0 && `${this.metric.id === OBJECTIVE ? 'None for' : 'Not logged by'} ${named(lacking)}.`,
       withoutX.length > 0 && `No ${this.axisName} for ${named(withoutX)}.`,

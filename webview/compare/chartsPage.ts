@@ -47,7 +47,7 @@ export class ChartsPage {
   }
 
   private drawAlerts({ runs, notes }: ComparisonView): void {
-    const alerts = runs.flatMap(({ name, alerts: own }, run) => own.map((alert) => ({ ...alert, name, run })));
+    const alerts = runs.flatMap(({ label: name, alerts: own }, run) => own.map((alert) => ({ ...alert, name, run })));
     const isReading = runs.some(({ status }) => status === 'reading');
     this.alerts.show([alerts, isReading, notes], () => {
       const remarks = notes.map((note) => element('p', { class: 'quiet remark' }, note));

@@ -45,7 +45,7 @@ export class ConfigPage {
     const rows = view.config.rows.filter(({ key }) => key.toLowerCase().includes(this.filter));
     setText(this.headline, headline(view) + (rows.length > MOST_ROWS ? ` The first ${MOST_ROWS} are shown.` : ''));
     this.table.show([rows, baseline, runs.map(({ configFiles }) => configFiles)], () => {
-      const headers = runs.map(({ name, configFiles }, run) =>
+      const headers = runs.map(({ label: name, configFiles }, run) =>
         element(
           'th',
           { scope: 'col' },

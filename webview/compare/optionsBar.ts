@@ -30,11 +30,15 @@ export class OptionsBar {
       'div',
       { class: 'controls options' },
       this.legend.element,
-      this.groupBy.element,
-      beta,
-      this.per.element,
-      this.bareKl.element,
-      exporter,
+      element(
+        'div',
+        { class: 'controls' },
+        this.groupBy.element,
+        beta,
+        this.per.element,
+        this.bareKl.element,
+        exporter,
+      ),
     );
   }
 
@@ -73,7 +77,7 @@ export class OptionsBar {
     );
     this.bareKl.element.hidden = !hasBareKl;
 
-    const entries = forCharts ? groups : runs.map(({ path, name }, run) => ({ id: path, label: name, runs: [run] }));
+    const entries = forCharts ? groups : runs.map(({ path, label }, run) => ({ id: path, label, runs: [run] }));
     this.legend.show([entries, forCharts], () =>
       entries.map(({ id, label, runs: members }) => {
         const count =

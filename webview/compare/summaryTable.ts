@@ -55,8 +55,8 @@ export class SummaryTable {
       model.colourOf(groups.find((group) => group.runs.includes(run))?.runs[0] ?? run);
     this.head.show([runs.map(({ name }, run) => [name, slotOf(run)]), baseline], () => [
       element('td'),
-      ...runs.map(({ name, path }, run) => {
-        const open = link(name, () => send({ type: 'command', name: 'openRun', run }));
+      ...runs.map(({ name, label, path }, run) => {
+        const open = link(label, () => send({ type: 'command', name: 'openRun', run }));
         open.title = `Open ${path}`;
         const choose = link('make baseline', () => model.choose({ baseline: path }));
         choose.ariaLabel = `Make ${name} the baseline`;

@@ -73,7 +73,7 @@ export class TradeOffPage {
 
   private draw(tradeOff: TradeOff, view: ComparisonView): void {
     const { per, budget, best, notes, runs } = tradeOff;
-    const names = view.runs.map(({ name }) => name);
+    const names = view.runs.map(({ label }) => label);
     this.source.update(
       [
         { value: 'auto', label: 'exact, else logged' },

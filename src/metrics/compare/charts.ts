@@ -14,7 +14,7 @@ import { valueAt, type Points } from '../series';
 import { wallTime } from '../wallTime';
 import type { Comparison } from './comparison';
 import { placeOnAxis, readoutOf, traceOf, type Curve } from './curves';
-import { aggregate } from './grouping';
+import { aggregate, meanOfAll } from './grouping';
 
 /** About two screenfuls of charts. */
 const METRICS_REMEMBERED = 24;
@@ -88,7 +88,8 @@ export class Charts {
     const curves =
       this.curves.get(metric) ??
       groups.map((group, index) => {
-        const points = this.joined(group, (run) => this.comparison.points(metric, run));
+        const members = group.runs.map((run) => this.comparison.points(metric, run));
+        const points = members.length === 1 ? members[0] : aggregate(members);
         return points.steps.length > 0 ? placeOnAxis(points, axes[index]) : undefined;
       });
     this.curves.delete(metric);
@@ -100,18 +101,14 @@ export class Charts {
     });
   }
 
-  private joined({ runs }: RunGroup, pointsOf: (run: number) => Points): Points {
-    return runs.length === 1 ? pointsOf(runs[0]) : aggregate(runs.map(pointsOf));
-  }
-
-  /** A group's place on the axis is its runs' mean at the same step. */
+  /** A group's place on the axis is its runs' mean at the same step. It would jump if one dropped out, so it then ends. */
   private axisOf(id: string): NonNullable<typeof this.axis> {
     if (this.axis?.id === id) return this.axis;
     this.curves.clear();
     const { comparison } = this;
     const ofRun = (run: number): Points =>
       id === TIME_AXIS ? wallTime(comparison.runs[run].table) : comparison.points(id, run);
-    const points = comparison.groups.map((group) => (id === STEP_AXIS ? undefined : this.joined(group, ofRun)));
+    const points = comparison.groups.map((group) => (id === STEP_AXIS ? undefined : meanOfAll(group.runs.map(ofRun))));
     const stepEnds = ({ runs }: RunGroup): number[] =>
       runs.map((run) => comparison.runs[run].table.steps).flatMap((steps) => [steps[0], steps[steps.length - 1]]);
     const extents = comparison.groups.map((group, index) => extentOf([points[index]?.values ?? stepEnds(group)]));

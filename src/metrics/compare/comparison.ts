@@ -16,24 +16,15 @@ import { groupRuns } from './grouping';
 import { lineUp, objectiveMetric, withSharedEvalScore } from './lineUp';
 import { objectiveOf, type Objective } from './objective';
 import { rolesIn, type ComputedKl, type RunData } from './runData';
+import { labelsOf, shortNames } from './runNames';
 import { sideBySide } from './sideBySide';
 import { summarize } from './summary';
 import { sharedComputedKl } from './tradeOff';
 
-/** The shortest end of each path that no other has. */
-export function shortNames(paths: string[]): string[] {
-  const endOf = (path: string, parts: number): string => path.split(/[\\/]/).slice(-parts).join('/');
-  return paths.map((path) => {
-    let parts = 1;
-    const clashes = (other: string): boolean => other !== path && endOf(other, parts) === endOf(path, parts);
-    while (parts < path.length && paths.some(clashes)) parts++;
-    return endOf(path, parts);
-  });
-}
-
 /** Runs at one moment, lined up by meaning. */
 export class Comparison {
   readonly names: string[];
+  readonly labels: string[];
   readonly baseline: number;
   readonly roles: Roles[];
   readonly metrics: SharedMetric[];
@@ -50,10 +41,15 @@ export class Comparison {
     readonly options: CompareOptions,
   ) {
     this.names = shortNames(runs.map(({ path }) => path));
-    this.baseline = Math.max(
-      0,
-      runs.findIndex(({ path }) => path === options.baseline),
-    );
+    this.labels = labelsOf(this.names);
+    const chosen = runs.findIndex(({ path }) => path === options.baseline);
+    this.baseline =
+      chosen >= 0
+        ? chosen
+        : Math.max(
+            0,
+            runs.findIndex(({ table }) => table.columns.length > 0),
+          );
     const ownRoles = runs.map((run) => rolesIn(run, options.bareKl));
     this.roles = withSharedEvalScore(ownRoles);
     this.objectives = runs.map((run, index) => objectiveOf(run, ownRoles[index], options.beta, options.per));
@@ -66,7 +62,7 @@ export class Comparison {
       this.metrics.splice(this.metrics.findIndex(({ id }) => id === 'reward') + 1, 0, objective);
     }
     this.byId = new Map(this.metrics.map((metric) => [metric.id, metric]));
-    this.groups = groupRuns(runs, this.names, options.groupBy);
+    this.groups = groupRuns(runs, this.labels, options.groupBy);
     this.computedKl = sharedComputedKl(runs);
   }
 
@@ -96,6 +92,7 @@ export class Comparison {
     const runs = this.runs.map(({ path, status, problem, warnings, config, table }, run) => ({
       path,
       name: this.names[run],
+      label: this.labels[run],
       status,
       problem,
       warnings: [

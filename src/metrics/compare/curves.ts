@@ -3,7 +3,6 @@ import { bucketsOf, divide, RAW, type Smoothing } from '../buckets';
 import { perOwner } from '../remember';
 import { lowerBound, type Points } from '../series';
 import { smooth } from '../smooth';
-import { keptOfScatter } from '../thin';
 import type { Aggregate } from './grouping';
 
 /** One run's or one group's metric, with each point's place on the x axis. */
@@ -58,7 +57,7 @@ const countRange = perOwner((counts: Uint8Array): [number, number] => {
 /** Up to so many points a bucket, all are drawn. */
 const POINTS_A_BUCKET = 4;
 
-type Shape = Pick<Trace, 'line' | 'raw' | 'extremes' | 'spread' | 'marks'>;
+type Shape = Pick<Trace, 'line' | 'raw' | 'extremes' | 'spread' | 'marks' | 'scattered'>;
 
 const notFiniteAt = (x: number): Mark => ({ kind: 'not-finite', x });
 
@@ -73,17 +72,42 @@ function narrowed(values: Float64Array): Coordinates {
   return fits && most - least > 1e-3 * Math.max(most, -least) ? new Float32Array(values) : values.slice();
 }
 
-function dotsOf({ x, values }: Curve, range: [number, number], { keep }: Smoothing, buckets: number): Shape {
-  const thinned = (y: Float64Array): Path => {
-    const kept = keptOfScatter(x, y, buckets, range);
-    return { x: pick(x, kept), y: pick(y, kept) };
+/** For an x that goes back and forth: dots, or with too many, a line whose buckets are stretches of x. */
+function scatterOf({ x, values }: Curve, [from, to]: [number, number], { keep }: Smoothing, buckets: number): Shape {
+  const smoothed = smooth(values, keep);
+  const bins = Array.from({ length: buckets + 1 }, () => ({ x: 0, y: 0, count: 0, low: Infinity, high: -Infinity }));
+  const marks = new Map<number, Mark>();
+  const dots: number[] = [];
+  for (let index = 0; index < x.length; index++) {
+    if (x[index] < from || x[index] > to) continue;
+    const place = Math.floor(((x[index] - from) / (to - from || 1)) * buckets);
+    if (!Number.isFinite(values[index])) {
+      marks.set(place, notFiniteAt(x[index]));
+      continue;
+    }
+    if (dots.length <= POINTS_A_BUCKET * buckets) dots.push(index);
+    const bin = bins[place];
+    bin.x += x[index];
+    bin.y += smoothed[index];
+    bin.count++;
+    bin.low = Math.min(bin.low, values[index]);
+    bin.high = Math.max(bin.high, values[index]);
+  }
+  const rest = { spread: null, marks: [...marks.values()] };
+  if (dots.length <= POINTS_A_BUCKET * buckets) {
+    const path = (y: Float64Array): Path => ({ x: pick(x, dots), y: pick(y, dots) });
+    return { ...rest, line: path(smoothed), raw: keep === 0 ? null : path(values), extremes: [], scattered: true };
+  }
+  const filled = bins.filter(({ count }) => count > 0);
+  const column = (of: (bin: (typeof bins)[number]) => number): Float64Array => Float64Array.from(filled, of);
+  const line = { x: column((bin) => bin.x / bin.count), y: column((bin) => bin.y / bin.count) };
+  return {
+    ...rest,
+    line,
+    raw: null,
+    extremes: [{ low: column(({ low }) => low), high: column(({ high }) => high) }],
+    scattered: false,
   };
-  const line = thinned(smooth(values, keep));
-  const marks = Array.from(
-    line.x.filter((_, at) => !Number.isFinite(line.y[at])),
-    notFiniteAt,
-  );
-  return { line, raw: keep === 0 ? null : thinned(values), extremes: [], spread: null, marks };
 }
 
 function lineOf({ x, values, band }: Curve, range: [number, number], smoothing: Smoothing, buckets: number): Shape {
@@ -112,6 +136,7 @@ function lineOf({ x, values, band }: Curve, range: [number, number], smoothing: 
     extremes: bands.map(({ low, high }) => ({ low: sent(low), high: sent(high) })),
     spread: band ? sent(bucketsOf(band.spread, smoothing, division).mean) : null,
     marks,
+    scattered: false,
   };
 }
 
@@ -124,10 +149,9 @@ export function traceOf(
 ): Omit<Trace, 'group'> {
   const { scattered, band } = curve;
   return {
-    ...(scattered ? dotsOf : lineOf)(curve, range, smoothing, buckets),
+    ...(scattered ? scatterOf : lineOf)(curve, range, smoothing, buckets),
     isSmoothed: smoothing.keep > 0,
     n: band ? countRange(band.counts) : [1, 1],
-    scattered,
   };
 }
 

@@ -1,5 +1,5 @@
 import { OVER_SEEDS, type RunGroup } from '../../protocol/compare';
-import { overlay, type Points } from '../series';
+import { combine, NO_POINTS, overlay, type Points } from '../series';
 import { mean } from '../statistics';
 import { INCIDENTAL } from './configDiff';
 import type { RunData } from './runData';
@@ -82,4 +82,10 @@ export function aggregate(members: Points[]): Aggregate {
   }
   for (let at = 0; at < steps.length; at++) spread[at] = Math.sqrt(spread[at] / (counts[at] - 1));
   return { steps, values, spread, counts };
+}
+
+/** The mean at the steps that all have. Members with no points at all are passed over. */
+export function meanOfAll(members: Points[]): Points {
+  const [first = NO_POINTS, ...others] = members.filter(({ steps }) => steps.length > 0);
+  return others.reduce((sofar, next, index) => combine(sofar, next, (a, b) => a + (b - a) / (index + 2)), first);
 }

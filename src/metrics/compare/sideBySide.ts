@@ -9,7 +9,7 @@ const meaningsIn = perOwner((columns: Column[]) => meaningsOf(columns.map(({ key
 
 /** One table of all runs, with each metric's columns together. A column's key is `the log's key [the run's name]`. */
 export function sideBySide(comparison: Comparison): MetricTable {
-  const { runs, names, metrics } = comparison;
+  const { runs, names, labels, metrics } = comparison;
   const columns = metrics.flatMap(({ id, title, group, description, keys }) =>
     keys.flatMap((key, run) => {
       if (key === null) return [];
@@ -18,7 +18,7 @@ export function sideBySide(comparison: Comparison): MetricTable {
         better: 'higher' as const,
         noiseReason: null,
       };
-      const compared = { metric: id, title, run, runName: names[run], key, meaning };
+      const compared = { metric: id, title, run, runName: labels[run], key, meaning };
       return [{ key: `${key} [${names[run]}]`, group, compared }];
     }),
   );

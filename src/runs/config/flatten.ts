@@ -18,11 +18,11 @@ function spelled(value: unknown, depth: number, budget = { items: LONGEST_VALUE 
     return `{${Object.entries(value)
       .map(([key, item]) => `${key}: ${inner(item)}`)
       .join(', ')}}`;
-  if (typeof value !== 'string')
-    return typeof value === 'number' || typeof value === 'boolean' ? String(value) : 'null';
+  if (typeof value === 'number') return value !== 0 && Math.abs(value) < 1e-4 ? value.toExponential() : String(value);
+  if (typeof value !== 'string') return typeof value === 'boolean' ? String(value) : 'null';
   if (/^(true|false|none|null)$/i.test(value))
     return value.toLowerCase().replace('none', value === 'none' ? value : 'null');
-  return NUMBER.test(value) ? String(Number(value)) : value;
+  return NUMBER.test(value) ? spelled(Number(value), depth) : value;
 }
 
 /** Adds the settings that `into` lacks, under dotted names. */

@@ -21,6 +21,8 @@ export interface Head {
   weight: Tensor;
   /** Logits become cap · tanh(logit / cap). */
   cap?: number;
+  /** [1, hidden], taken from every row. That shifts all logits alike, so it changes only their rounding. */
+  centre?: Tensor;
 }
 
 export type Activation = 'silu' | 'gelu' | 'gelu-tanh' | 'relu';

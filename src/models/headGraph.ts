@@ -1,7 +1,8 @@
 import type { Precision } from '../protocol/results';
 import type { Head } from './decoder';
 import { Graph, type BuiltModel } from './graph';
-import { linear, softCap } from './operations';
+import { weightIn } from './graphWeights';
+import { softCap } from './operations';
 
 /** states [T, hidden] for each model; target [T, 1] is the next token's index within the block. */
 export const HEAD = { checkpointStates: 'checkpoint', referenceStates: 'reference', target: 'target' } as const;
@@ -30,7 +31,10 @@ export type BlockSum = (typeof BLOCK_SUMS)[number];
 
 function logitsOf(graph: Graph, statesName: string, head: Head | undefined): string {
   const states = graph.input(statesName, 'F32', ['T', head?.weight.shape[1] ?? 'block']);
-  return head ? softCap(graph, linear(graph, states, head), head.cap) : states;
+  if (!head) return states;
+  const weight = weightIn(graph, head.weight);
+  const centred = head.centre ? graph.op('Sub', [weight, weightIn(graph, head.centre)]) : weight;
+  return softCap(graph, graph.op('Gemm', [states, centred], { transB: 1 }), head.cap);
 }
 
 export const LOGITS = { states: 'states', logits: 'logits' } as const;

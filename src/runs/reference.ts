@@ -7,7 +7,6 @@ import {
   fileOf,
   findLayout,
   isModelFolder,
-  stepFolderOf,
   TRAINER_STATE_FILE,
 } from '../checkpoints/layout';
 import { ancestorsOf, localModel, locateModel, type ModelLocation } from '../checkpoints/locate';
@@ -82,7 +81,7 @@ function modelsBeside(checkpoint: string, run: string): string[] {
 
 /** Candidates for a checkpoint's reference, the best first. */
 export function proposeReferences(checkpoint: string): Proposal[] {
-  const run = runOf(stepFolderOf(checkpoint));
+  const run = runOf(checkpoint);
   const remembered = recallChoices(run)?.reference;
   const located = ({ name, file }: Mention, guess: boolean): Proposal[] => {
     const model = locateModel(name, ancestorsOf(run));

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { byStep, stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
+import { byStep, stepFolderOf, stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
 import { isFolder, namesIn } from '../files/read';
 
 /** A run's numbered checkpoint folders, in step order. */
 export function checkpointsIn(run: string): string[] {
   return namesIn(run)
     .map((name) => ({ folder: join(run, name), step: stepInName(name) }))
-    .filter(({ folder, step }) => step !== null && isFolder(folder))
+    .filter(({ folder, step }) => step !== null && isFolder(folder) && stepFolderOf(folder) === folder)
     .sort(byStep)
     .map(({ folder }) => folder);
 }
@@ -17,7 +17,8 @@ function isRunFolder(folder: string): boolean {
 }
 
 /** The run that a folder belongs to. A final model lies in the run's own folder or in one beside the checkpoints. */
-export function runOf(folder: string): string {
+export function runOf(path: string): string {
+  const folder = stepFolderOf(path);
   if (stepInName(folder) !== null) return dirname(folder);
   return !isRunFolder(folder) && isRunFolder(dirname(folder)) ? dirname(folder) : folder;
 }

@@ -32,8 +32,8 @@ export interface OpenModels {
 
 type Opened = Omit<Model, 'vocabSize'> & { vocabSize: number | undefined };
 
-function openModel(folder: string): Opened {
-  const checkpoint = { ...openCheckpoint(folder), step: stepOf(folder) };
+function openModel(folder: string, reference?: string): Opened {
+  const checkpoint = { ...openCheckpoint(folder, reference), step: stepOf(folder) };
   if (!checkpoint.onnxFile) {
     const { decoder, warnings } = describeModel(checkpoint);
     return { ...checkpoint, decoder, warnings, vocabSize: decoder.vocabSize };
@@ -100,7 +100,7 @@ function positionLimits({ decoder, config }: Model): { possible: number; vouched
 
 /** Reads configs and headers only, and makes sure that the models can be compared. */
 export function openModels(checkpointFolders: string[], referenceFolder: string): OpenModels {
-  const opened = [...new Set(checkpointFolders)].map(openModel).sort(byStep);
+  const opened = [...new Set(checkpointFolders)].map((folder) => openModel(folder, referenceFolder)).sort(byStep);
   const models = withVocabularies([openModel(referenceFolder), ...opened]);
   const [reference, ...checkpoints] = models;
   const limits = models.map(positionLimits);

@@ -6,6 +6,7 @@ import { isModelFolder, stepOf } from '../../src/checkpoints/layout';
 import { encodeModel } from '../../src/models/onnx';
 import { findRuns } from '../../src/runs/findRuns';
 import { proposeReferences } from '../../src/runs/reference';
+import { checkpointsIn, runOf } from '../../src/runs/run';
 import { editJson, scratchFolder, write } from '../support/helpers';
 import { copyLayout, LAYOUT_CASES, LAYOUTS } from '../support/layouts';
 
@@ -29,6 +30,7 @@ test("verl's actor stands for its step, and brings its own config and tokenizer"
     baseFolder,
     fingerprint: openCheckpoint(step).fingerprint,
   });
+  expect(runOf(join(step, 'actor'))).toBe(join(step, '..'));
   expect(openCheckpoint(join(step, 'actor/lora_adapter')).baseFolder).toBe(baseFolder);
 });
 
@@ -39,6 +41,7 @@ test("the Hugging Face Trainer's DeepSpeed folder is found within its checkpoint
   cpSync(join(reference, 'config.json'), join(checkpoint, 'config.json'));
   for (const path of [checkpoint, join(checkpoint, 'global_step4')])
     expect(openCheckpoint(path)).toMatchObject({ folder: checkpoint, baseFolder: checkpoint });
+  expect(checkpointsIn(checkpoint)).toEqual([]);
 });
 
 test.each([

@@ -130,6 +130,11 @@ test.each([
     ({ file }) => editJson(file('adapter_config'), { base_model_name_or_path: '/dev/shm/gone' }),
   ],
   [
+    "OpenRLHF's shards with no Hugging Face copy",
+    'zero/stage-2',
+    ({ file }) => rmSync(file('_hf'), { recursive: true }),
+  ],
+  [
     "SkyRL's name for the actor",
     'fsdp/fsdp1',
     ({ folder }) => renameSync(join(folder, 'actor'), join(folder, 'policy')),

@@ -1,4 +1,5 @@
 import type { Settings } from '../../checkpoints/settings';
+import { sliceRows } from '../../checkpoints/tensor';
 import type { JsonObject } from '../../protocol/json';
 import type { Activation, Decoder, Linear, Norm } from '../decoder';
 import type { Weights } from '../weights';
@@ -50,4 +51,9 @@ export function takeLinear(weights: Weights, name: string, outputs: number, inpu
 export function takeNorm(weights: Weights, name: string, kind: Norm['kind'], size: number, epsilon: number): Norm {
   const weight = weights.take(`${name}.weight`, [size]);
   return { kind, weight, bias: kind === 'layer' ? weights.take(`${name}.bias`, [size]) : undefined, epsilon };
+}
+
+/** GPT-2's logits lie around −100 and Pythia's around 1,000, where float32 is too coarse for a KL. */
+export function withCentredHead(decoder: Decoder): Decoder {
+  return { ...decoder, head: { ...decoder.head, centre: sliceRows(decoder.head.weight, 0, 1) } };
 }

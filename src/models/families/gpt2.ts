@@ -1,5 +1,5 @@
 import type { Layer, Linear, Norm } from '../decoder';
-import { eachLayer, readActivation, takeNorm, type Family } from './family';
+import { eachLayer, readActivation, takeNorm, withCentredHead, type Family } from './family';
 
 export const gpt2: Family = {
   bodyPrefix: 'transformer.',
@@ -44,7 +44,7 @@ export const gpt2: Family = {
         down: linear(`h.${index}.mlp.c_proj`, mlpSize, hiddenSize),
       },
     });
-    return {
+    return withCentredHead({
       hiddenSize,
       vocabSize,
       maxPositions,
@@ -52,6 +52,6 @@ export const gpt2: Family = {
       positionTable: weights.take('wpe.weight', [maxPositions, hiddenSize]),
       layers: eachLayer(config.count('n_layer', 12), layer),
       finalNorm: norm('ln_f'),
-    };
+    });
   },
 };

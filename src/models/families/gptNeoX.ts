@@ -1,6 +1,6 @@
 import type { Layer, Norm } from '../decoder';
 import { readRope } from '../rope';
-import { eachLayer, readActivation, takeLinear, takeNorm, type Family } from './family';
+import { eachLayer, readActivation, takeLinear, takeNorm, withCentredHead, type Family } from './family';
 
 export const gptNeoX: Family = {
   bodyPrefix: 'gpt_neox.',
@@ -53,13 +53,13 @@ export const gptNeoX: Family = {
       },
     });
     const tied = config.flag('tie_word_embeddings', false);
-    return {
+    return withCentredHead({
       hiddenSize,
       vocabSize,
       maxPositions,
       ...weights.embeddingAndHead('embed_in.weight', [vocabSize, hiddenSize], tied, 'embed_out.weight'),
       layers: eachLayer(config.count('num_hidden_layers'), (index) => layer(`layers.${index}`)),
       finalNorm: norm('final_layer_norm'),
-    };
+    });
   },
 };

@@ -18,9 +18,14 @@ async function runLens(device) {
   return { ...measured, kl: measured.output.checkpoints[0].sets[0].samples.map(({ kl }) => kl) };
 }
 
+export function shapedModels(python) {
+  if (!existsSync(expectedFile)) run(python, ['test/bench/make_models.py', work]);
+  return { checkpoint, reference };
+}
+
 /** RunLens and float32 PyTorch on the same tokens. */
 export async function benchKl({ python, rounds, device }) {
-  if (!existsSync(expectedFile)) run(python, ['test/bench/make_models.py', work]);
+  shapedModels(python);
   const expected = JSON.parse(readFileSync(expectedFile, 'utf8'));
   const results = await inTurns(rounds, {
     // Its own clock leaves out starting Python and importing PyTorch; RunLens is timed from start to exit.

@@ -1,4 +1,4 @@
-// npm run bench [-- kl|logs|compare|alerts] [--rounds N] [--device NAME]
+// npm run bench [-- kl|sampling|logs|compare|alerts] [--rounds N] [--device NAME]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { ensurePython, fail, installAndBuild } from '../../scripts/machine.mjs';
@@ -6,6 +6,7 @@ import { benchAlerts } from './alerts.mjs';
 import { benchCompare } from './compare.mjs';
 import { benchKl } from './kl.mjs';
 import { benchLogs } from './logs.mjs';
+import { benchSampling } from './sampling.mjs';
 
 const options = { rounds: { type: 'string', default: '3' }, device: { type: 'string', default: 'cpu' } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
@@ -24,6 +25,7 @@ console.log(
 );
 for (const [name, bench] of Object.entries({
   kl: benchKl,
+  sampling: benchSampling,
   logs: benchLogs,
   compare: benchCompare,
   alerts: benchAlerts,

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import torch
 from huggingface_hub import snapshot_download
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
 sys.path.append(str(Path(__file__).parent.parent / "tools"))
 from expected_kl import score, segments_of
 
 INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PYTHIA = "EleutherAI/pythia-70m"
 PAIRS = [
     ("What is 17 + 26?\n", "17 + 26 = 43, so the answer is 43."),
     ("What is 17 + 26?\n", "It's 42, I'd say."),
@@ -28,12 +29,19 @@ CHATS = [
 CHAT_ROWS = [{"messages": [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(chat)]} for chat in CHATS]
 
 
+# A few layers of real width, for families whose weights are too large to fetch. Their kernels depend on the sizes.
+SHAPES = {
+    "qwen3.5-shape": ("qwen3_5_text", dict(hidden_size=1024, intermediate_size=3584, num_hidden_layers=4, num_attention_heads=8, num_key_value_heads=2, tie_word_embeddings=True)),
+    "qwen3-moe-shape": ("qwen3_moe", dict(hidden_size=1024, moe_intermediate_size=256, num_hidden_layers=2, head_dim=128, num_attention_heads=8, norm_topk_prob=True)),
+}  # fmt: skip
+
+
 def fetch(name: str) -> str:
-    return snapshot_download(name, allow_patterns=["*.json", "merges.txt", "model.safetensors"], ignore_patterns=["*/*"])
+    return name if Path(name).is_dir() else snapshot_download(name, allow_patterns=["*.json", "merges.txt", "model.safetensors"], ignore_patterns=["*/*"])
 
 
 def load(path: str, dtype: torch.dtype = torch.float32) -> PreTrainedModel:
-    return AutoModelForCausalLM.from_pretrained(path, dtype=dtype).eval()
+    return AutoModelForCausalLM.from_pretrained(path, dtype=dtype, experts_implementation="eager").eval()
 
 
 def fine_tune(base: str, folder: Path, learning_rate: float) -> str:
@@ -42,13 +50,26 @@ def fine_tune(base: str, folder: Path, learning_rate: float) -> str:
     optimizer = torch.optim.AdamW(model.parameters(), lr=learning_rate)
     for step in range(6):
         chat = [{"role": "user", "content": f"What is {step} + 9?"}, {"role": "assistant", "content": f"The answer is {step + 9}."}]
-        ids = tokenizer.apply_chat_template(chat, return_tensors="pt", return_dict=True).input_ids
+        text = tokenizer.apply_chat_template(chat, tokenize=False) if tokenizer.chat_template else " ".join(turn["content"] for turn in chat)
+        ids = tokenizer(text, return_tensors="pt", add_special_tokens=False).input_ids
         model(ids, labels=ids).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
     model.to(torch.bfloat16).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def random_pair(folder: Path, model_type: str, shape: dict) -> tuple[str, str]:
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(fetch(INSTRUCT))
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, vocab_size=len(tokenizer), **shape), dtype=torch.bfloat16)
+    for part in ("base", "checkpoint"):
+        for weight in model.parameters():
+            weight.data += 1e-3 * torch.randn_like(weight)
+        model.save_pretrained(folder / part)
+        tokenizer.save_pretrained(folder / part)
+    return str(folder / "checkpoint"), str(folder / "base")
 
 
 def describe(folder: Path, name: str, checkpoint: str, reference: str, rows: list[dict]) -> dict:
@@ -77,6 +98,8 @@ def main(folder: Path) -> None:
         describe(folder, "smollm2", fine_tune(fetch(INSTRUCT), folder / "tuned", 2e-4), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
         # At this rate bfloat16 rounds most of the update away, and KL is as low as 1e-5 a token.
         describe(folder, "smollm2-barely-moved", fine_tune(fetch(INSTRUCT), folder / "barely", 2e-5), INSTRUCT, TEXT_ROWS + CHAT_ROWS),
+        describe(folder, "pythia", fine_tune(fetch(PYTHIA), folder / "pythia", 2e-5), PYTHIA, TEXT_ROWS),
+        *(describe(folder, name, *random_pair(folder / name, *shape), TEXT_ROWS) for name, shape in SHAPES.items()),
     ]
     (folder / "expected.json").write_text(json.dumps(cases))
 

@@ -26,6 +26,7 @@ console.log(
 for (const [name, bench] of Object.entries({
   kl: benchKl,
   sampling: benchSampling,
+  sampling: benchSampling,
   logs: benchLogs,
   compare: benchCompare,
   alerts: benchAlerts,

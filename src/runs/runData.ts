@@ -3,6 +3,7 @@ import { stepInName } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import type { ComputedKl, RunConfig, RunData } from '../metrics/compare/runData';
 import { mean } from '../metrics/statistics';
+import { textsLabel } from '../protocol/labels';
 import type { CheckpointResult, Per } from '../protocol/results';
 import { ConfigReader } from './config/runConfig';
 import { checkpointsIn } from './run';
@@ -24,7 +25,7 @@ function onTaskKl({ sets }: CheckpointResult, per: Per): number {
 function computedKlOf(run: string): ComputedKl[] {
   return loadResults(run).setups.flatMap((results) => {
     const { setup, reference, sets } = results[0];
-    const onTask = sets.filter(({ role }) => role === 'on-task').map(({ name }) => name);
+    const onTask = sets.filter(({ role }) => role === 'on-task');
     const checkpoints = results.flatMap((result) =>
       result.step === null
         ? []
@@ -39,7 +40,13 @@ function computedKlOf(run: string): ComputedKl[] {
     // A final model may share its step with the last checkpoint.
     const distinct = checkpoints.filter(({ step }, index) => step !== checkpoints[index - 1]?.step);
     return onTask.length > 0 && distinct.length > 0
-      ? [{ setup, label: `against ${reference.name} on ${onTask.join(', ')}`, checkpoints: distinct }]
+      ? [
+          {
+            setup,
+            label: `against ${reference.name} on ${onTask.map(({ name }) => name).join(', ')} (${textsLabel(onTask)})`,
+            checkpoints: distinct,
+          },
+        ]
       : [];
   });
 }

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { openSync, readFileSync, renameSync } from 'node:fs';
+import { appendFileSync, openSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { startEditor } from '../support/codeServer.mjs';
@@ -8,7 +8,7 @@ import { workbench } from '../support/workbench.mjs';
 
 const patiently = { timeout: 60_000 };
 const errors = [];
-let editor, page, ui, workspace, trainer;
+let editor, home, page, ui, workspace, trainer;
 
 const trainUpTo = (step) => trainer.stdin.write(`${step}\n`);
 
@@ -19,7 +19,8 @@ beforeAll(async () => {
   trainer = spawn(process.execPath, [join(ROOT, 'test/support/liveTrainer.mjs'), live], { stdio });
   trainUpTo(50);
   const settings = { 'workbench.colorTheme': 'Dark Modern' };
-  editor = await startEditor({ home: scratchFolder(), vsix: join(ROOT, 'dist/runlens.vsix'), settings });
+  home = scratchFolder();
+  editor = await startEditor({ home, vsix: join(ROOT, 'dist/runlens.vsix'), settings });
   ({ page } = editor);
   page.on('pageerror', (error) => /webview\.js/.test(error.stack) && errors.push(error.stack));
   page.on('console', (message) => /webview\.js/.test(message.location().url) && errors.push(message.text()));
@@ -150,6 +151,12 @@ test('one cursor and one zoom serve all charts, and the readout has logged value
   await expect.poll(async () => (await range())[0], patiently).toBeLessThan(start - 10);
   await plot('Reward').focus();
   await page.keyboard.press('0');
+  await expect.poll(range, patiently).toEqual([0, 160]);
+  await page.keyboard.down('Control');
+  await page.mouse.wheel(0, -100);
+  await page.keyboard.up('Control');
+  await expect.poll(async () => (await range())[0], patiently).toBeGreaterThan(0);
+  await press('Reset zoom');
   await expect.poll(range, patiently).toEqual([0, 160]);
 });
 
@@ -304,4 +311,20 @@ test('a run that disappears says so and leaves the others working, also after a 
   trainUpTo(157);
   await run(/^verl-live, step 157 .* 1 alert/).waitFor();
   expect(await ui.notification('reward hacking').count()).toBe(0);
+});
+
+test('a kind of alert can be silenced from its notification', async () => {
+  const logs = ['first', 'second'].map((name) =>
+    write(join(workspace, name, 'metrics.jsonl'), '{"step": 1, "loss": 1}\n'),
+  );
+  await run(/^second, step 1/).waitFor();
+  await run(/^first, step 1/).waitFor();
+  appendFileSync(logs[0], '{"step": 2, "loss": NaN}\n');
+  await ui.notification('first, step 2: NaN').getByRole('button', { name: 'Silence this kind' }).click();
+  await expect
+    .poll(() => readJson(join(home, 'data/User/settings.json'))['runlens.alerts.silence'], patiently)
+    .toEqual(['not-finite']);
+  appendFileSync(logs[1], '{"step": 2, "loss": NaN}\n');
+  await run(/^second, step 2 .* 1 alert/).waitFor();
+  expect(await ui.notification('NaN').count()).toBe(0);
 });

@@ -77,6 +77,23 @@ function leapBlock(values: Float64Array, keep: number, rawMean: number, blocks: 
   blocks.weight[block + 1] = blocks.weight[block];
 }
 
+/** Like leapBlock, while the weight still grows, which at a `keep` of 0.999 lasts 30,000 values. */
+function rampBlock(values: Float64Array, keep: number, blocks: Resumable, block: number): void {
+  const take = 1 - keep;
+  let weight = blocks.weight[block];
+  let weighted = blocks.average[block] * weight;
+  let total = 0;
+  for (let at = block * BLOCK, end = at + BLOCK; at < end; at++) {
+    weight = keep * weight + take;
+    weighted = keep * weighted + take * values[at];
+    total += weighted / weight;
+  }
+  blocks.mean[block] = total / BLOCK;
+  blocks.count[block] = BLOCK;
+  blocks.average[block + 1] = weighted / weight;
+  blocks.weight[block + 1] = weight;
+}
+
 function scan(values: Float64Array, size: number, keep: number, average = 0, weight = 0): Resumable {
   const buckets = allocate(Math.ceil(values.length / size), average, weight);
   for (let bucket = 0; bucket < buckets.count.length; bucket++) scanBucket(values, size, keep, buckets, bucket);
@@ -90,9 +107,9 @@ const smoothedBlocks = perOwner((values: Float64Array, keep: number, withExtreme
   const raw = rawBlocks(values);
   const blocks = allocate(raw.count.length);
   for (let block = 0; block < raw.count.length; block++) {
-    if (raw.count[block] === BLOCK && blocks.weight[block] >= SETTLED)
-      leapBlock(values, keep, raw.mean[block], blocks, block);
-    else scanBucket(values, BLOCK, keep, blocks, block);
+    if (raw.count[block] < BLOCK) scanBucket(values, BLOCK, keep, blocks, block);
+    else if (blocks.weight[block] < SETTLED) rampBlock(values, keep, blocks, block);
+    else leapBlock(values, keep, raw.mean[block], blocks, block);
   }
   return blocks;
 });

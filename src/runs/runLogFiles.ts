@@ -42,9 +42,9 @@ function* logsBelow(folder: string, depth: number | undefined): Generator<string
   // A folder with checkpoints of its own is another run.
   if (depth !== undefined && depth < DEPTH_IN_LOG_FOLDERS && names.some((name) => stepInName(name) !== null)) return;
   if (isMlflowRun(names)) {
- yield* everyFile(join(folder, 'metrics'), 8);
- return;
- }
+    yield* everyFile(join(folder, 'metrics'), 8);
+    return;
+  }
   for (const { name, kind } of entries) {
     const path = join(folder, name);
     // Links to folders, such as wandb/latest-run and logs/latest, repeat another folder.

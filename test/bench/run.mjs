@@ -26,7 +26,6 @@ console.log(
 for (const [name, bench] of Object.entries({
   kl: benchKl,
   sampling: benchSampling,
-  sampling: benchSampling,
   logs: benchLogs,
   compare: benchCompare,
   alerts: benchAlerts,

@@ -125,7 +125,7 @@ describe('reward − β·KL', () => {
   test('is 0.93459… for reward 1 at KL 0.13081… and β = 0.5, once the unit of a bare kl is given', () => {
     const row = { reward: 1, kl: 0.13081203594113697 };
     expect(objective(row, { beta: 0.5 })).toMatch(/^None: its trainer is not known/);
-    expect(objective(row, { beta: 0.5, bareKl: 'sequence' })).toBeCloseTo(0.9345939820294315, 15);
+    expect(objective(row, { beta: 0.5, bareKl: 'sequence' })).toBeCloseTo(Number('0.9345939820294315'), 15);
   });
 
   test('matches units, or refuses', () => {

@@ -13,7 +13,7 @@ const LAYERS = {
   samples: ['protocol', 'files'],
   models: ['protocol', 'files', 'checkpoints'],
   runs: ['protocol', 'metrics', 'files', 'logs', 'checkpoints'],
-  scoring: ['protocol', 'metrics', 'files', 'checkpoints', 'samples', 'models'],
+  scoring: ['protocol', 'metrics', 'files', 'checkpoints', 'samples', 'models', 'runs'],
   cli: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring'],
   extension: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring'],
 };

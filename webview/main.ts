@@ -3,12 +3,12 @@ import { decodeInView, type Encoded, type Tab, type ToView } from '../src/protoc
 import { ask, coalesced } from './compare/ask';
 import { CompareViews } from './compare/compareViews';
 import { element, setText } from './dom';
+import { KlPage } from './kl/klPage';
 import { remember, send, state } from './state';
 import './style.css';
 import './table/table.css';
 import './compare/compare.css';
 import { tabs, type TabPage } from './ui/tabs';
-import { KlPage } from './views/klPage';
 import { MetricsPage } from './views/metricsPage';
 
 const title = element('h1');
@@ -52,6 +52,7 @@ function runPage(): (message: ToView) => void {
       case 'kl':
         return kl.show(message.view);
       case 'overview':
+        kl.logsChanged();
         return metrics.model.receiveOverview(message.overview);
       case 'window':
         return metrics.model.receiveWindow(message.window);

@@ -36,6 +36,8 @@ export interface ChartsState {
 
 export type RolloutsState = Omit<RolloutRequest, 'count'> & { run: number };
 
+export type KlPane = 'Overview' | 'Distribution' | 'Tokens' | 'Layers';
+
 /** What survives a hidden tab or a reload. */
 export interface ViewState {
   run?: string;
@@ -44,6 +46,9 @@ export interface ViewState {
   selection: KlSelection;
   /** The path of the checkpoint whose details are shown; the last one if null. */
   checkpoint: string | null;
+  pane: KlPane;
+  /** Indices of the set and the sample being read; the highest sample if null. */
+  tokens: { set: number; sample: number | null };
   logScale: boolean;
   table: TableState;
   options: CompareOptions;
@@ -59,6 +64,8 @@ export const state: ViewState = {
   tab: 'kl',
   selection: DEFAULT_SELECTION,
   checkpoint: null,
+  pane: 'Overview',
+  tokens: { set: 0, sample: null },
   logScale: false,
   table: {
     branch: null,

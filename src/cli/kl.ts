@@ -1,39 +1,37 @@
 import type { Command } from 'commander';
-import { join, resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { requireCheckpointFiles } from '../checkpoints/checkpoint';
+import { byStep } from '../checkpoints/layout';
 import { localModel, type LocalModel } from '../checkpoints/locate';
-import { parseSize } from '../files/size';
-import { InputError, messageOf } from '../protocol/errors';
-import { DEVICE_LABELS, progressLabel } from '../protocol/labels';
-import { AVERAGINGS, DEVICES, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
+import { isFolder, statOf } from '../files/read';
+import { inputError, InputError, messageOf } from '../protocol/errors';
+import { AVERAGINGS, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
 import { DEFAULT_MAX_LENGTH, type KlJob } from '../protocol/scorer';
+import { checkpointsOfRun, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
 import { runOf } from '../runs/run';
-import { saveResult } from '../runs/savedResults';
-import type { DeviceChoice } from '../scoring/chooseDevice';
-import { scoreJob, type ScoringEvent } from '../scoring/client';
-import { formatKl } from './klOutput';
-import { note, printResult, showStatus, warn } from './messages';
+import { loadResults, saveResult } from '../runs/savedResults';
+import { formatKl, formatWatchedKl } from './klOutput';
+import { note, printResult, warn } from './messages';
 import { choice, positiveNumber, wholeNumber } from './options';
 import { formatPreview } from './previewOutput';
-import { resolveReference } from './reference';
+import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
 import { addSamplesCommand } from './samples';
+import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
 import { FORMATS, type Format } from './text';
 import { addTextFlags, textOfJob, type TextFlags } from './textFlags';
 
 const PREVIEWED_ROWS = 3;
 
-interface KlOptions extends TextFlags {
-  ref?: string;
-  download?: boolean;
+interface KlOptions extends TextFlags, ScorerFlags, ReferenceFlags {
   preview?: number | true;
   temperature: number;
   maxLength: number;
   per: Per;
   formula: KlFormula;
-  memory?: number;
-  device: DeviceChoice;
   format: Format;
-  verbose?: boolean;
+  watch?: boolean;
+  rescore?: boolean;
 }
 
 /** A preview needs only a tokenizer, so it can do without a reference that nobody named. */
@@ -46,78 +44,122 @@ async function referenceOf(checkpoints: string[], options: KlOptions, signal: Ab
   }
 }
 
-async function klCommand(folders: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
-  const checkpoints = folders.map((folder) => resolve(folder));
-  checkpoints.forEach(requireCheckpointFiles);
-  const preview = options.preview === true ? PREVIEWED_ROWS : options.preview;
+async function jobOf(checkpoints: string[], options: KlOptions, signal: AbortSignal): Promise<KlJob> {
   const text = textOfJob(options);
-  const job: KlJob = {
+  return {
     checkpoints,
     reference: await referenceOf(checkpoints, options, signal),
     ...text,
-    preview,
+    preview: options.preview === true ? PREVIEWED_ROWS : options.preview,
     temperature: options.temperature,
     maxLength: options.maxLength,
     memoryBytes: options.memory ?? null,
+    reuse: options.rescore ? undefined : options.device === 'auto' ? 'any device' : 'same device',
   };
+}
 
+async function scoreAndSave(job: KlJob, options: KlOptions, signal: AbortSignal): Promise<CheckpointResult[]> {
   const results: CheckpointResult[] = [];
-  // Held back until the input has passed its checks, so that bad input gets its one message alone.
-  let deviceNote: string | undefined;
-  const onEvent = (event: ScoringEvent): void => {
-    if (deviceNote) note(deviceNote);
-    deviceNote =
-      event.type === 'device' && !preview ? `Device: ${DEVICE_LABELS[event.device]} (${event.reason})` : undefined;
-    if (event.type === 'warning') warn(event.message);
-    if (event.type === 'progress')
-      showStatus(`${Math.floor(event.progress.fraction * 100)}% ${progressLabel(event.progress)}`);
-    if (event.type === 'preview') printResult(formatPreview(event.sets, options.format));
-    if (event.type !== 'result') return;
-    results.push(event.result);
-    try {
-      saveResult(runOf(event.result.path), event.result);
-    } catch (error) {
-      warn(messageOf(error));
-    }
-  };
-  const log = (text: string): void => void (options.verbose && process.stderr.write(text));
   try {
-    await scoreJob(
-      job,
-      preview ? 'cpu' : options.device,
-      { script: join(__dirname, 'scorer.js'), signal, log },
-      onEvent,
-    );
+    await runInTerminal(job, { ...options, lowPriority: options.watch }, signal, (event) => {
+      if (event.type === 'preview') printResult(formatPreview(event.sets, options.format));
+      if (event.type !== 'result') return;
+      results.push(event.result);
+      if (!event.details) return note(`${event.result.name} is unchanged, so its saved result is used.`);
+      try {
+        saveResult(runOf(event.result.path), event.result, event.details);
+      } catch (error) {
+        warn(messageOf(error));
+      }
+    });
   } catch (error) {
     if (results.length > 0)
       note(`Finished and saved before the job ended: ${results.map(({ name }) => name).join(', ')}`);
     throw error;
   }
-  if (preview) return;
+  return results;
+}
+
+/** Of a run, those that are complete. If none is, the job says what is wrong with them. */
+function checkpointsMeantBy(folder: string): string[] {
+  const all = checkpointsOfRun(folder);
+  const complete = all?.filter((checkpoint) => !isStillBeingSaved(checkpoint)) ?? [];
+  if (!all || complete.length === 0) return all ?? [folder];
+  for (const checkpoint of all)
+    if (!complete.includes(checkpoint)) warn(`${checkpoint} is incomplete, and is left out.`);
+  return complete;
+}
+
+function savedOfDeleted(run: string, setup: string): CheckpointResult[] {
+  return loadResults(run)
+    .setups.flat()
+    .filter((result) => result.setup === setup && !statOf(result.path));
+}
+
+/** Runs until it is interrupted. Once a checkpoint has been scored, a later one's fault is only reported. */
+async function watchRun(run: string, options: KlOptions, signal: AbortSignal): Promise<void> {
+  const watcher = new NewCheckpoints(run);
+  let job: KlJob | undefined;
+  let printed = 0;
+  note(`Watching ${run} for checkpoints. Press Ctrl+C to stop.`);
+  while (!signal.aborted) {
+    for (const checkpoint of watcher.look()) {
+      try {
+        job ??= await jobOf([checkpoint], options, signal);
+        const [result] = await scoreAndSave({ ...job, checkpoints: [checkpoint] }, options, signal);
+        printResult(formatWatchedKl(result, options.format, options.per, options.formula, printed++ === 0));
+      } catch (error) {
+        if (signal.aborted) return;
+        const isGone = !statOf(checkpoint) || isStillBeingSaved(checkpoint);
+        if (printed === 0 && !isGone) throw error;
+        warn(isGone ? `${basename(checkpoint)} was deleted or rewritten before it could be scored.` : messageOf(error));
+      }
+    }
+    await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+async function klCommand(typed: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
+  const folders = typed.map((folder) => resolve(folder));
+  if (options.watch) {
+    if (folders.length === 1 && isFolder(folders[0]) && runOf(folders[0]) === folders[0] && !options.preview)
+      return watchRun(folders[0], options, signal);
+    throw inputError(
+      typed.join(' '),
+      '--watch takes one run, and no --preview',
+      'Name the folder that the trainer saves into',
+    );
+  }
+  const checkpoints = folders.flatMap(checkpointsMeantBy);
+  checkpoints.forEach(requireCheckpointFiles);
+  const scored = await scoreAndSave(await jobOf(checkpoints, options, signal), options, signal);
+  if (options.preview) return;
+  const deleted = folders.filter(checkpointsOfRun).flatMap((run) => savedOfDeleted(run, scored[0].setup));
+  const results = [...scored, ...deleted.filter(({ path }) => !scored.some((result) => result.path === path))].sort(
+    byStep,
+  );
   printResult(formatKl(results, options.format, options.per, options.formula));
-  if (results[0].sampling) note(`To read the samples: runlens samples ${folders.at(-1)}`);
+  if (results[0].sampling) note(`To read the samples: runlens samples ${typed.at(-1)}`);
 }
 
 export function addKlCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('kl')
     .description("exact KL between checkpoints and their reference, on the run's task and off it")
-    .argument('<checkpoint...>', 'checkpoint folders')
-    .option('--ref <model>', "a folder or Hugging Face id (default: the one that the run's files name)")
-    .option('--download', 'allow downloading a reference that is not in the Hugging Face cache')
+    .argument('<checkpoint...>', 'checkpoint folders, or a run for all its checkpoints');
+  addScorerFlags(addReferenceFlags(command))
     .option('--temperature <t>', "divides both models' logits", positiveNumber, 1)
     .option('--max-length <n>', 'tokens kept from the start of each sample', wholeNumber(2), DEFAULT_MAX_LENGTH)
     .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS))
     .addOption(choice('--formula <name>', 'what the table shows; CSV and JSON hold all', KL_FORMULAS))
-    .option('--memory <size>', 'memory budget, such as 4GB', (text) => parseSize(text, '--memory'))
-    .addOption(choice('--device <name>', 'where to run the models', ['auto', ...DEVICES]))
     .addOption(choice('--format <format>', 'output format', FORMATS))
+    .option('--watch', "keep scoring a run's checkpoints as they appear, at low priority")
+    .option('--rescore', 'score again even what is saved and unchanged')
     .option(
       '--preview [rows]',
       `show which tokens would be scored, and run no model (default: ${PREVIEWED_ROWS} rows a set)`,
       wholeNumber(1),
     )
-    .option('--verbose', "show the scorer's own log")
     .action((folders: string[], options: KlOptions) => klCommand(folders, options, signal));
   addTextFlags(command);
   addSamplesCommand(program);

@@ -26,7 +26,7 @@ import {
 } from '../protocol/results';
 import { alignColumns, printable, type Format } from './text';
 
-function asJson(results: CheckpointResult[], per: Per): string {
+function asJson(results: CheckpointResult[], per: Per, indent = 2): string {
   const checkpoints = results.map((result) => {
     const summaries = MEASURES.map((measure) => summarizeKl(result, measure, per));
     const sets = result.sets.map(({ samples, ...set }, index) => {
@@ -45,7 +45,7 @@ function asJson(results: CheckpointResult[], per: Per): string {
     );
     return { ...result, summary: Object.fromEntries(summary), sets };
   });
-  return toJson({ unit: 'nats', per, checkpoints }, 2);
+  return toJson({ unit: 'nats', per, checkpoints }, indent);
 }
 
 function textCells(result: CheckpointResult, set: SetOrigin, measure: Measure): (string | number | undefined)[] {
@@ -123,4 +123,17 @@ function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): str
 export function formatKl(results: CheckpointResult[], format: Format, per: Per, formula: KlFormula): string {
   if (format === 'json') return asJson(results, per);
   return format === 'csv' ? asCsv(results, per) : asTable(results, per, formula);
+}
+
+/** One of a stream of results: JSON is one object a line, and CSV has its header once. */
+export function formatWatchedKl(
+  result: CheckpointResult,
+  format: Format,
+  per: Per,
+  formula: KlFormula,
+  isFirst: boolean,
+): string {
+  if (format === 'json') return asJson([result], per, 0);
+  const text = formatKl([result], format, per, formula);
+  return format === 'table' ? `${text}\n` : text.slice(isFirst ? 0 : text.indexOf('\n') + 1);
 }

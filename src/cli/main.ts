@@ -2,16 +2,26 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { codeOf, InputError, messageOf } from '../protocol/errors';
 import { addCompareCommand } from './compare';
+import { addDistributionCommand } from './distribution';
 import { addKlCommand } from './kl';
+import { addLayersCommand } from './layers';
 import { note } from './messages';
 import { addMetricsCommand } from './metrics';
 import { addRolloutsCommand } from './rollouts';
+import { addTokensCommand } from './tokens';
+import { addTrajectoryCommand } from './trajectory';
+import { addWeightsCommand } from './weights';
 
 const EXIT = { failure: 1, badInput: 2 };
 
 function buildProgram(signal: AbortSignal): Command {
   const program = new Command('runlens').description('Inspect RL training runs.').version(version).exitOverride();
   addKlCommand(program, signal);
+  addTrajectoryCommand(program, signal);
+  addDistributionCommand(program, signal);
+  addTokensCommand(program);
+  addLayersCommand(program, signal);
+  addWeightsCommand(program, signal);
   addMetricsCommand(program, signal);
   addCompareCommand(program, signal);
   addRolloutsCommand(program, signal);

@@ -1,12 +1,14 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { resolve } from 'node:path';
 import { statOf } from '../files/read';
+import { withComputedKl } from '../metrics/computedColumns';
 import { exportTable, inBatches, rowsOf } from '../metrics/export';
 import type { Column } from '../metrics/groups';
 import type { MetricTable } from '../metrics/table';
 import { inputError, InputError } from '../protocol/errors';
 import { countOf } from '../protocol/labels';
 import { stateLabel } from '../protocol/runs';
+import { computedKlOf } from '../runs/computedKl';
 import { RunLog } from '../runs/runLog';
 import { DEFAULT_STALLED_AFTER_MS, stateOf } from '../runs/runState';
 import { followRun } from './follow';
@@ -18,6 +20,7 @@ import { FORMATS, type Format } from './text';
 export interface MetricsOptions {
   all?: boolean;
   follow?: boolean;
+  kl?: boolean;
   abandoned?: number;
   pattern?: string[];
   format: Format;
@@ -41,7 +44,9 @@ async function metricsCommand(path: string, options: MetricsOptions, signal: Abo
   const { table: latest, abandoned, warnings, problem } = log.snapshot;
   const state = stateOf(log, DEFAULT_STALLED_AFTER_MS);
   if (problem) throw new InputError(state.kind === 'crashed' ? `${problem} The run ${stateLabel(state)}` : problem);
-  const table = options.abandoned ? abandoned.at(options.abandoned - 1)?.table() : latest;
+  const table = options.abandoned
+    ? abandoned.at(options.abandoned - 1)?.table()
+    : withComputedKl(latest, options.kl ? computedKlOf(log.path).at(0) : undefined);
   if (!table)
     throw inputError(
       log.path,
@@ -71,6 +76,9 @@ export function addMetricsCommand(program: Command, signal: AbortSignal): void {
     .description('per-step metrics: reward first, eval and aux last, noise removed')
     .argument('<log-or-run>', "any trainer's log, or a run's folder")
     .option('--all', 'include the noise')
+    .addOption(
+      new Option('--kl', 'add the KL that RunLens last computed, as columns').conflicts(['follow', 'abandoned']),
+    )
     .option('--follow', 'keep printing rows as they are logged')
     .option('--abandoned <n>', 'show the nth branch that a resume left behind', wholeNumber(1))
     .option('--pattern <regex>', 'your own line format: named groups are metrics, "step" the step; repeatable', collect)

@@ -1,9 +1,21 @@
+import type { Command } from 'commander';
 import { download, hubEndpoint, planDownload } from '../checkpoints/hubDownload';
 import { locateTypedModel, type LocalModel, type ModelLocation } from '../checkpoints/locate';
 import { formatSize } from '../files/size';
 import { inputError } from '../protocol/errors';
 import { proposeReferences } from '../runs/reference';
 import { note, showStatus } from './messages';
+
+export interface ReferenceFlags {
+  ref?: string;
+  download?: boolean;
+}
+
+export function addReferenceFlags(command: Command): Command {
+  return command
+    .option('--ref <model>', "a folder or Hugging Face id (default: the one that the run's files name)")
+    .option('--download', 'allow downloading a reference that is not in the Hugging Face cache');
+}
 
 /** With nobody to ask, a guess is taken only when it is the only one. */
 function proposedFor(checkpoint: string): ModelLocation & { source: string } {

@@ -1,18 +1,23 @@
 import * as vscode from 'vscode';
 import { isModelFolder } from '../checkpoints/layout';
+import type { AnalysisRequest } from '../protocol/inspect';
 import { LogService } from '../runs/logService';
 import { runOf } from '../runs/run';
 import { notifyOfAlerts } from './alertNotifications';
+import { analyse } from './analyse';
+import { registerAssistantTools } from './assistantTools';
 import { COMPARE_VIEW_TYPE } from './comparePanels';
 import { compareRuns } from './compareRuns';
 import { computeKl } from './computeKl';
 import { answered, reportError } from './notifications';
+import { QueueView } from './queueView';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
 import { RunsView } from './runsView';
 import { ScoringQueue } from './scoringQueue';
 import { selectedPaths } from './selection';
 import { setCommands } from './setCommands';
 import { extraFolders, logSettings, setExtraFolders } from './settings';
+import { WatchedRuns } from './watchedRuns';
 
 export function activate(context: vscode.ExtensionContext): void {
   const output = vscode.window.createOutputChannel('RunLens', { log: true });
@@ -23,6 +28,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const panels = new RunPanels(context.extensionUri, services);
   const tree = new RunsView(logs);
   const queue = new ScoringQueue(context.asAbsolutePath('dist/scorer.js'), panels, output);
+  const watched = new WatchedRuns(queue, services);
+  const queueView = new QueueView(queue.queue, watched);
 
   const command = (
     id: string,
@@ -33,10 +40,13 @@ export function activate(context: vscode.ExtensionContext): void {
     );
 
   context.subscriptions.push(
+    queueView,
+    watched,
     queue,
     logs,
     output,
     tree,
+    ...registerAssistantTools(logs, tree),
     notifyOfAlerts(services, panels),
     vscode.window.registerWebviewPanelSerializer(COMPARE_VIEW_TYPE, panels.comparisons),
     vscode.window.registerWebviewPanelSerializer(RUN_VIEW_TYPE, panels),
@@ -46,6 +56,13 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration('runlens.columns')) panels.refresh();
     }),
     command('runlens.computeKl', (clicked, selection) => computeKl(queue, clicked, selection)),
+    command('runlens.watchRun', async (clicked, selection) => {
+      for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf)))
+        await watched.watch(run);
+      await vscode.commands.executeCommand('runlens.queue.focus');
+    }),
+    command('runlens.cancelJob', (clicked) => queueView.cancel(clicked)),
+    command('runlens.analyse', (run, request) => analyse(queue, run as string, request as AnalysisRequest)),
     ...Object.entries(setCommands(context, output)).map(([id, handler]) => command(id, handler)),
     command('runlens.openRun', async (clicked, selection) => {
       for (const path of await selectedPaths('Run to open', clicked, selection))

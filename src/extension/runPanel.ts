@@ -84,6 +84,15 @@ export class RunPanel {
         return this.showKl();
       case 'compute':
         return vscode.commands.executeCommand('runlens.computeKl', vscode.Uri.file(this.run));
+      case 'inspect':
+        return logs.ask('inspect', this.run, message.question).then(
+          (value) => this.post({ type: 'answer', id: message.id, value }),
+          (error) => this.post({ type: 'failed', id: message.id, message: messageOf(error) }),
+        );
+      case 'analyse':
+        return vscode.commands.executeCommand('runlens.analyse', this.run, message.request);
+      case 'watch':
+        return vscode.commands.executeCommand('runlens.watchRun', vscode.Uri.file(this.run));
       case 'window': {
         const window = await logs
           .ask('window', this.run, message.request)

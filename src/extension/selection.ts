@@ -2,7 +2,7 @@ import { basename, dirname } from 'node:path';
 import * as vscode from 'vscode';
 import { isModelFolder } from '../checkpoints/layout';
 import { statOf } from '../files/read';
-import { checkpointsIn } from '../runs/run';
+import { checkpointsOfRun } from '../runs/newCheckpoints';
 import { answered } from './notifications';
 
 /** The Explorer and the Runs view pass the clicked item and the whole selection; the Command Palette passes nothing. */
@@ -24,17 +24,23 @@ export async function selectedPaths(title: string, clicked: unknown, selection: 
 /** For a run's folder, asks which of its checkpoints are meant. */
 export async function checkpointsAmong(paths: string[]): Promise<string[]> {
   const checkpoints: string[] = [];
-  for (const folder of new Set(paths.map((path) => (statOf(path)?.isFile() ? dirname(path) : path)))) {
-    const inside = checkpointsIn(folder);
-    if (inside.length === 0) {
+  for (const folder of new Set(
+    paths.map((path) => (statOf(path)?.isFile() && !path.endsWith('.onnx') ? dirname(path) : path)),
+  )) {
+    const inside = checkpointsOfRun(folder);
+    if (!inside) {
       checkpoints.push(folder);
       continue;
     }
-    const items = [...inside, ...(isModelFolder(folder) ? [folder] : [])].map((path) => ({
-      label: basename(path),
-      path,
-      picked: path !== folder,
-    }));
+    const items = inside.map((path) => {
+      const incomplete = path !== folder && !isModelFolder(path);
+      return {
+        label: basename(path),
+        description: incomplete ? 'no weights yet' : undefined,
+        path,
+        picked: path !== folder && !incomplete,
+      };
+    });
     const options = {
       title: `Compute KL: ${basename(folder)}`,
       placeHolder: 'Checkpoints to score',

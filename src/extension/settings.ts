@@ -89,6 +89,16 @@ export function scoringSettings(run: string): ScoringSettings {
   };
 }
 
+export function attributionSamples(run: string): number {
+  const value = vscode.workspace.getConfiguration('runlens', vscode.Uri.file(run)).get('layers.samples');
+  if (Number.isSafeInteger(value) && Number(value) >= 0) return Number(value);
+  throw inputError(
+    'Setting runlens.layers.samples',
+    `${JSON.stringify(value)} is not valid`,
+    'Set it to a whole number, 0 or more',
+  );
+}
+
 function textList(key: string): string[] {
   const value = vscode.workspace.getConfiguration('runlens').get(key);
   return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];

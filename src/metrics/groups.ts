@@ -10,6 +10,8 @@ export type Group = (typeof GROUPS)[number];
 export interface Column {
   key: string;
   group: Group;
+  /** Only for a column that RunLens adds. */
+  meaning?: Meaning;
   /** In a table of several runs: whose column it is, and what it lines up with. */
   compared?: { metric: string; title: string; run: number; runName: string; key: string; meaning: Meaning };
 }
@@ -52,8 +54,8 @@ export function meaningsOf(keys: Iterable<string>): Map<string, Meaning> {
 
 /** Like `meaningsOf`, for the columns of one run or of a comparison. */
 export function meaningsOfColumns(columns: Column[]): Map<string, Meaning> {
-  const meanings = meaningsOf(columns.filter(({ compared }) => !compared).map(({ key }) => key));
-  for (const { key, compared } of columns) if (compared) meanings.set(key, compared.meaning);
+  const meanings = meaningsOf(columns.filter(({ compared, meaning }) => !compared && !meaning).map(({ key }) => key));
+  for (const { key, compared, meaning = compared?.meaning } of columns) if (meaning) meanings.set(key, meaning);
   return meanings;
 }
 

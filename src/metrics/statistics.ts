@@ -25,7 +25,7 @@ export function mean(values: readonly number[]): number {
 }
 
 /** Interpolates between neighbours, as NumPy does by default. */
-function quantile(sorted: Float64Array, share: number): number {
+export function quantile(sorted: Float64Array, share: number): number {
   const place = share * (sorted.length - 1);
   const [below, above] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
   return below === above ? below : below + (above - below) * (place % 1);

@@ -47,6 +47,11 @@ export class MetricTable {
     );
   }
 
+  /** With one more layer, which gives way to all the others. */
+  with(layer: Layer, columns: Column[]): MetricTable {
+    return new MetricTable([...this.layers, layer], () => columns);
+  }
+
   points(key: string): Points {
     const points = this.merged.get(key) ?? overlay(this.layers.map(({ metrics }) => metrics.get(key) ?? NO_POINTS));
     this.merged.set(key, points);

@@ -66,6 +66,8 @@ export interface SharedMetric {
   description: string | null;
   /** One of the few that tell how a run is going. */
   isMain: boolean;
+  /** Computed at checkpoints, so it is never smoothed. */
+  isExact?: boolean;
   /** One for each run; null where it has none. */
   keys: (string | null)[];
 }

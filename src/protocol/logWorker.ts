@@ -1,5 +1,6 @@
 import type { Origin } from '../metrics/table';
 import type { CompareOptions, CompareQuestion } from './compare';
+import type { InspectQuestion } from './inspect';
 import type { RunSummary } from './runs';
 import type { TableOverview, TableWindow, WindowRequest } from './table';
 import type { KlSelection, KlView } from './view';
@@ -23,6 +24,11 @@ export interface Questions {
   compare(runs: string[], question: CompareQuestion): unknown;
   exportComparison(runs: string[], options: CompareOptions, file: string, format: 'csv' | 'json'): void;
   klView(run: string, selection: KlSelection): KlView;
+  /** The answer's type is in InspectQuestions. */
+  inspect(run: string, question: InspectQuestion): unknown;
+  /** Checkpoints that have been completed since it was last asked with this `watcher`. */
+  newCheckpoints(run: string, watcher: number): string[];
+  assistantFacts(run: string, topic: 'summary' | 'kl'): string;
   rescan(): void;
 }
 

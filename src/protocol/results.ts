@@ -1,5 +1,8 @@
 /** What a KL job yields. These shapes are stored on disk and printed by the CLI: add fields, never change one. */
 
+/** Raise it whenever the graphs' arithmetic changes, so that cached states and saved results are not taken for new ones. */
+export const ENGINE_VERSION = 2;
+
 export const KL_FORMULAS = ['kl', 'reverseKl', 'k1', 'k3'] as const;
 export const MEASURES = [...KL_FORMULAS, 'logProb', 'refLogProb', 'entropy', 'refEntropy'] as const;
 export const ROLES = ['on-task', 'off-task'] as const;
@@ -113,6 +116,8 @@ export interface CheckpointResult extends ModelIdentity {
    */
   setup: string;
   device: DeviceReport;
+  /** The ENGINE_VERSION that computed it; absent before 2. */
+  engine?: number;
   computedAt: string;
   warnings: string[];
   sets: SetResult[];

@@ -1,3 +1,4 @@
+import type { Analysis, AnalysisJob } from './analyses';
 import type { JsonObject } from './json';
 import type { SetPreview } from './preview';
 import {
@@ -9,6 +10,7 @@ import {
   type Role,
   type Sampling,
 } from './results';
+import type { TokenDetails } from './tokens';
 
 export const DEFAULT_MAX_LENGTH = 4096;
 export const DEFAULT_SAMPLING = { responses: 1, topP: 1, maxNewTokens: 256 };
@@ -58,6 +60,8 @@ export interface KlJob {
   sampling?: Partial<Omit<Sampling, 'seed'>>;
   /** Runs no model, and shows the tokens of this many rows of each set. */
   preview?: number;
+  /** Which saved results stand in for scoring. None by default. */
+  reuse?: 'any device' | 'same device';
 }
 
 export interface Progress {
@@ -71,13 +75,16 @@ export interface Progress {
 }
 
 export type ToScorer =
-  { type: 'open'; device: DeviceName; hardwareOnly: boolean } | { type: 'score'; job: KlJob; deviceReason: string };
+  | { type: 'open'; device: DeviceName; hardwareOnly: boolean }
+  | { type: 'score'; job: KlJob | AnalysisJob; deviceReason: string };
 
 export type JobEvent =
   | { type: 'progress'; progress: Progress }
   | { type: 'warning'; message: string }
   | { type: 'preview'; sets: SetPreview[] }
-  | { type: 'result'; result: CheckpointResult };
+  /** Without `details`, it was saved before and no model has run. */
+  | { type: 'result'; result: CheckpointResult; details?: TokenDetails }
+  | { type: 'analysis'; analysis: Analysis };
 
 /** Every request ends in one `done` or one `failed`. */
 export type FromScorer = JobEvent | { type: 'done' } | { type: 'failed'; message: string; badInput: boolean };

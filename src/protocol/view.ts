@@ -1,5 +1,6 @@
 import type { KlSummary } from '../metrics/klSummary';
 import type { CompareOptions, CompareQuestion, Coordinates } from './compare';
+import type { AnalysisRequest, InspectQuestion } from './inspect';
 import { isObject } from './json';
 import type { CheckpointResult, Measure, Per } from './results';
 import type { ColumnChoices, ColumnGlobs, TableOverview, TableWindow, WindowRequest } from './table';
@@ -44,6 +45,10 @@ export type FromView =
   | { type: 'ready'; selection: KlSelection }
   | { type: 'select'; selection: KlSelection }
   | { type: 'compute' }
+  | { type: 'watch' }
+  /** Gets one `answer` or one `failed`. */
+  | { type: 'inspect'; id: number; question: InspectQuestion }
+  | { type: 'analyse'; request: AnalysisRequest }
   | { type: 'window'; request: WindowRequest }
   | { type: 'columns'; choices: ColumnChoices }
   | { type: 'openRow'; branch: number | null; step: number }

@@ -1,10 +1,9 @@
-import { join, relative, resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
 import { isInside } from '../files/folders';
-import { statOf } from '../files/read';
 import { isObject, type JsonObject } from '../protocol/json';
 import { COLUMN_KINDS, ROLES } from '../protocol/results';
 import { TEXT_CHOICES, type KlJob, type SetRequest, type TextChoice } from '../protocol/scorer';
-import { readStored, storeFolders, writeStored } from './store';
+import { findStored, readStored, writeStored } from './store';
 
 const CHOICES_FILE = 'choices.json';
 
@@ -33,12 +32,8 @@ function readingOf({ columns, splitBy, parts }: JsonObject): Omit<SetRequest, 'r
 
 /** Undefined if there are none or they cannot be read: the user is then simply asked. */
 export function recallChoices(run: string): Choices | undefined {
-  const savedAt = (file: string): number => statOf(file)?.mtimeMs ?? 0;
-  const [latest] = storeFolders(run)
-    .map((folder) => join(folder, CHOICES_FILE))
-    .sort((a, b) => savedAt(b) - savedAt(a));
   try {
-    const { reference, sets, text } = readStored(latest);
+    const { reference, sets, text } = readStored(findStored(run, CHOICES_FILE) ?? '');
     if (!isObject(reference) || typeof reference.path !== 'string' || !Array.isArray(sets)) return undefined;
     const requests = sets.filter(isObject).flatMap((set): SetRequest[] => {
       const role = ROLES.find((known) => known === set.role);

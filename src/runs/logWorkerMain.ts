@@ -5,11 +5,14 @@ import { parentPort } from 'node:worker_threads';
 import { exportComparison } from '../metrics/compare/exportComparison';
 import { exportTable, inBatches } from '../metrics/export';
 import { messageOf } from '../protocol/errors';
+import { toJson } from '../protocol/json';
 import type { FromLogWorker, Questions, ToLogWorker } from '../protocol/logWorker';
+import { runSummaryFacts, savedKlFacts } from './assistantFacts';
 import { Comparisons } from './comparisons';
+import { Inspector } from './inspector';
 import { klView } from './klView';
+import { NewCheckpoints } from './newCheckpoints';
 import { RunTracker, TICK_MS } from './runTracker';
-import { loadResults } from './savedResults';
 
 function send(message: FromLogWorker): void {
   parentPort?.postMessage(message);
@@ -17,9 +20,13 @@ function send(message: FromLogWorker): void {
 
 const tracker = new RunTracker(send);
 const comparisons = new Comparisons((path) => tracker.run(path));
+const inspector = new Inspector((path) => tracker.run(path).data);
+const watchers = new Map<string, { id: number; watcher: NewCheckpoints }>();
 
 const answers: {
-  [Name in keyof Questions]: (...args: Parameters<Questions[Name]>) => ReturnType<Questions[Name]> | Promise<void>;
+  [Name in keyof Questions]: (
+    ...args: Parameters<Questions[Name]>
+  ) => ReturnType<Questions[Name]> | Promise<ReturnType<Questions[Name]>>;
 } = {
   window: (run, request) => tracker.run(run).windowsOf(request.branch).window(request),
   origin: (run, branch, step) => tracker.run(run).windowsOf(branch).table.originOf(step),
@@ -35,7 +42,20 @@ const answers: {
       const pieces = exportComparison(comparison, comparison.windows.table.columns, format);
       return pipeline(inBatches(pieces), createWriteStream(file));
     }),
-  klView: (run, selection) => klView(loadResults(run), selection),
+  klView: (run, selection) => klView(inspector.reload(run), selection),
+  inspect: (run, question) => inspector.answer(run, question),
+  newCheckpoints(run, id) {
+    const known = watchers.get(run);
+    const watcher = known?.id === id ? known.watcher : new NewCheckpoints(run);
+    watchers.set(run, { id, watcher });
+    return watcher.look();
+  },
+  assistantFacts: (run, topic) =>
+    tracker.holding([run], () =>
+      Promise.resolve(
+        toJson(topic === 'kl' ? savedKlFacts(run, inspector.reload(run)) : runSummaryFacts(tracker.run(run).data)),
+      ),
+    ),
   rescan: () => tracker.searchSoon(),
 };
 

@@ -2,54 +2,15 @@ import { basename } from 'node:path';
 import { stepInName } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import type { ComputedKl, RunConfig, RunData } from '../metrics/compare/runData';
-import { mean } from '../metrics/statistics';
-import { textsLabel } from '../protocol/labels';
-import type { CheckpointResult, Per } from '../protocol/results';
+import { computedKlOf } from './computedKl';
 import { ConfigReader } from './config/runConfig';
 import { checkpointsIn } from './run';
 import type { RunLog } from './runLog';
 import { lastWrite, stateOf } from './runState';
-import { loadResults } from './savedResults';
-import { storeFolders } from './store';
+import { resultsStamp } from './store';
 
 const LOOK_AGAIN_AFTER_MS = 2000;
 const MOST_WARNINGS = 5;
-
-/** As on the KL page: the mean of the on-task sets' means. */
-function onTaskKl({ sets }: CheckpointResult, per: Per): number {
-  const ofSet = ({ samples }: (typeof sets)[number]): number =>
-    mean(samples.filter(({ tokens }) => tokens > 0).map(({ kl, tokens }) => kl / (per === 'token' ? tokens : 1)));
-  return mean(sets.filter(({ role }) => role === 'on-task').map(ofSet));
-}
-
-function computedKlOf(run: string): ComputedKl[] {
-  return loadResults(run).setups.flatMap((results) => {
-    const { setup, reference, sets } = results[0];
-    const onTask = sets.filter(({ role }) => role === 'on-task');
-    const checkpoints = results.flatMap((result) =>
-      result.step === null
-        ? []
-        : [
-            {
-              name: result.name,
-              step: result.step,
-              kl: { token: onTaskKl(result, 'token'), sequence: onTaskKl(result, 'sequence') },
-            },
-          ],
-    );
-    // A final model may share its step with the last checkpoint.
-    const distinct = checkpoints.filter(({ step }, index) => step !== checkpoints[index - 1]?.step);
-    return onTask.length > 0 && distinct.length > 0
-      ? [
-          {
-            setup,
-            label: `against ${reference.name} on ${onTask.map(({ name }) => name).join(', ')} (${textsLabel(onTask)})`,
-            checkpoints: distinct,
-          },
-        ]
-      : [];
-  });
-}
 
 /** Gathers a run's logs, settings, checkpoints and saved KL. It gives the same object for as long as none changes. */
 export class RunDataSource {
@@ -149,11 +110,8 @@ export class RunDataSource {
     });
   }
 
-  /** Each result is renamed into its folder, which changes the folder's time. */
-  private savedKl(): ComputedKl[] {
-    const stamp = storeFolders(this.log.path)
-      .map((folder) => statOf(`${folder}/kl`)?.mtimeMs)
-      .join();
+  savedKl(): ComputedKl[] {
+    const stamp = resultsStamp(this.log.path);
     if (this.results?.stamp !== stamp) this.results = { stamp, computedKl: computedKlOf(this.log.path) };
     return this.results.computedKl;
   }

@@ -3,17 +3,52 @@ import { byStep } from '../checkpoints/layout';
 import { digest } from '../files/digest';
 import { namesIn } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
-import { MEASURES, TEXT_SOURCES, type CheckpointResult, type SampleResult, type SetResult } from '../protocol/results';
-import { readStored, storeFolders, writeStored } from './store';
+import {
+  ENGINE_VERSION,
+  MEASURES,
+  TEXT_SOURCES,
+  type CheckpointResult,
+  type SampleResult,
+  type SetResult,
+} from '../protocol/results';
+import type { TokenDetails } from '../protocol/tokens';
+import { runOf } from './run';
+import { encodeTokens, readTokens } from './savedTokens';
+import { findStored, readStored, RESULTS_FOLDER, storeFolders, writeStored, writeStoredBytes } from './store';
 
-const RESULTS_FOLDER = 'kl';
+type ResultKey = Pick<CheckpointResult, 'name' | 'path' | 'fingerprint' | 'setup'>;
 
-/** One file for each checkpoint and setup, so that writers never share a file and a rescore replaces only itself. */
-export function saveResult(run: string, result: CheckpointResult): string {
-  const path = relative(run, result.path);
-  const name = `${result.name.replace(/[^\w.-]/g, '_').slice(0, 80)}-${digest(path, result.fingerprint, result.setup)}.json`;
+/** One for each checkpoint and setup, so that writers never share a file and a rescore replaces only itself. */
+export function fileStemOf(run: string, { name, path, fingerprint, setup }: ResultKey): string {
+  return `${name.replace(/[^\w.-]/g, '_').slice(0, 80)}-${digest(relative(run, path), fingerprint, setup)}`;
+}
+
+const resultFileOf = (run: string, key: ResultKey): string => join(RESULTS_FOLDER, `${fileStemOf(run, key)}.json`);
+const tokensFileOf = (run: string, key: ResultKey): string => join('tokens', `${fileStemOf(run, key)}.bin`);
+
+/** The tokens go first, so that a result is never without them, whenever the writer is killed. */
+export function saveResult(run: string, result: CheckpointResult, details?: TokenDetails): string {
+  if (details) writeStoredBytes(run, tokensFileOf(run, result), encodeTokens(details));
   // Relative, so that a run can be moved or copied.
-  return writeStored(run, join(RESULTS_FOLDER, name), { ...result, path });
+  return writeStored(run, resultFileOf(run, result), { ...result, path: relative(run, result.path) });
+}
+
+export function loadTokens(run: string, result: CheckpointResult): TokenDetails {
+  const file = findStored(run, tokensFileOf(run, result));
+  if (file) return readTokens(file);
+  throw inputError(result.path, 'its result was saved without its tokens', 'Compute its KL again');
+}
+
+/** A saved result that is whole, and that this version would only compute again. */
+export function findResult(key: ResultKey): CheckpointResult | undefined {
+  const run = runOf(key.path);
+  const file = findStored(run, tokensFileOf(run, key)) && findStored(run, resultFileOf(run, key));
+  try {
+    const result = file ? readResult(run, file) : undefined;
+    return result?.engine === ENGINE_VERSION ? result : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Non-finite numbers are stored as strings. */

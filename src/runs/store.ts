@@ -2,12 +2,13 @@ import { basename, join } from 'node:path';
 import { hubIdOf } from '../checkpoints/hubCache';
 import { digest } from '../files/digest';
 import { dataFolder } from '../files/folders';
-import { readJsonObject, realPathOf } from '../files/read';
+import { readJsonObject, realPathOf, statOf } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
 import { toJson, type JsonObject } from '../protocol/json';
 
 export const STORE_FORMAT = 1;
+export const RESULTS_FOLDER = 'kl';
 const STORE_FOLDER = '.runlens';
 
 /** Where a run's stored files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
@@ -16,12 +17,35 @@ export function storeFolders(run: string): string[] {
   return hubIdOf(run) ? [own] : [join(run, STORE_FOLDER), own];
 }
 
+/** The newest copy. */
+export function findStored(run: string, name: string): string | undefined {
+  const copies = storeFolders(run).map((folder) => ({
+    file: join(folder, name),
+    savedAt: statOf(join(folder, name))?.mtimeMs,
+  }));
+  return copies
+    .filter(({ savedAt }) => savedAt !== undefined)
+    .sort((a, b) => Number(b.savedAt) - Number(a.savedAt))
+    .at(0)?.file;
+}
+
+/** Each result is renamed into its folder, which changes the folder's time. */
+export function resultsStamp(run: string): string {
+  return storeFolders(run)
+    .map((folder) => statOf(join(folder, RESULTS_FOLDER))?.mtimeMs)
+    .join();
+}
+
 /** Returns the file that it wrote. */
 export function writeStored(run: string, name: string, content: object): string {
+  return writeStoredBytes(run, name, [Buffer.from(`${toJson({ format: STORE_FORMAT, ...content })}\n`)]);
+}
+
+export function writeStoredBytes(run: string, name: string, pieces: ArrayBufferView[]): string {
   const failures: string[] = [];
   for (const file of storeFolders(run).map((folder) => join(folder, name))) {
     try {
-      writeAtomically(file, `${toJson({ format: STORE_FORMAT, ...content })}\n`);
+      writeAtomically(file, pieces);
       return file;
     } catch (error) {
       failures.push(messageOf(error));

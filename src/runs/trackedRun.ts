@@ -3,6 +3,7 @@ import { statOf } from '../files/read';
 import { alertsOf } from '../metrics/alerts/alerts';
 import { patienceMs } from '../metrics/alerts/stall';
 import type { RunData } from '../metrics/compare/runData';
+import { withComputedKl } from '../metrics/computedColumns';
 import { mainReward, type Column } from '../metrics/groups';
 import { perOwner } from '../metrics/remember';
 import type { MetricTable } from '../metrics/table';
@@ -15,6 +16,7 @@ import { RunDataSource } from './runData';
 import { RunLog } from './runLog';
 import { logFilesOf } from './runLogFiles';
 import { lastWrite, stateOf } from './runState';
+import { resultsStamp } from './store';
 
 type Settings = Pick<Interest, 'patterns' | 'stalledAfterMs'>;
 
@@ -22,6 +24,7 @@ const MOST_WARNINGS = 20;
 const MOST_BRANCHES = 200;
 const CHECK_ALERTS_EVERY_MS = 2000;
 
+const withSavedKl = perOwner(withComputedKl);
 const mainRewardOf = perOwner((columns: Column[]) => mainReward(columns.map(({ key }) => key)));
 
 /** A run that the editor knows of. Its values stay in memory only while it trains or is on screen. */
@@ -60,7 +63,7 @@ export class TrackedRun {
 
   /** Differs after any change to the table. */
   get version(): string {
-    return `${this.loaded.version} ${this.loaded.hasBeenRead} ${statOf(this.path) !== undefined}`;
+    return `${this.loaded.version} ${this.loaded.hasBeenRead} ${statOf(this.path) !== undefined} ${resultsStamp(this.path)}`;
   }
 
   get table(): MetricTable {
@@ -68,8 +71,17 @@ export class TrackedRun {
   }
 
   get data(): RunData {
-    return (this.source ??= new RunDataSource(this.loaded, this.settings.stalledAfterMs, () => this.wasSeenTraining))
-      .data;
+    return this.beside.data;
+  }
+
+  private get beside(): RunDataSource {
+    return (this.source ??= new RunDataSource(this.loaded, this.settings.stalledAfterMs, () => this.wasSeenTraining));
+  }
+
+  /** The logs' table with the latest computed KL in it. An empty one stays empty, so that its problem shows. */
+  private get shownTable(): MetricTable {
+    const { table } = this;
+    return table.columns.length === 0 ? table : withSavedKl(table, this.beside.savedKl().at(0));
   }
 
   private get loaded(): RunLog {
@@ -115,7 +127,8 @@ export class TrackedRun {
 
   overview(): TableOverview {
     const log = this.loaded;
-    const { table, abandoned, warnings, problem } = log.snapshot;
+    const { abandoned, warnings, problem } = log.snapshot;
+    const table = this.shownTable;
     const more = warnings.length - MOST_WARNINGS;
     return {
       state: stateOf(log, this.settings.stalledAfterMs),
@@ -135,10 +148,10 @@ export class TrackedRun {
 
   windowsOf(branch: number | null): TableWindows {
     const { snapshot } = this.loaded;
-    if (this.windows?.of !== snapshot || this.windows.branch !== branch) {
-      const table: MetricTable =
-        branch === null ? snapshot.table : (snapshot.abandoned.at(branch)?.table() ?? snapshot.table);
-      this.windows = { of: snapshot, branch, windows: new TableWindows(table) };
+    const latest = this.shownTable;
+    if (this.windows?.of !== latest || this.windows.branch !== branch) {
+      const table = branch === null ? latest : (snapshot.abandoned.at(branch)?.table() ?? latest);
+      this.windows = { of: latest, branch, windows: new TableWindows(table) };
     }
     return this.windows.windows;
   }

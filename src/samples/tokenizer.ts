@@ -5,6 +5,7 @@ import { readJsonObject, readOptionalJsonObject } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
 import { exactDefinition } from './exactTokenizer';
+import { tokenBytes } from './tokenBytes';
 
 export const TOKENIZER_FILE = 'tokenizer.json';
 export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
@@ -35,6 +36,7 @@ export class TextTokenizer {
   /** The ids of a short ordinary text. */
   private readonly anchor: number[];
   private readonly swallowed: RegExp | undefined;
+  private readonly isByteLevel: boolean;
   private readonly tokenizer: Tokenizer;
 
   constructor(folder: string) {
@@ -55,6 +57,7 @@ export class TextTokenizer {
         'Save it again with save_pretrained',
       );
     }
+    this.isByteLevel = JSON.stringify([definition.pre_tokenizer, definition.decoder]).includes('"ByteLevel"');
     this.addedIds = new Set(added.map((token) => Number(token.id)));
     this.specialIds = new Set(added.filter((token) => token.special).map((token) => Number(token.id)));
     const { merges, vocab } = definition.model as JsonObject;
@@ -92,6 +95,11 @@ export class TextTokenizer {
   /** As the ids read in the middle of a text: some decoders drop a leading space at its start. */
   decodeFollowing(ids: number[]): string {
     return this.decode(this.anchor.concat(ids)).slice(this.decode(this.anchor).length);
+  }
+
+  bytesOf(id: number): Buffer | undefined {
+    const token = this.tokenOf(id);
+    return token === undefined ? undefined : tokenBytes(token, this.isByteLevel && !this.addedIds.has(id));
   }
 
   isSpecial(id: number): boolean {

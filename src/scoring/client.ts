@@ -1,3 +1,4 @@
+import type { AnalysisJob } from '../protocol/analyses';
 import { messageOf } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
 import type { JobEvent, KlJob } from '../protocol/scorer';
@@ -8,7 +9,7 @@ export type ScoringEvent = JobEvent | { type: 'device'; device: DeviceName; reas
 
 /** Scores a job in a child process. Aborting the signal kills that process; this settles once it is gone. */
 export async function scoreJob(
-  job: KlJob,
+  job: KlJob | AnalysisJob,
   choice: DeviceChoice,
   options: ScorerOptions,
   onEvent: (event: ScoringEvent) => void,

@@ -8,18 +8,47 @@ export interface Pass extends Engine {
   tree: TokenTree;
 }
 
-/** What the output head reads for each scored token: [rows, hidden], after the final norm. */
-export async function finalStates(pass: Pass, decoder: Decoder): Promise<Rows> {
+/**
+ * Every node's state between two layers, by whether it is that of a long text. Under LongRoPE a long and a short text
+ * differ even in the tokens that they share, so the tree may run twice.
+ */
+export type LayerInputs = Map<boolean, Rows>;
+
+function isLong({ positions, rowNodes }: TokenTree, rows: Int32Array, beyond: number): boolean {
+  return positions[rowNodes[rows[rows.length - 1]]] + 2 > beyond;
+}
+
+async function runTree(
+  pass: Pass,
+  decoder: Decoder,
+  inputs: LayerInputs | undefined,
+  finalNorm: boolean,
+): Promise<LayerInputs> {
   const { tree, limits } = pass;
   const beyond = longTextsBeyond(decoder);
-  const isLong = (rows: Int32Array): boolean => tree.positions[tree.rowNodes[rows[rows.length - 1]]] + 2 > beyond;
-  const scored = createRows(tree.rowNodes.length, decoder.hiddenSize, limits.statesInMemory);
-  // Under LongRoPE a long and a short text differ even in the tokens that they share, so the tree may run twice.
-  const kinds = new Set(tree.segmentRows.filter((rows) => rows.length > 0).map(isLong));
+  const kinds = new Set(tree.segmentRows.filter(({ length }) => length > 0).map((rows) => isLong(tree, rows, beyond)));
   const engine = { ...pass, onWork: (work: number) => pass.onWork(work / kinds.size) };
+  const outputs: LayerInputs = new Map();
   for (const longText of kinds) {
-    const hidden = await runLayers(engine, decoder, { ...treeWalk(decoder, tree, limits), longText });
-    for (const rows of tree.segmentRows.filter((each) => isLong(each) === longText))
+    const source = { ...treeWalk(decoder, tree, limits), longText, input: inputs?.get(longText) };
+    outputs.set(longText, await runLayers(engine, decoder, source, finalNorm));
+  }
+  return outputs;
+}
+
+/** After all the decoder's layers, with no final norm. `inputs` stand in for its embedding. */
+export function layerOutputs(pass: Pass, decoder: Decoder, inputs?: LayerInputs): Promise<LayerInputs> {
+  return runTree(pass, decoder, inputs, false);
+}
+
+/** What the output head reads for each scored token: [rows, hidden], after the final norm. */
+export async function finalStates(pass: Pass, decoder: Decoder, inputs?: LayerInputs): Promise<Rows> {
+  const { tree, limits } = pass;
+  const beyond = longTextsBeyond(decoder);
+  const outputs = await runTree(pass, decoder, inputs, true);
+  const scored = createRows(tree.rowNodes.length, decoder.hiddenSize, limits.statesInMemory);
+  for (const [longText, hidden] of outputs) {
+    for (const rows of tree.segmentRows.filter((each) => isLong(tree, each, beyond) === longText))
       for (const row of rows) scored.write(row, hidden.read(tree.rowNodes[row], tree.rowNodes[row] + 1));
     hidden.close();
   }

@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
 import { sameWeights } from '../checkpoints/checkpoint';
 import { localModel } from '../checkpoints/locate';
 import { digest } from '../files/digest';
-import type { DeviceReport } from '../protocol/results';
+import { ENGINE_VERSION, type CheckpointResult, type DeviceReport } from '../protocol/results';
 import type { JobEvent, KlJob } from '../protocol/scorer';
+import { findResult } from '../runs/savedResults';
 import { previewSet } from '../samples/preview';
 import type { TokenizedSet } from '../samples/tokenize';
 import type { Model } from './openModels';
@@ -11,6 +13,7 @@ import { ProgressMeter, Rounds } from './progress';
 import { ResponseDrawer } from './responseDrawer';
 import { setResults } from './sampleResults';
 import { TextScorer } from './score';
+import { tokenDetails } from './tokenDetails';
 
 /** For the progress bar: drawing a text takes about as long as running this many models over it. */
 const SAMPLING_WEIGHT = 4;
@@ -33,6 +36,7 @@ class KlRun {
   private readonly ownSamples: boolean;
   private readonly rounds: Rounds;
   private readonly warned = new Set<string>();
+  private readonly deleted: unknown[] = [];
 
   constructor(
     private readonly job: KlJob,
@@ -49,24 +53,53 @@ class KlRun {
   }
 
   async run(): Promise<void> {
-    const { reference, checkpoints } = this.prepared;
-    if (!this.ownSamples) return this.scoreOn(reference, checkpoints);
-    for (const checkpoint of checkpoints) await this.scoreOn(checkpoint, [checkpoint]);
+    const { reference, checkpoints, sets } = this.prepared;
+    if (!this.ownSamples) await this.scoreOn(reference, checkpoints);
+    else {
+      const setup = this.setupOf(sets);
+      for (const checkpoint of checkpoints) {
+        if (this.reuse(checkpoint, setup)) this.rounds.next(SAMPLING_WEIGHT + 2);
+        else await this.unlessDeleted(checkpoint, () => this.scoreOn(checkpoint, [checkpoint]));
+      }
+    }
+    if (this.deleted.length === checkpoints.length) throw this.deleted[0];
+  }
+
+  /** Emits the saved result, if there is one that scoring would only repeat. */
+  private reuse(checkpoint: Model, setup: string): boolean {
+    const result = this.savedFor(checkpoint, setup);
+    if (!result) return false;
+    result.warnings.forEach(this.warn);
+    this.emit({ type: 'result', result });
+    return true;
+  }
+
+  private savedFor({ folder, fingerprint }: Model, setup: string): CheckpointResult | undefined {
+    const { reuse } = this.job;
+    const saved = reuse && findResult({ ...localModel(folder), fingerprint, setup });
+    return saved && (reuse === 'any device' || saved.device.name === this.device.name) ? saved : undefined;
+  }
+
+  /** Trainers keep only their latest checkpoints, so one may vanish while it waits its turn. */
+  private async unlessDeleted(checkpoint: Model, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if ([...checkpoint.stamps.keys()].every(existsSync) || this.prepared.checkpoints.length === 1) throw error;
+      this.deleted.push(error);
+      this.warn(`${this.nameOf(checkpoint)} was deleted before it could be scored, and is left out.`);
+    }
   }
 
   /** Each checkpoint's result is emitted as soon as it is done. `author` writes whatever is sampled. */
   private async scoreOn(author: Model, checkpoints: Model[]): Promise<void> {
     const { job, prepared, device, drawer, warn } = this;
-    const { reference, maxLength, longestVouchedFor } = prepared;
-    const { memoryBytes, temperature } = job;
+    const { reference, longestVouchedFor } = prepared;
     const sets = await this.textFrom(author);
+    const setup = this.setupOf(sets);
+    const unscored = checkpoints.filter((checkpoint) => !this.savedFor(checkpoint, setup));
     const tree = drawer ? treeOf(sets) : prepared.tree;
-    const scorer = new TextScorer(reference, checkpoints, tree, {
-      device: device.name,
-      memoryBytes,
-      temperature,
-      warn,
-    });
+    const scorer = new TextScorer(reference, unscored, tree, { ...job, device: device.name, warn });
     const warnings = [...prepared.warnings, ...(drawer?.describeUnfinished(sets, this.nameOf(author)) ?? [])];
     if (tree.longest > longestVouchedFor)
       warnings.push(
@@ -76,39 +109,55 @@ class KlRun {
 
     const { work, tokens } = scorer.estimate();
     const meter = new ProgressMeter(work, tokens, this.rounds.next(checkpoints.length + 1));
-    const onWork = (done: number): void => meter.advance(done);
-    const setup = this.setupOf(sets);
     try {
-      if (!scorer.referenceReady) meter.begin(this.activityOf(reference));
-      await scorer.runReference(onWork);
       for (const checkpoint of checkpoints) {
-        meter.begin(this.activityOf(checkpoint));
-        const scores = await scorer.score(checkpoint, onWork);
-        const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
-        own.forEach(warn);
-        const { name, path } = localModel(checkpoint.folder);
-        this.emit({
-          type: 'result',
-          result: {
-            name,
-            path,
-            fingerprint: checkpoint.fingerprint,
-            step: checkpoint.step,
-            reference: { ...job.reference, fingerprint: reference.fingerprint },
-            temperature,
-            maxLength,
-            ...(drawer && { sampling: drawer.sampling }),
-            setup,
-            device,
-            computedAt: new Date().toISOString(),
-            warnings: [...warnings, ...own],
-            sets: setResults(sets, tree.segmentRows, scores),
-          },
-        });
+        // Asked again, since another window or the CLI may have scored it meanwhile.
+        if (this.reuse(checkpoint, setup)) continue;
+        const scoring = (): Promise<void> => this.scoreOne(checkpoint, scorer, meter, { sets, setup, warnings });
+        await (this.ownSamples ? scoring() : this.unlessDeleted(checkpoint, scoring));
       }
     } finally {
       scorer.close();
     }
+  }
+
+  private async scoreOne(
+    checkpoint: Model,
+    scorer: TextScorer,
+    meter: ProgressMeter,
+    { sets, setup, warnings }: { sets: TokenizedSet[]; setup: string; warnings: string[] },
+  ): Promise<void> {
+    const { job, drawer, device } = this;
+    const { reference, maxLength, tokenizer } = this.prepared;
+    const onWork = (done: number): void => meter.advance(done);
+    if (!scorer.referenceReady) meter.begin(this.activityOf(reference));
+    await scorer.runReference(onWork);
+    meter.begin(this.activityOf(checkpoint));
+    const scores = await scorer.score(checkpoint, onWork);
+    const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
+    own.forEach(this.warn);
+    const { name, path } = localModel(checkpoint.folder);
+    const { segmentRows } = scorer.plan.tree;
+    this.emit({
+      type: 'result',
+      result: {
+        name,
+        path,
+        fingerprint: checkpoint.fingerprint,
+        step: checkpoint.step,
+        reference: { ...job.reference, fingerprint: reference.fingerprint },
+        temperature: job.temperature,
+        maxLength,
+        ...(drawer && { sampling: drawer.sampling }),
+        setup,
+        device,
+        engine: ENGINE_VERSION,
+        computedAt: new Date().toISOString(),
+        warnings: [...warnings, ...own],
+        sets: setResults(sets, segmentRows, scores),
+      },
+      details: tokenDetails(sets, segmentRows, scores, tokenizer),
+    });
   }
 
   private async textFrom(author: Model): Promise<TokenizedSet[]> {

@@ -31,6 +31,8 @@ export interface TokenSource {
   positions: Int32Array;
   /** Whether LongRoPE takes its frequencies for long texts. */
   longText?: boolean;
+  /** States to start from, in place of the embedding. */
+  input?: Rows;
   pieces(stage: Stage): Iterable<Piece>;
 }
 
@@ -83,7 +85,7 @@ async function runStage(
     await withPart(engine.runtime, part, async (session) => {
       for (const piece of source.pieces(stage)) {
         const { start, end } = piece;
-        const input = stage.first === 0 ? embed(decoder, source, piece) : hidden.read(start, end);
+        const input = (stage.first === 0 ? source.input : hidden)?.read(start, end) ?? embed(decoder, source, piece);
         const outputs = await session.run({
           ...positionFeeds(decoder, stage, source, piece),
           ...piece.past,
@@ -101,12 +103,17 @@ async function runStage(
   }
 }
 
-/** Every token's state after the final norm: [tokens, hidden]. The caller closes it. */
-export async function runLayers(engine: Engine, decoder: Decoder, source: TokenSource): Promise<Rows> {
+/** Every token's state after the last layer: [tokens, hidden]. The caller closes it. */
+export async function runLayers(
+  engine: Engine,
+  decoder: Decoder,
+  source: TokenSource,
+  finalNorm = true,
+): Promise<Rows> {
   const hidden = createRows(source.tokens.length, decoder.hiddenSize, engine.limits.statesInMemory);
   try {
     for (const stage of cutStages(decoder, engine.limits.stageLayers(decoder)))
-      await runStage(engine, decoder, stage, source, hidden);
+      await runStage(engine, decoder, { ...stage, finalNorm: stage.finalNorm && finalNorm }, source, hidden);
     return hidden;
   } catch (error) {
     hidden.close();

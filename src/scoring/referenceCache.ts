@@ -5,11 +5,10 @@ import { cacheFolder, fromEnvironment } from '../files/folders';
 import { namesIn, statOf } from '../files/read';
 import { parseSize } from '../files/size';
 import { PARTIAL_SUFFIX, writeAtomically } from '../files/write';
+import { ENGINE_VERSION } from '../protocol/results';
 import type { Pass } from './forward';
 import { fileRows, type Rows } from './rows';
 
-/** Raise it whenever the graph's arithmetic changes, so that old states are not mixed with new. */
-const ENGINE_VERSION = 2;
 const DEFAULT_CAP = '10GB';
 const ROWS_AT_ONCE = 1024;
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;

@@ -4,7 +4,7 @@ import type { DeviceName } from '../protocol/results';
 import { usableCores } from './machine';
 
 export interface Feed {
-  data: Float32Array | Int32Array | BigInt64Array;
+  data: Float32Array | Float64Array | Int32Array | BigInt64Array;
   shape: number[];
 }
 

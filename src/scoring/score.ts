@@ -5,12 +5,11 @@ import { bodyWork, planLimits, sumOf } from './budget';
 import { checkLayerKinds } from './deviceCheck';
 import { EXPORT_WORK, exportedLogits } from './exportedModel';
 import { finalStates, type Pass } from './forward';
-import { compareHeads } from './heads';
+import { compareHeads, jensenShannonOf, type HeadScores } from './heads';
 import { notFinite, whileUnchanged, type Model } from './openModels';
 import { ReferenceCache } from './referenceCache';
 import type { Rows } from './rows';
 import type { TokenTree } from './tokenTree';
-import type { TokenScores } from './vocabularySums';
 
 /** Padding that only one model has may hold this much probability at a token, and still be left out. */
 const MOST_LEFT_OUT = 1e-4;
@@ -45,7 +44,7 @@ async function statesOf(pass: Pass, model: Model): Promise<Rows> {
 
 /** Scores checkpoints on one text, against one pass of the reference. Close it when done. */
 export class TextScorer {
-  private readonly plan: Omit<Pass, 'onWork'>;
+  readonly plan: Omit<Pass, 'onWork'>;
   /** An export's logits are too large to keep. */
   private readonly cache: ReferenceCache | undefined;
   private referenceStates: Rows | undefined;
@@ -70,7 +69,7 @@ export class TextScorer {
   }
 
   /** What scoring every checkpoint will report as work, and how many tokens go through a model for it. */
-  estimate(): { work: number; tokens: number } {
+  estimate(headPasses = 1): { work: number; tokens: number } {
     const { reference, checkpoints } = this;
     const { tokens, rowNodes } = this.plan.tree;
     const running = this.referenceReady ? checkpoints : [reference, ...checkpoints];
@@ -80,7 +79,10 @@ export class TextScorer {
       checkpoints,
       (checkpoint) => checkpoint.vocabSize * (perLogit(checkpoint) + perLogit(reference)),
     );
-    return { work: bodies * tokens.length + heads * rowNodes.length, tokens: running.length * tokens.length };
+    return {
+      work: bodies * tokens.length + headPasses * heads * rowNodes.length,
+      tokens: running.length * tokens.length,
+    };
   }
 
   /** Does nothing where the reference has run or was cached. */
@@ -97,14 +99,19 @@ export class TextScorer {
     return this.referenceStates;
   }
 
-  async score(checkpoint: Model, onWork: Pass['onWork']): Promise<TokenScores> {
+  async score(
+    checkpoint: Model,
+    onWork: Pass['onWork'],
+    withJensenShannon = false,
+  ): Promise<HeadScores & { jensenShannon?: Float64Array }> {
     const { reference } = this;
     const pass = { ...this.plan, onWork };
     const theirs = { head: reference.decoder?.head, states: await this.runReference(onWork) };
     const ours = { head: checkpoint.decoder?.head, states: await statesOf(pass, checkpoint) };
     try {
       const comparing = compareHeads(pass, ours, theirs, this.options.temperature);
-      const { leftOut, ...scores } = await whileUnchanged([checkpoint, reference], comparing);
+      const scores = await whileUnchanged([checkpoint, reference], comparing);
+      const { leftOut, logMass } = scores;
       requireFinite(reference, scores.refEntropy);
       requireFinite(checkpoint, scores.kl);
       if (leftOut > MOST_LEFT_OUT) {
@@ -115,7 +122,11 @@ export class TextScorer {
           'KL needs one vocabulary, so pick the model that training started from',
         );
       }
-      return scores;
+      if (!withJensenShannon) return scores;
+      return {
+        ...scores,
+        jensenShannon: await jensenShannonOf(pass, { p: ours, q: theirs }, this.options.temperature, logMass),
+      };
     } finally {
       ours.states.close();
     }

@@ -1,6 +1,7 @@
 // The scorer process: opens one device, scores one job, and is then killed, which is the sure way to free a GPU.
 import { InputError, messageOf } from '../protocol/errors';
 import type { CheckedDevice, FromScorer, ToScorer } from '../protocol/scorer';
+import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
 import { runKlJob } from './job';
 
@@ -12,8 +13,9 @@ function send(message: FromScorer): void {
 
 async function handle(request: ToScorer): Promise<void> {
   if (request.type === 'open') device = await checkDevice(request.device, request.hardwareOnly);
-  else if (device) await runKlJob(request.job, { ...device, reason: request.deviceReason }, send);
-  else throw new Error('no device is open');
+  else if (!device) throw new Error('no device is open');
+  else if ('kind' in request.job) await runAnalysisJob(request.job, device.name, send);
+  else await runKlJob(request.job, { ...device, reason: request.deviceReason }, send);
 }
 
 process.on('message', (request: ToScorer) => {

@@ -1,4 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
+import { constants, setPriority } from 'node:os';
 import { InputError } from '../protocol/errors';
 import type { FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
 
@@ -8,6 +9,8 @@ export interface ScorerOptions {
   signal: AbortSignal;
   /** Receives what the scorer and the native runtime print. */
   log: (text: string) => void;
+  /** Gives way to training on the CPU. A GPU has no such setting. */
+  lowPriority?: boolean;
 }
 
 /** The host's handle on a scorer. Native code that crashes or blocks takes only that process with it. */
@@ -26,6 +29,7 @@ export class ScorerProcess {
       signal: options.signal,
       killSignal: 'SIGKILL',
     });
+    if (options.lowPriority && this.child.pid) setPriority(this.child.pid, constants.priority.PRIORITY_LOW);
     for (const stream of [this.child.stdout, this.child.stderr]) stream?.setEncoding('utf8').on('data', options.log);
     this.ended = new Promise((resolve) => {
       let failure: Error | undefined;

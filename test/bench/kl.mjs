@@ -14,7 +14,7 @@ const [checkpoint, reference, samples, cache, expectedFile] = [
 
 async function runLens(device) {
   const args = ['kl', checkpoint, '--ref', reference, '--on-task', samples, '--device', device, '--format', 'json'];
-  const measured = await measure(process.execPath, ['dist/cli.js', ...args], { RUNLENS_CACHE: cache });
+  const measured = await measure(process.execPath, ['dist/cli.js', ...args, '--rescore'], { RUNLENS_CACHE: cache });
   return { ...measured, kl: measured.output.checkpoints[0].sets[0].samples.map(({ kl }) => kl) };
 }
 

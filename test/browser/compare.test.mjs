@@ -307,7 +307,8 @@ test('a run that disappears says so and leaves the others working, also after a 
   await page.waitForEvent('load');
   await expect.poll(() => summary('Steps').catch(() => []), patiently).toEqual(['160', '–', '155 −5']);
   await expect.poll(() => described('Reward'), patiently).toMatch(/2 lines/);
-  expect(await titles()).toHaveLength(6);
+  expect(await titles()).toEqual(expect.arrayContaining(['Reward', 'Exact on-task KL per sequence']));
+  expect(await titles()).toHaveLength(7);
   trainUpTo(157);
   await run(/^verl-live, step 157 .* 1 alert/).waitFor();
   expect(await ui.notification('reward hacking').count()).toBe(0);

@@ -96,8 +96,10 @@ test("right-clicking checkpoints in the installed extension shows PyTorch's KL",
     /Σ p log\(p\/q\), nats per token\s+95% interval: [\d.]+ to [\d.]+\s+48 samples/,
   );
   expect(await ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').count()).toBe(5);
-  expect(await ui.view.getByRole('table', { name: 'Sets' }).getByRole('row').count()).toBe(4);
-  await expect.poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently).toEqual([true, true]);
+  expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).getByRole('row').count()).toBe(4);
+  await expect
+    .poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently)
+    .toEqual([true, true, false]);
   await ui.screenshot('kl-dark');
 });
 
@@ -106,7 +108,9 @@ test('the charts follow the theme', async () => {
   const dark = await colour();
   await ui.useTheme('Light Modern');
   await expect.poll(colour, patiently).not.toBe(dark);
-  await expect.poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently).toEqual([true, true]);
+  await expect
+    .poll(async () => (await onTaskPixels()).map((count) => count > 100), patiently)
+    .toEqual([true, true, false]);
   await ui.screenshot('kl-light');
 });
 
@@ -166,7 +170,7 @@ test('a hub reference is fetched only after consent; with no dataset the built-i
     .getByRole('note')
     .getByText(/identical to the reference/)
     .waitFor();
-  expect(await ui.view.getByRole('table', { name: 'Sets' }).innerText()).toMatch(
+  expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).innerText()).toMatch(
     /built-in general text\s+off-task\s+given text\s+0\s/,
   );
   expect(await card('off ÷ on').innerText()).toMatch(/undefined\s+Because there is no on-task set/);

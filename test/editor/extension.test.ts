@@ -77,6 +77,21 @@ export const TESTS = {
     assert.equal(readdirSync(at('grpo-beta-0/.runlens/kl').fsPath).length, 3);
   },
 
+  async 'an assistant can list the runs, and read their summary and saved KL'() {
+    const call = async (tool, input) =>
+      JSON.parse((await vscode.lm.invokeTool(tool, { input, toolInvocationToken: undefined })).content[0].value);
+    assert.deepEqual(
+      (await call('runlens_saved_kl', { run: at('base').fsPath })).runs.map(({ run }) => run),
+      ['grpo-beta-0', 'grpo-beta-0.2'],
+    );
+    const { setups } = await call('runlens_saved_kl', { run: 'grpo-beta-0' });
+    const last = setups.find(({ temperature }) => temperature === 1).checkpoints.at(-1);
+    assert.ok(Math.abs(last.onTask.mean / expected['grpo-beta-0/checkpoint-160']['on-task-addition'] - 1) < 1e-4);
+    const { state, checkpoints } = await call('runlens_run_summary', { run: 'grpo-beta-0' });
+    const { log_history: history } = JSON.parse(readFileSync(at('grpo-beta-0/trainer_state.json').fsPath, 'utf8'));
+    assert.deepEqual([state, checkpoints.at(-1).reward], ['finished', history.find(({ step }) => step === 160).reward]);
+  },
+
   async 'a checkpoint opens its run, and a log opens by itself'() {
     await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/checkpoint-40'));
     await vscode.commands.executeCommand('runlens.openRun', at('grpo-beta-0.2/train.log'));

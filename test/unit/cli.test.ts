@@ -64,7 +64,7 @@ describe('runlens kl', () => {
 
   test.each([
     [['nowhere'], /nowhere: there is no such folder/],
-    [['.'], /this is a run, not a checkpoint/],
+    [['checkpoint-1', '--watch'], /--watch takes one run/],
     [[...usual, '--off-task', 'missing.jsonl'], /missing.jsonl: there is no such file/],
     [[...usual, '--temperature', '0'], /above zero/],
     [[...usual, '--max-length', '1.5'], /whole number/],

@@ -336,8 +336,12 @@ describe('reward against KL', () => {
   const checkpoints = [1, 2, 3].map((step) => ({ step, name: `checkpoint-${step}` }));
   const computed = (setup, ...kls) => ({
     setup,
-    label: setup,
-    checkpoints: kls.map((kl, at) => ({ ...checkpoints[at], kl: { sequence: kl, token: kl / 10 } })),
+    labels: { 'on-task': setup },
+    checkpoints: kls.map((kl, at) => ({
+      ...checkpoints[at],
+      kl: { sequence: kl, token: kl / 10 },
+      offTaskKl: { sequence: NaN, token: NaN },
+    })),
   });
   const run = (scores, options) =>
     runOf(

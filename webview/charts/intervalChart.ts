@@ -45,10 +45,15 @@ export interface Series {
   /** Dashed and hollow, so that series differ without colour too. */
   secondary: boolean;
   points: Estimate[];
+  /** A thin line behind the others, without marks. */
+  context?: boolean;
+  rightAxis?: boolean;
 }
 
 export interface IntervalChartData {
   kind: 'line' | 'bar';
+  /** Whether several series have a bar in the same category. */
+  sideBySide?: boolean;
   /** Null where x is numeric. */
   categories: string[] | null;
   xTitle: string;
@@ -60,65 +65,92 @@ export interface IntervalChartData {
 
 const WHISKER_HALF_WIDTH = 5;
 
-function whiskers({ kind, series }: IntervalChartData, theme: ChartTheme): Plugin {
-  return {
-    id: 'whiskers',
-    afterDatasetsDraw(chart) {
-      const { ctx: pen, scales, chartArea } = chart;
-      // On a log scale an interval that reaches zero runs off the bottom.
-      const pixel = (value: number): number =>
-        Math.min(chartArea.bottom, scales.y.getPixelForValue(value) || chartArea.bottom);
-      pen.save();
-      pen.lineWidth = 1.5;
-      series.forEach(({ points, colour }, index) => {
-        if (!chart.isDatasetVisible(index)) return;
-        pen.strokeStyle = kind === 'bar' ? theme.text : theme.colour(colour);
-        points.forEach(({ interval }, at) => {
-          if (!interval) return;
-          const { x } = chart.getDatasetMeta(index).data[at];
-          pen.beginPath();
-          pen.moveTo(x, pixel(interval.low));
-          pen.lineTo(x, pixel(interval.high));
-          for (const y of [interval.low, interval.high].map(pixel)) {
-            pen.moveTo(x - WHISKER_HALF_WIDTH, y);
-            pen.lineTo(x + WHISKER_HALF_WIDTH, y);
-          }
-          pen.stroke();
-        });
-      });
-      pen.restore();
-    },
+/** A band along each line, and whiskers on bars. */
+function intervals({ kind, series }: IntervalChartData, theme: ChartTheme): Plugin {
+  const draw = (chart: Chart): void => {
+    const { ctx: pen, scales, chartArea } = chart;
+    // On a log scale an interval that reaches zero runs off the bottom.
+    const pixel = (value: number): number =>
+      Math.min(chartArea.bottom, scales.y.getPixelForValue(value) || chartArea.bottom);
+    pen.save();
+    pen.lineWidth = 1.5;
+    series.forEach(({ points, colour }, index) => {
+      if (!chart.isDatasetVisible(index)) return;
+      const spans = points.flatMap(({ interval }, at) =>
+        interval ? [{ x: chart.getDatasetMeta(index).data[at].x, ends: [interval.low, interval.high].map(pixel) }] : [],
+      );
+      pen.beginPath();
+      if (kind === 'line' && spans.length > 1 && spans.length === points.length) {
+        for (const { x, ends } of spans) pen.lineTo(x, ends[1]);
+        for (const { x, ends } of spans.toReversed()) pen.lineTo(x, ends[0]);
+        pen.fillStyle = `color-mix(in srgb, ${theme.colour(colour)} ${theme.isHighContrast ? 35 : 20}%, transparent)`;
+        return pen.fill();
+      }
+      for (const { x, ends } of spans) {
+        pen.moveTo(x, ends[0]);
+        pen.lineTo(x, ends[1]);
+        for (const y of ends) {
+          pen.moveTo(x - WHISKER_HALF_WIDTH, y);
+          pen.lineTo(x + WHISKER_HALF_WIDTH, y);
+        }
+      }
+      pen.strokeStyle = kind === 'bar' ? theme.text : theme.colour(colour);
+      pen.stroke();
+    });
+    pen.restore();
   };
+  return { id: 'intervals', [kind === 'bar' ? 'afterDatasetsDraw' : 'beforeDatasetsDraw']: draw };
 }
 
-function configuration(data: IntervalChartData, theme: ChartTheme): ChartConfiguration<'line' | 'bar', Estimate[]> {
+type OnPick = (x: Estimate['x']) => void;
+
+function configuration(
+  data: IntervalChartData,
+  theme: ChartTheme,
+  onPick?: OnPick,
+): ChartConfiguration<'line' | 'bar', Estimate[]> {
   const { kind, categories, logScale, series } = data;
   const ends = series
+    .filter(({ rightAxis }) => !rightAxis)
     .flatMap(({ points }) => points.flatMap(({ y, interval }) => [y, interval?.low ?? y, interval?.high ?? y]))
     .filter((value) => Number.isFinite(value) && (!logScale || value > 0));
   const [least, most] = [Math.min(...ends), Math.max(...ends)];
   const axis = (text: string): object => ({ title: { display: text !== '', text }, grid: { color: theme.grid } });
-  const datasets = series.map(({ label, colour, secondary, points }) => ({
+  const datasets = series.map(({ label, colour, secondary, points, context, rightAxis }) => ({
+    yAxisID: rightAxis ? 'right' : 'y',
     label,
     data: points,
     borderColor: theme.colour(colour),
     backgroundColor: `color-mix(in srgb, ${theme.colour(colour)} ${secondary ? 25 : 80}%, transparent)`,
-    borderWidth: 2,
-    borderDash: secondary ? [6, 4] : [],
-    pointStyle: secondary ? 'rect' : 'circle',
-    pointRadius: 4,
-    grouped: false,
+    borderWidth: context ? 1 : 2,
+    borderDash: secondary ? (context ? [2, 2] : [6, 4]) : [],
+    pointStyle: context ? 'line' : secondary ? 'rect' : 'circle',
+    pointRadius: context ? 0 : 4,
+    grouped: data.sideBySide ?? false,
     maxBarThickness: 64,
   }));
   return {
     type: kind,
     data: { labels: categories ?? undefined, datasets },
-    plugins: [whiskers(data, theme)],
+    plugins: [intervals(data, theme)],
     options: {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: 'nearest', intersect: false },
+      onClick(_event, [hit]) {
+        const clicked = hit && series[hit.datasetIndex];
+        // Later, since picking redraws the chart, which is still handling the click.
+        if (clicked && !clicked.context) setTimeout(() => onPick?.(clicked.points[hit.index].x));
+      },
       scales: {
+        ...(series.some(({ rightAxis }) => rightAxis) && {
+          right: {
+            type: 'linear',
+            position: 'right',
+            title: { display: true, text: 'reward' },
+            grid: { display: false },
+          },
+        }),
         x: categories
           ? { type: 'category', offset: true, ...axis(data.xTitle) }
           : { type: 'linear', grace: '4%', ticks: { precision: 0 }, ...axis(data.xTitle) },
@@ -145,17 +177,17 @@ export class IntervalChart {
   private readonly canvas = element('canvas', { role: 'img' });
   readonly element = element('div', { class: 'chart' }, this.canvas);
   private chart: { destroy(): void } | undefined;
-  private data: IntervalChartData | undefined;
+  private redraw: (() => void) | undefined;
 
   constructor() {
-    onThemeChange(() => this.data && this.draw(this.data));
+    onThemeChange(() => this.redraw?.());
   }
 
-  draw(data: IntervalChartData): void {
+  draw(data: IntervalChartData, onPick?: OnPick): void {
     const theme = applyTheme();
-    this.data = data;
+    this.redraw = () => this.draw(data, onPick);
     this.canvas.ariaLabel = data.description;
     this.chart?.destroy();
-    this.chart = new Chart(this.canvas, configuration(data, theme));
+    this.chart = new Chart(this.canvas, configuration(data, theme, onPick));
   }
 }

@@ -1,25 +1,30 @@
 import type { ChartData, ChartRequest, CompareQuestions } from '../../src/protocol/compare';
-import type { ToView } from '../../src/protocol/view';
+import type { FromView, ToView } from '../../src/protocol/view';
 import { send, state } from '../state';
 
 const waiting = new Map<number, { resolve: (value: never) => void; reject: (error: Error) => void }>();
 // An answer to the page that was here before a reload must not be taken for one of ours.
 let nextId = Date.now() * 1000;
 
-export function ask<Name extends keyof CompareQuestions>(
-  name: Name,
-  request: Parameters<CompareQuestions[Name]>[0],
-): Promise<ReturnType<CompareQuestions[Name]>> {
+/** Sends a message that gets one answer or one failure. */
+export function request<T>(messageWith: (id: number) => FromView): Promise<T> {
   return new Promise((resolve, reject) => {
     waiting.set(nextId, { resolve, reject });
-    send({ type: 'ask', id: nextId++, question: { name, options: state.options, request } });
+    send(messageWith(nextId++));
   });
+}
+
+export function ask<Name extends keyof CompareQuestions>(
+  name: Name,
+  wanted: Parameters<CompareQuestions[Name]>[0],
+): Promise<ReturnType<CompareQuestions[Name]>> {
+  return request((id) => ({ type: 'ask', id, question: { name, options: state.options, request: wanted } }));
 }
 
 let batch: { requests: ChartRequest[]; answers: Promise<ChartData[]> } | undefined;
 
 /** Charts asked for together go in one message, since each trip to the host costs more than a chart. */
-export async function askChart(request: ChartRequest): Promise<ChartData> {
+export async function askChart(wanted: ChartRequest): Promise<ChartData> {
   const requests = batch?.requests ?? [];
   batch ??= {
     requests,
@@ -28,7 +33,7 @@ export async function askChart(request: ChartRequest): Promise<ChartData> {
       return ask('charts', requests);
     }),
   };
-  const index = requests.push(request) - 1;
+  const index = requests.push(wanted) - 1;
   return (await batch.answers)[index];
 }
 

@@ -195,8 +195,12 @@ export class ChartCard {
       state.options.groupBy !== null &&
         traces.length > 0 &&
         `Mean${traces.some(({ spread }) => spread) ? ' ± std' : ''}, n = ${counts.join(', ')}.`,
-      state.charts.smoothing > 0 && traces.some(({ isSmoothed }) => !isSmoothed) && 'Too few evaluations to smooth.',
-      lacking.length > 0 && `${this.metric.id === OBJECTIVE ? 'None for' : 'Not logged by'} ${named(lacking)}.`,
+      state.charts.smoothing > 0 &&
+        !this.metric.isExact &&
+        traces.some(({ isSmoothed }) => !isSmoothed) &&
+        'Too few evaluations to smooth.',
+      lacking.length > 0 &&
+        `${this.metric.id === OBJECTIVE || this.metric.isExact ? 'None for' : 'Not logged by'} ${named(lacking)}.`,
       withoutX.length > 0 && `No ${this.axisName} for ${named(withoutX)}.`,
       this.isLog &&
         traces.some(({ line, raw, extremes }) =>

@@ -79,7 +79,10 @@ export class Charts {
   private smoothingOf({ metric, smoothing, hidden }: CurveRequest, { steps }: Curve): Smoothing {
     const isSparse = steps.length <= FEW_EVALUATIONS && this.comparison.metric(metric)?.group === 'eval';
     const shown = this.comparison.groups.filter(({ id }) => !hidden.includes(id)).length;
-    return { keep: isSparse ? 0 : smoothing, withExtremes: shown <= FEW_CURVES };
+    return {
+      keep: isSparse || this.comparison.metric(metric)?.isExact ? 0 : smoothing,
+      withExtremes: shown <= FEW_CURVES,
+    };
   }
 
   private shown({ metric, x, hidden }: CurveRequest): { group: RunGroup; index: number; curve: Curve }[] {

@@ -6,7 +6,9 @@ import {
   type RunGroup,
   type SharedMetric,
 } from '../../protocol/compare';
+import { ROLES } from '../../protocol/results';
 import { alertsOf } from '../alerts/alerts';
+import { computedKey, computedMetrics, computedPoints } from '../computedColumns';
 import type { Roles } from '../meaning/roles';
 import { NO_POINTS, type Points } from '../series';
 import { TableWindows } from '../window';
@@ -61,9 +63,11 @@ export class Comparison {
       );
       this.metrics.splice(this.metrics.findIndex(({ id }) => id === 'reward') + 1, 0, objective);
     }
+    this.computedKl = sharedComputedKl(runs);
+    const beforeKl = this.metrics.filter(({ group }) => group === 'reward').length;
+    this.metrics.splice(beforeKl, 0, ...computedMetrics(this.computedKl, options.per));
     this.byId = new Map(this.metrics.map((metric) => [metric.id, metric]));
     this.groups = groupRuns(runs, this.labels, options.groupBy);
-    this.computedKl = sharedComputedKl(runs);
   }
 
   /** The per-step table of all runs. */
@@ -78,6 +82,8 @@ export class Comparison {
   points(metric: string, run: number): Points {
     const key = this.metric(metric)?.keys[run];
     if (typeof key !== 'string') return NO_POINTS;
+    const role = ROLES.find((each) => computedKey(each, this.options.per) === metric);
+    if (role) return computedPoints(this.computedKl[run], role, this.options.per);
     return metric === OBJECTIVE ? (this.objectives[run].points ?? NO_POINTS) : this.runs[run].table.points(key);
   }
 

@@ -1,5 +1,5 @@
 import type { RunStatus } from '../../protocol/compare';
-import type { Per } from '../../protocol/results';
+import type { Per, Role as SetRole } from '../../protocol/results';
 import type { Column } from '../groups';
 import { rolesOf, type Role, type Roles } from '../meaning/roles';
 import { perOwner } from '../remember';
@@ -13,11 +13,12 @@ export interface RunConfig {
   warnings: string[];
 }
 
-/** Mean on-task KL(checkpoint ‖ reference) of a run's checkpoints, on one reference and choice of sets. */
+/** Mean KL(checkpoint ‖ reference) of a run's checkpoints, on one reference and choice of sets. */
 export interface ComputedKl {
   setup: string;
-  label: string;
-  checkpoints: { name: string; step: number; kl: Record<Per, number> }[];
+  labels: Record<SetRole, string>;
+  /** `kl` is on-task. `offTaskKl` is NaN without an off-task set. */
+  checkpoints: { name: string; step: number; kl: Record<Per, number>; offTaskKl: Record<Per, number> }[];
 }
 
 /** All that is known of a run at one moment. A change makes a new one, so results may be remembered by it. */

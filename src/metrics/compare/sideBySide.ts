@@ -1,7 +1,8 @@
 import { OBJECTIVE } from '../../protocol/compare';
+import { computedPoints } from '../computedColumns';
 import { meaningsOf, type Column } from '../groups';
 import { perOwner } from '../remember';
-import { NO_POINTS } from '../series';
+import { NO_POINTS, overlay } from '../series';
 import { MetricTable, type Layer } from '../table';
 import type { Comparison } from './comparison';
 
@@ -15,7 +16,7 @@ export function sideBySide(comparison: Comparison): MetricTable {
       if (key === null) return [];
       const meaning = (id !== OBJECTIVE && meaningsIn(runs[run].table.columns).get(key)) || {
         description,
-        better: 'higher' as const,
+        better: id === OBJECTIVE ? ('higher' as const) : null,
         noiseReason: null,
       };
       const compared = { metric: id, title, run, runName: labels[run], key, meaning };
@@ -25,7 +26,10 @@ export function sideBySide(comparison: Comparison): MetricTable {
   const layers = runs.map(({ table }, run): Layer => {
     const own = columns.filter(({ compared }) => compared.run === run);
     const points = new Map(own.map(({ key, compared }) => [key, comparison.points(compared.metric, run)]));
-    const lines = { steps: table.steps, values: new Float64Array(table.steps.length) };
+    const logged = { steps: table.steps, values: new Float64Array(table.steps.length) };
+    // A checkpoint's step may be one that was not logged.
+    const { steps } = overlay([logged, computedPoints(comparison.computedKl[run], 'on-task', 'token')]);
+    const lines = { steps, values: new Float64Array(steps.length) };
     const inferred = table.hasInferredSteps ? table.steps.filter((step) => table.isInferred(step)) : NO_POINTS.steps;
     return {
       file: undefined,

@@ -1,6 +1,7 @@
 // What each run's reward cost in KL, and the best checkpoint that a budget buys.
 import type { Candidate, TradeOff, TradeOffPoint } from '../../protocol/compare';
 import { countOf } from '../../protocol/labels';
+import { computedPoints } from '../computedColumns';
 import { combine, filtered, NO_POINTS, valueAt, type Points } from '../series';
 import { mean } from '../statistics';
 import type { Comparison } from './comparison';
@@ -21,11 +22,12 @@ export function sharedComputedKl(runs: RunData[]): (ComputedKl | undefined)[] {
 function klOf(comparison: Comparison, run: number): Pick<TradeOff['runs'][number], 'source' | 'note'> & { kl: Points } {
   const { per, klSource } = comparison.options;
   const computed = klSource === 'logged' ? undefined : comparison.computedKl[run];
-  if (computed) {
-    const steps = Float64Array.from(computed.checkpoints, ({ step }) => step);
-    const values = Float64Array.from(computed.checkpoints, ({ kl }) => kl[per]);
-    return { source: 'computed', note: `Exact KL ${computed.label}.`, kl: { steps, values } };
-  }
+  if (computed)
+    return {
+      source: 'computed',
+      note: `Exact KL ${computed.labels['on-task']}.`,
+      kl: computedPoints(computed, 'on-task', per),
+    };
   const logged = klSource === 'computed' ? undefined : referenceKl(comparison.runs[run], comparison.roles[run], per);
   if (typeof logged === 'object') return { source: 'logged', note: `Logged KL: ${logged.formula}.`, kl: logged.points };
   const note = `No KL: ${logged ?? 'none was computed on the same reference and sets'}. Compute KL for its checkpoints.`;

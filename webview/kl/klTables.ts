@@ -15,6 +15,7 @@ import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element } from '../dom';
 import { checkpointLabel, originsOf, roleSummary } from './klCharts';
+import { table } from './parts';
 
 function card(title: string, kind: string, value: string, ...details: string[]): HTMLElement {
   const lines = details.filter(Boolean).map((detail) => element('div', { class: 'quiet' }, detail));
@@ -57,24 +58,6 @@ export function cards(checkpoint: CheckpointView): HTMLElement[] {
           'Near 0: it moved on the task only. Near 1: everywhere.',
         );
   return [...ROLES.map((role) => roleCard(checkpoint, role)), ratioCard];
-}
-
-/** The first `textColumns` columns hold text, the rest numbers. */
-function table(name: string, caption: string, header: string[], rows: string[][], textColumns: number): HTMLElement {
-  const cells = (tag: 'th' | 'td', row: string[]): HTMLElement =>
-    element('tr', {}, ...row.map((text, column) => element(tag, column < textColumns ? { class: 'text' } : {}, text)));
-  const body = element('tbody', {}, ...rows.map((row) => cells('td', row)));
-  return element(
-    'section',
-    {},
-    element('h2', {}, name),
-    element('p', { class: 'quiet' }, caption),
-    element(
-      'div',
-      { class: 'wide', tabindex: '0' },
-      element('table', { 'aria-label': name }, element('thead', {}, cells('th', header)), body),
-    ),
-  );
 }
 
 function subject({ summary, reference }: CheckpointView): string {

@@ -1,24 +1,28 @@
 import { DEVICE_LABELS, MEASURE_LABELS, measureNote, SYMBOLS, textsLabel, unitLabel } from '../../src/protocol/labels';
 import { AVERAGINGS, MEASURES, type Measure, type Per } from '../../src/protocol/results';
 import type { CheckpointView, KlSelection, KlView } from '../../src/protocol/view';
-import { IntervalChart } from '../charts/intervalChart';
 import { element, notices } from '../dom';
-import { remember, send, state } from '../state';
+import { remember, send, state, type KlPane } from '../state';
 import { button, checkbox, select } from '../ui/controls';
-import { bySet, checkpointLabel, overCheckpoints } from './klCharts';
-import { highestSamples } from './klSamples';
-import { cards, checkpointsTable, provenance, setsTable } from './klTables';
+import { tabs } from '../ui/tabs';
+import { DistributionPane } from './distributionPane';
+import { checkpointLabel } from './klCharts';
+import { LayersPane } from './layersPane';
+import { OverviewPane } from './overviewPane';
+import { keyOf, type Pane } from './pane';
+import './panes.css';
+import { TokensPane } from './tokensPane';
+import { WeightsMap } from './weightsMap';
+
+/** The logged curves follow a live run, but not at every line. */
+const LOGGED_EVERY_MS = 2000;
 
 function choose(change: Partial<KlSelection>): void {
   remember({ selection: { ...state.selection, ...change } });
   send({ type: 'select', selection: state.selection });
 }
 
-function keyOf({ path, step }: CheckpointView): string {
-  return `${path}@${step}`;
-}
-
-/** On-task against off-task KL, for the checkpoints that share a setup. */
+/** What is saved for the checkpoints that share a setup. */
 export class KlPage {
   private view: KlView | undefined;
   private readonly measure = select<Measure>('Measure', (measure) => choose({ measure }));
@@ -33,9 +37,35 @@ export class KlPage {
     this.logScale,
   );
   private readonly body = element('div');
-  private readonly trajectory = new IntervalChart();
-  private readonly sets = new IntervalChart();
-  readonly element = element('section', { class: 'kl' }, this.controls, this.body);
+  private readonly overview = new OverviewPane((picked) => this.change({ checkpoint: keyOf(picked) }));
+  private readonly weights = new WeightsMap();
+  private readonly panes: Record<KlPane, Pane> = {
+    Overview: this.overview,
+    Distribution: new DistributionPane(),
+    Tokens: new TokensPane(),
+    Layers: new LayersPane(this.weights),
+  };
+  private readonly pages = (Object.keys(this.panes) as KlPane[]).map((id) => ({
+    id,
+    label: id,
+    content: this.panes[id].element,
+  }));
+  private readonly tabs = tabs(this.pages, (pane) => this.change({ pane }));
+  private readonly contents = element('div', {}, ...this.pages.map(({ content }) => content));
+  readonly element = element('section', { class: 'kl' }, this.controls, this.body, this.tabs.list, this.contents);
+  private loggedDue: number | undefined;
+
+  constructor() {
+    this.tabs.show(state.pane);
+    this.controls.hidden = this.tabs.list.hidden = true;
+  }
+
+  logsChanged(): void {
+    this.loggedDue ??= window.setTimeout(() => {
+      this.loggedDue = undefined;
+      this.overview.trajectory.showLogged();
+    }, LOGGED_EVERY_MS);
+  }
 
   show(view: KlView): void {
     remember({ selection: view.selection });
@@ -48,15 +78,18 @@ export class KlPage {
     if (this.view) this.render(this.view);
   }
 
-  private render({ checkpoints, setups, selection, problems }: KlView): void {
+  private render(view: KlView): void {
+    const { checkpoints, setups, selection, problems } = view;
     const shown = checkpoints.find((checkpoint) => keyOf(checkpoint) === state.checkpoint) ?? checkpoints.at(-1);
-    this.controls.hidden = !shown;
+    this.controls.hidden = this.tabs.list.hidden = this.contents.hidden = !shown;
     if (!shown) {
+      this.weights.show(null);
       const invitation = element('p', {}, 'No KL has been computed for this run yet.');
       return this.body.replaceChildren(
         ...notices(problems),
         invitation,
         button('Compute KL vs reference', () => send({ type: 'compute' })),
+        this.weights.element,
       );
     }
     this.checkpoint.update(
@@ -77,14 +110,11 @@ export class KlPage {
     );
     this.setup.element.hidden = setups.length < 2;
 
-    const several = checkpoints.length > 1;
     const { name, formula } = MEASURE_LABELS[selection.measure];
     const { origins } = shown.summary;
     const note = measureNote(selection.measure, selection.per, origins, shown);
     // Each checkpoint's own samples bring warnings of their own, which together would bury the page.
     const warned = origins.some(({ textSource }) => textSource === 'checkpoint') ? [shown] : checkpoints;
-    const figure = (title: string, chart: IntervalChart): HTMLElement =>
-      element('figure', {}, element('figcaption', {}, title), chart.element);
     this.body.replaceChildren(
       ...notices([
         ...problems,
@@ -94,20 +124,8 @@ export class KlPage {
       element('h2', {}, `${name} of ${shown.name}, vs ${shown.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`),
       element('p', {}, 'Scored on: ', element('b', {}, textsLabel(origins))),
       element('p', { class: 'quiet' }, `${formula}, where ${SYMBOLS} ${note}`),
-      element('div', { class: 'cards' }, ...cards(shown)),
-      element(
-        'div',
-        { class: 'charts' },
-        ...(several ? [figure('On-task vs off-task over training, with 95% intervals', this.trajectory)] : []),
-        figure(`Each set at ${shown.name}, with 95% intervals`, this.sets),
-      ),
-      setsTable(shown),
-      ...(several ? [checkpointsTable(checkpoints)] : []),
-      ...highestSamples(shown),
-      provenance(shown),
     );
-    if (several) this.trajectory.draw(overCheckpoints(checkpoints, state.logScale));
-    this.sets.draw(bySet(shown, state.logScale));
+    this.panes[state.pane].show(shown, view);
   }
 }
 

@@ -1,3 +1,4 @@
+import { ofRole } from '../../src/metrics/klDifference';
 import type { RoleSummary, SetSummary } from '../../src/metrics/klSummary';
 import { intervalLabel } from '../../src/metrics/summaryLabels';
 import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, textsLabel, unitLabel } from '../../src/protocol/labels';
@@ -6,7 +7,7 @@ import type { CheckpointView } from '../../src/protocol/view';
 import type { Estimate, IntervalChartData, Series } from '../charts/intervalChart';
 
 export function roleSummary({ summary }: CheckpointView, role: Role): RoleSummary | null {
-  return role === 'on-task' ? summary.onTask : summary.offTask;
+  return ofRole(summary, role);
 }
 
 export function originsOf({ summary }: CheckpointView, role: Role): SetOrigin[] {

@@ -1,0 +1,99 @@
+import type { Command } from 'commander';
+import { distributionsOf, PERCENTILES, type Distribution } from '../metrics/distribution';
+import {
+  CHANGE_PERCENTILES,
+  figureLabel,
+  KL_PERCENTILES,
+  MAIN_FIGURES,
+  positionLabel,
+  rangeLabel,
+} from '../metrics/distributionLabels';
+import { toJson } from '../protocol/json';
+import { SYMBOLS, textsLabel } from '../protocol/labels';
+import { jensenShannonJob, loadJensenShannon, saveAnalysis } from '../runs/savedAnalyses';
+import { loadTokens } from '../runs/savedResults';
+import { note, printResult } from './messages';
+import { recordsAsCsv, recordsAsTable, type Fields } from './records';
+import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
+import { savedResultCommand, savedResultsOf, type SubjectFlags } from './subject';
+import { alignColumns, printable } from './text';
+
+const FIGURES = [...MAIN_FIGURES, ...KL_PERCENTILES, ...CHANGE_PERCENTILES];
+const BINNED = [
+  ['histogram', 'KL', rangeLabel],
+  ['byPosition', 'position', positionLabel],
+  ['byEntropy', "reference's entropy", rangeLabel],
+] as const;
+
+function csvRecords(set: Distribution): Fields[] {
+  const { name, role } = set;
+  const figures = FIGURES.map(({ label, value }): Fields => {
+    const shown = value(set);
+    return {
+      set: name,
+      role,
+      figure: label,
+      ...(typeof shown === 'object' ? { value: shown?.mean, error: shown?.error } : { value: shown }),
+    };
+  });
+  const bins = BINNED.flatMap(([key, by]) =>
+    set[key].map(({ meanKl, ...bin }): Fields => ({
+      set: name,
+      role,
+      figure: `Mean KL by ${by}`,
+      value: bin.tokens > 0 ? meanKl : null,
+      ...bin,
+    })),
+  );
+  return [...figures, ...bins];
+}
+
+function asTables(sets: Distribution[]): string[] {
+  const header = ['', ...sets.map(({ name, role }) => `${name} (${role})`)];
+  const figures = FIGURES.map((figure) => [figure.label, ...sets.map((set) => figureLabel(figure, set))]);
+  const bins = BINNED.map(([key, by, label]) =>
+    recordsAsTable(
+      sets.flatMap((set) =>
+        set[key]
+          .filter(({ tokens }) => tokens > 0)
+          .map((bin) => ({ set: set.name, [by]: label(bin), tokens: bin.tokens, 'mean KL': bin.meanKl })),
+      ),
+      2,
+    ),
+  );
+  return [alignColumns([header, ...figures], 1), ...bins];
+}
+
+async function distributionCommand(
+  typed: string,
+  options: SubjectFlags & ScorerFlags & { jensenShannon?: boolean },
+  signal: AbortSignal,
+): Promise<void> {
+  const { run, result } = savedResultsOf(typed, options.setup);
+  if (options.jensenShannon && !loadJensenShannon(run, result)) {
+    const job = jensenShannonJob(run, result, options.memory ?? null);
+    await runInTerminal(
+      job,
+      options,
+      signal,
+      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result),
+    );
+  }
+  const jensenShannon = loadJensenShannon(run, result);
+  const sets = distributionsOf(result, loadTokens(run, result), jensenShannon);
+  const { name, step, reference, temperature } = result;
+  if (!jensenShannon) note('Add --jensen-shannon to measure that divergence too. It runs the checkpoint again.');
+  if (options.format === 'json')
+    return printResult(toJson({ name, step, reference, temperature, unit: 'nats', percentiles: PERCENTILES, sets }, 2));
+  if (options.format === 'csv') return printResult(recordsAsCsv(sets.flatMap(csvRecords)));
+  const heading = `${name} vs ${reference.name}, on ${textsLabel(result.sets)}, over tokens. ± is a standard error over prompts.`;
+  printResult([`${printable(heading)}\n${SYMBOLS}`, ...asTables(sets)].join('\n\n'));
+}
+
+export function addDistributionCommand(program: Command, signal: AbortSignal): void {
+  addScorerFlags(savedResultCommand(program, 'distribution', "how a checkpoint's KL is spread over tokens"))
+    .option('--jensen-shannon', 'measure the Jensen–Shannon divergence too, unless it is saved')
+    .action((typed: string, options: Parameters<typeof distributionCommand>[1]) =>
+      distributionCommand(typed, options, signal),
+    );
+}

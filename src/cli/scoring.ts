@@ -1,0 +1,47 @@
+import type { Command } from 'commander';
+import { join } from 'node:path';
+import { parseSize } from '../files/size';
+import type { AnalysisJob } from '../protocol/analyses';
+import { DEVICE_LABELS, progressLabel } from '../protocol/labels';
+import { DEVICES } from '../protocol/results';
+import type { KlJob } from '../protocol/scorer';
+import type { DeviceChoice } from '../scoring/chooseDevice';
+import { scoreJob, type ScoringEvent } from '../scoring/client';
+import { note, showStatus, warn } from './messages';
+import { choice } from './options';
+
+export interface ScorerFlags {
+  memory?: number;
+  device: DeviceChoice;
+  verbose?: boolean;
+}
+
+export function addScorerFlags(command: Command): Command {
+  return command
+    .option('--memory <size>', 'memory budget, such as 4GB', (text) => parseSize(text, '--memory'))
+    .addOption(choice('--device <name>', 'where to run the models', ['auto', ...DEVICES]))
+    .option('--verbose', "show the scorer's own log");
+}
+
+/** Shows the device, progress and warnings, and hands on every event. */
+export async function runInTerminal(
+  job: KlJob | AnalysisJob,
+  { device, verbose, lowPriority }: ScorerFlags & { lowPriority?: boolean },
+  signal: AbortSignal,
+  onEvent: (event: ScoringEvent) => void,
+): Promise<void> {
+  const runsModels = 'kind' in job ? job.kind !== 'weights' : !job.preview;
+  // Held back until the input has passed its checks, so that bad input gets its one message alone.
+  let deviceNote: string | undefined;
+  const log = (text: string): void => void (verbose && process.stderr.write(text));
+  const options = { script: join(__dirname, 'scorer.js'), signal, log, lowPriority };
+  await scoreJob(job, runsModels ? device : 'cpu', options, (event) => {
+    if (deviceNote) note(deviceNote);
+    deviceNote =
+      event.type === 'device' && runsModels ? `Device: ${DEVICE_LABELS[event.device]} (${event.reason})` : undefined;
+    if (event.type === 'warning') warn(event.message);
+    if (event.type === 'progress')
+      showStatus(`${Math.floor(event.progress.fraction * 100)}% ${progressLabel(event.progress)}`);
+    onEvent(event);
+  });
+}

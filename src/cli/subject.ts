@@ -1,0 +1,56 @@
+import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { stepFolderOf } from '../checkpoints/layout';
+import { realPathOf } from '../files/read';
+import { inputError } from '../protocol/errors';
+import { AVERAGINGS, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
+import { setupLabel } from '../runs/klView';
+import { runOf } from '../runs/run';
+import { loadResults } from '../runs/savedResults';
+import { note, warn } from './messages';
+import { choice, wholeNumber } from './options';
+import { FORMATS, type Format } from './text';
+
+export interface SubjectFlags {
+  setup: number;
+  format: Format;
+}
+
+export interface ValueFlags {
+  formula: KlFormula;
+  per: Per;
+}
+
+/** A command that reads what `runlens kl` saved. */
+export function savedResultCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument('<checkpoint-or-run>', 'a checkpoint that was scored, even a deleted one, or its run')
+    .option('--setup <n>', 'which saved setup, counting from the latest', wholeNumber(1), 1)
+    .addOption(choice('--format <format>', 'output format', FORMATS));
+}
+
+export function addValueFlags(command: Command): Command {
+  return command
+    .addOption(choice('--formula <name>', 'which KL', KL_FORMULAS))
+    .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS));
+}
+
+/** `result` is that of the checkpoint, or of a run's last one. `results` are all that share its setup. */
+export function savedResultsOf(
+  typed: string,
+  setup: number,
+): { run: string; result: CheckpointResult; results: CheckpointResult[] } {
+  const folder = stepFolderOf(resolve(typed));
+  const run = runOf(folder);
+  const saved = loadResults(run);
+  saved.problems.forEach(warn);
+  const isMeant = ({ path }: CheckpointResult): boolean => run === folder || realPathOf(path) === realPathOf(folder);
+  const setups = saved.setups.filter((results) => results.some(isMeant));
+  if (setups.length === 0) throw inputError(typed, 'no KL is saved for it', 'Run runlens kl on it first');
+  if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
+  if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
+  const results = setups[setup - 1];
+  return { run, results, result: results.findLast(isMeant) as CheckpointResult };
+}

@@ -1,0 +1,68 @@
+import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { requireCheckpointFiles } from '../checkpoints/checkpoint';
+import { statOf } from '../files/read';
+import { percentLabel } from '../metrics/distributionLabels';
+import { WEIGHTS_NOTE, type WeightChanges } from '../protocol/analyses';
+import { messageOf } from '../protocol/errors';
+import { toJson } from '../protocol/json';
+import { runOf } from '../runs/run';
+import { loadWeightChanges, saveAnalysis } from '../runs/savedAnalyses';
+import { printResult, warn } from './messages';
+import { choice } from './options';
+import { recordsAsCsv, recordsAsTable } from './records';
+import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
+import { runInTerminal } from './scoring';
+import { FORMATS, printable, type Format } from './text';
+
+function formatChanges({ checkpoint, reference, tensors }: WeightChanges, format: Format): string {
+  if (format === 'json') return toJson({ checkpoint, reference, tensors }, 2);
+  if (format === 'csv') return recordsAsCsv(tensors.map((tensor) => ({ ...tensor })));
+  const records = tensors.map(({ module, layer, weights, relativeChange, shareChanged }) => ({
+    module,
+    layer,
+    weights,
+    'relative change': relativeChange,
+    changed: percentLabel(shareChanged),
+  }));
+  return [printable(`${checkpoint.name} vs ${reference.name}. ${WEIGHTS_NOTE}`), '', recordsAsTable(records, 1)].join(
+    '\n',
+  );
+}
+
+async function weightsCommand(
+  typed: string,
+  options: ReferenceFlags & { format: Format },
+  signal: AbortSignal,
+): Promise<void> {
+  const checkpoint = resolve(typed);
+  const run = runOf(checkpoint);
+  const saved = statOf(checkpoint)
+    ? undefined
+    : loadWeightChanges(run, warn).find((each) => each.checkpoint.path === checkpoint);
+  if (saved) return printResult(formatChanges(saved, options.format));
+  requireCheckpointFiles(checkpoint);
+  const reference = await resolveReference([checkpoint], options.ref, options.download ?? false, signal);
+  await runInTerminal(
+    { kind: 'weights', checkpoint, reference, memoryBytes: null },
+    { device: 'cpu' },
+    signal,
+    (event) => {
+      if (event.type !== 'analysis' || event.analysis.kind !== 'weights') return;
+      try {
+        saveAnalysis(run, event.analysis);
+      } catch (error) {
+        warn(messageOf(error));
+      }
+      printResult(formatChanges(event.analysis, options.format));
+    },
+  );
+}
+
+export function addWeightsCommand(program: Command, signal: AbortSignal): void {
+  addReferenceFlags(program.command('weights'))
+    .description("how far each of a checkpoint's tensors has moved; it needs no data")
+    .argument('<checkpoint>', 'a checkpoint folder')
+    .addOption(choice('--format <format>', 'output format', FORMATS))
+    .action((typed: string, options: Parameters<typeof weightsCommand>[1]) => weightsCommand(typed, options, signal));
+}

@@ -1,0 +1,101 @@
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import { statOf } from '../files/read';
+import { inputError, messageOf } from '../protocol/errors';
+import { recallChoices, rememberChoices } from '../runs/choices';
+import { isStillBeingSaved, LOOK_EVERY_MS } from '../runs/newCheckpoints';
+import { checkpointsIn } from '../runs/run';
+import { askChoices } from './askChoices';
+import { reportError } from './notifications';
+import type { PanelServices } from './runPanel';
+import type { ScoringQueue } from './scoringQueue';
+import { jobOf, requireTrust, scoringSettings } from './settings';
+
+const MEMORY_KEY = 'watchedRuns';
+
+/** Runs whose checkpoints are scored as they appear. The list outlives the window. */
+export class WatchedRuns implements vscode.Disposable {
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onChange = this.changed.event;
+  private readonly watches = new Map<string, { timer: NodeJS.Timeout; problem?: string }>();
+  private nextId = 0;
+
+  constructor(
+    private readonly scoring: ScoringQueue,
+    private readonly services: PanelServices,
+  ) {
+    if (vscode.workspace.isTrusted)
+      for (const run of services.memory.get<string[]>(MEMORY_KEY, [])) if (statOf(run)) this.start(run);
+  }
+
+  get all(): { run: string; problem?: string }[] {
+    return Array.from(this.watches, ([run, { problem }]) => ({ run, problem }));
+  }
+
+  async watch(run: string): Promise<void> {
+    requireTrust();
+    const settings = scoringSettings(run);
+    const [first = run] = checkpointsIn(run);
+    const choices = await askChoices(first, run, {
+      usualText: settings.text.source,
+      preview: (tried) => this.scoring.preview(jobOf([first === run ? tried.reference.path : first], tried, settings)),
+    });
+    rememberChoices(run, choices);
+    this.start(run);
+    await this.save();
+  }
+
+  async stop(run: string): Promise<void> {
+    clearInterval(this.watches.get(run)?.timer);
+    this.watches.delete(run);
+    for (const job of this.scoring.queue.jobs) if (job.inBackground && job.run === run) job.cancel();
+    await this.save();
+  }
+
+  dispose(): void {
+    for (const { timer } of this.watches.values()) clearInterval(timer);
+    this.changed.dispose();
+  }
+
+  private start(run: string): void {
+    const id = this.nextId++;
+    const look = (): void =>
+      void this.services.logs.ask('newCheckpoints', run, id).then(
+        (found) => this.watches.has(run) && found.forEach((checkpoint) => void this.score(run, checkpoint)),
+        (error) => this.services.output.error(messageOf(error)),
+      );
+    clearInterval(this.watches.get(run)?.timer);
+    this.watches.set(run, { timer: setInterval(look, LOOK_EVERY_MS) });
+    look();
+  }
+
+  /** Only the first of several failures in a row interrupts the user. */
+  private async score(run: string, checkpoint: string): Promise<void> {
+    const { output } = this.services;
+    const watch = this.watches.get(run);
+    try {
+      const [choices, settings] = [recallChoices(run), scoringSettings(run)];
+      if (!choices)
+        throw inputError(
+          run,
+          'its reference and sets are forgotten',
+          'Pick "Score new checkpoints as they appear" again',
+        );
+      await this.scoring.score(run, jobOf([checkpoint], choices, settings), settings.device, true);
+      if (watch) watch.problem = undefined;
+    } catch (error) {
+      if (!watch || error instanceof vscode.CancellationError) return;
+      if (!statOf(checkpoint) || isStillBeingSaved(checkpoint))
+        return output.warn(`${checkpoint} was deleted or rewritten before it could be scored.`);
+      if (watch.problem) output.error(messageOf(error));
+      else reportError(error, output);
+      watch.problem = `${basename(checkpoint)} failed: ${messageOf(error)}`;
+    }
+    this.changed.fire();
+  }
+
+  private async save(): Promise<void> {
+    this.changed.fire();
+    await this.services.memory.update(MEMORY_KEY, [...this.watches.keys()]);
+  }
+}

@@ -1,0 +1,68 @@
+// The KL that RunLens computed, as columns beside those that a trainer logged.
+import type { SharedMetric } from '../protocol/compare';
+import { MEASURE_LABELS, unitLabel } from '../protocol/labels';
+import { ROLES, type Per, type Role } from '../protocol/results';
+import type { ComputedKl } from './compare/runData';
+import { GROUPS, type Column } from './groups';
+import { filtered, NO_POINTS, type Points } from './series';
+import type { MetricTable } from './table';
+
+export function computedKey(role: Role, per: Per): string {
+  return `exact ${role} KL per ${per}`;
+}
+
+export function computedPoints(computed: ComputedKl | undefined, role: Role, per: Per): Points {
+  if (!computed) return NO_POINTS;
+  const steps = Float64Array.from(computed.checkpoints, ({ step }) => step);
+  const values = Float64Array.from(
+    computed.checkpoints,
+    ({ kl, offTaskKl }) => (role === 'on-task' ? kl : offTaskKl)[per],
+  );
+  return filtered({ steps, values }, (value) => !Number.isNaN(value));
+}
+
+function describeComputed({ labels }: ComputedKl, role: Role, per: Per): string {
+  return `${MEASURE_LABELS.kl.name} that RunLens computed at checkpoints, in ${unitLabel(per)}, ${labels[role]}.`;
+}
+
+/** For a comparison. `computed` holds each run's results in the setup that they share. */
+export function computedMetrics(computed: (ComputedKl | undefined)[], per: Per): SharedMetric[] {
+  return ROLES.flatMap((role) => {
+    const id = computedKey(role, per);
+    const keys = computed.map((results) => (computedPoints(results, role, per).steps.length > 0 ? id : null));
+    const first = computed[keys.indexOf(id)];
+    if (!first) return [];
+    return [
+      {
+        id,
+        title: `Exact ${role} KL per ${per}`,
+        group: 'kl',
+        description: describeComputed(first, role, per),
+        isMain: true,
+        isExact: true,
+        keys,
+      },
+    ];
+  });
+}
+
+/** They come first among the KL columns. */
+export function withComputedKl(table: MetricTable, computed: ComputedKl | undefined): MetricTable {
+  if (!computed) return table;
+  const roles = ROLES.filter((role) => computedPoints(computed, role, 'token').steps.length > 0);
+  const added = roles.map((role): Column => ({
+    key: computedKey(role, 'token'),
+    group: 'kl',
+    meaning: { description: describeComputed(computed, role, 'token'), noiseReason: null, better: null },
+  }));
+  const steps = Float64Array.from(computed.checkpoints, ({ step }) => step);
+  const metrics = new Map(roles.map((role) => [computedKey(role, 'token'), computedPoints(computed, role, 'token')]));
+  const layer = {
+    file: undefined,
+    metrics,
+    lines: { steps, values: new Float64Array(steps.length) },
+    inferred: NO_POINTS,
+  };
+  const before = table.columns.filter(({ group }) => GROUPS.indexOf(group) < GROUPS.indexOf('kl')).length;
+  return table.with(layer, table.columns.toSpliced(before, 0, ...added));
+}

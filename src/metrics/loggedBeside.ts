@@ -1,0 +1,81 @@
+// What the trainer logged, to be shown beside the KL that RunLens computed.
+import { textsLabel } from '../protocol/labels';
+import type { CheckpointResult, Per } from '../protocol/results';
+import { referenceKl } from './compare/penalty';
+import { numberSetting, rolesIn, type RunData } from './compare/runData';
+import { filtered, type Points } from './series';
+import { mean } from './statistics';
+
+const MOST_POINTS = 200;
+const TEMPERATURE_SETTINGS = [
+  'temperature',
+  'actor_rollout_ref.rollout.temperature',
+  'rollout_temperature',
+  'rollout.temperature',
+];
+const ESTIMATOR_SETTINGS = [
+  'actor_rollout_ref.actor.kl_loss_type',
+  'kl_estimator',
+  'algo.kl.estimator',
+  'kl_loss_type',
+];
+
+export interface LoggedCurve {
+  /** In the log's own keys. */
+  formula: string;
+  /** Each is the mean of `steps` logged steps, placed at their middle. */
+  points: { step: number; value: number; steps: number }[];
+}
+
+export interface LoggedBeside {
+  reward: LoggedCurve | null;
+  kl: LoggedCurve | null;
+  /** Why the logged KL is another number, or why there is none. */
+  notes: [topic: string, text: string][];
+}
+
+function curveOf(formula: string, all: Points): LoggedCurve {
+  const { steps, values } = filtered(all, Number.isFinite);
+  const size = Math.ceil(steps.length / MOST_POINTS);
+  const points = Array.from({ length: Math.ceil(steps.length / size) || 0 }, (_, at) => {
+    const [part, partValues] = [steps, values].map((each) => [...each.subarray(at * size, (at + 1) * size)]);
+    return { step: mean(part), value: mean(partValues), steps: part.length };
+  });
+  return { formula, points };
+}
+
+function differences(run: RunData, result: CheckpointResult, formula: string): LoggedBeside['notes'] {
+  const estimator = ESTIMATOR_SETTINGS.map((key) => run.config.values.get(key)).find(Boolean);
+  const temperature = numberSetting(run, ...TEMPERATURE_SETTINGS);
+  const clamps = estimator === 'low_var_kl' || (estimator === 'k3' && run.config.values.has(ESTIMATOR_SETTINGS[0]));
+  const onTask = result.sets.filter(({ role }) => role === 'on-task');
+  return [
+    [
+      'Estimator',
+      `The trainer's "${formula}" is ${estimator ? `by its setting ${estimator}` : 'usually k1 or k3, from the sampled token alone'}, often in 16 bits. RunLens's KL sums over the whole vocabulary.`,
+    ],
+    [
+      'Clamp',
+      `${clamps ? 'With this estimator the trainer clamps each token’s value to 10' : 'A trainer may clamp each token’s value'}. RunLens clamps nothing.`,
+    ],
+    [
+      'Temperature',
+      `${temperature ? `The trainer's is ${temperature.value}` : 'The run does not say its own'}, and this KL's is ${result.temperature}.`,
+    ],
+    [
+      'Text',
+      `The trainer measures each step's own rollouts, before that step's update. This KL is on ${textsLabel(onTask.length > 0 ? onTask : result.sets)} of your sets, and against ${result.reference.name}, even if the trainer moved its reference.`,
+    ],
+  ];
+}
+
+export function loggedBeside(run: RunData, result: CheckpointResult, per: Per): LoggedBeside {
+  const roles = rolesIn(run);
+  const { reward } = roles.keys;
+  const kl = referenceKl(run, roles, per);
+  return {
+    reward: reward === undefined ? null : curveOf(reward, run.table.points(reward)),
+    kl: typeof kl === 'string' ? null : curveOf(kl.formula, kl.points),
+    notes: typeof kl === 'string' ? [['Logged KL', `None is shown: ${kl}.`]] : differences(run, result, kl.formula),
+  };
+}

@@ -1,0 +1,48 @@
+/** What the KL page asks about a run's saved results. */
+import type { AttributionSummary } from '../metrics/attribution';
+import type { Distribution } from '../metrics/distribution';
+import type { KlDifference } from '../metrics/klDifference';
+import type { LoggedBeside } from '../metrics/loggedBeside';
+import type { MovedToken, RankedSample, ShownToken } from '../metrics/tokenViews';
+import type { WeightChanges } from './analyses';
+import type { Measure, Per } from './results';
+
+/** One saved result, and how its values are to be shown. */
+export interface Subject {
+  setup: string;
+  path: string;
+  step: number | null;
+  measure: Measure;
+  per: Per;
+}
+
+export interface WeightsView {
+  /** The run's checkpoints, and deleted ones whose comparison is saved. */
+  choices: { name: string; path: string }[];
+  path: string | null;
+  changes: WeightChanges | null;
+}
+
+export interface InspectQuestions {
+  logged(subject: Subject): LoggedBeside;
+  difference(subject: Subject & { from: Pick<Subject, 'path' | 'step'> }): KlDifference;
+  distribution(subject: Subject): Distribution[];
+  samples(subject: Subject & { set: number; count: number }): {
+    total: number;
+    ranked: RankedSample[];
+    promoted: MovedToken[];
+    suppressed: MovedToken[];
+  };
+  sample(subject: Subject & { set: number; sample: number }): ShownToken[][];
+  attribution(subject: Subject): AttributionSummary | null;
+  weights(wanted: { path: string | null }): WeightsView;
+}
+
+export type InspectQuestion = {
+  [Name in keyof InspectQuestions]: { name: Name; request: Parameters<InspectQuestions[Name]>[0] };
+}[keyof InspectQuestions];
+
+export type AnalysisRequest =
+  | { kind: 'jensen-shannon'; subject: Subject }
+  | { kind: 'attribution'; subject: Subject; halves: boolean }
+  | { kind: 'weights'; path: string };

@@ -1,0 +1,56 @@
+import { join } from 'node:path';
+import { openCheckpoint } from '../checkpoints/checkpoint';
+import { WAIT_OR_COPY_AGAIN } from '../checkpoints/damage';
+import { isModelFolder, stepInName } from '../checkpoints/layout';
+import { namesIn, statOf } from '../files/read';
+import { messageOf } from '../protocol/errors';
+import { checkpointsIn } from './run';
+
+/** A checkpoint counts as saved once two looks this far apart find its files the same. */
+export const LOOK_EVERY_MS = 5000;
+const MOST_DEPTH = 3;
+
+/** Any other fault is left for the job to report. */
+export function isStillBeingSaved(folder: string): boolean {
+  try {
+    openCheckpoint(folder);
+    return false;
+  } catch (error) {
+    return messageOf(error).includes(WAIT_OR_COPY_AGAIN) || /not valid JSON/.test(messageOf(error));
+  }
+}
+
+/** A run's checkpoints, and its final model if it holds one. Undefined if the folder is no run. */
+export function checkpointsOfRun(folder: string): string[] | undefined {
+  // DeepSpeed saves a global_step folder inside a checkpoint.
+  const inside = stepInName(folder) === null ? checkpointsIn(folder) : [];
+  return inside.length === 0 ? undefined : [...inside, ...(isModelFolder(folder) ? [folder] : [])];
+}
+
+function describeFiles(folder: string, depth = 0): string {
+  const entries = namesIn(folder).map((name) => {
+    const stats = statOf(join(folder, name));
+    const inside = stats?.isDirectory() && depth < MOST_DEPTH ? describeFiles(join(folder, name), depth + 1) : '';
+    return `${name} ${stats?.size} ${stats?.mtimeMs} ${inside}`;
+  });
+  return entries.join('\n');
+}
+
+/** Hands out each of a run's checkpoints once it is complete, and again if its files then change. */
+export class NewCheckpoints {
+  private seen = new Map<string, { files: string; handedOut: boolean }>();
+
+  constructor(private readonly run: string) {}
+
+  look(): string[] {
+    const before = this.seen;
+    this.seen = new Map();
+    return checkpointsIn(this.run).filter((folder) => {
+      const files = describeFiles(folder);
+      const earlier = before.get(folder)?.files === files ? before.get(folder) : undefined;
+      const isNew = earlier?.handedOut === false && !isStillBeingSaved(folder);
+      this.seen.set(folder, { files, handedOut: isNew || earlier?.handedOut === true });
+      return isNew;
+    });
+  }
+}

@@ -1,0 +1,37 @@
+import { readBytes, statOf } from '../files/read';
+import { inputError, messageOf } from '../protocol/errors';
+import { TOKEN_ROW, type TokenDetails } from '../protocol/tokens';
+import { STORE_FORMAT } from './store';
+
+const LENGTH_BYTES = 4;
+
+/** The header's length as a little-endian uint32, the header in JSON, then the rows in float32. */
+export function encodeTokens({ rows, ...rest }: TokenDetails): ArrayBufferView[] {
+  const header = Buffer.from(JSON.stringify({ format: STORE_FORMAT, ...rest }));
+  return [Uint32Array.of(header.length), header, rows];
+}
+
+export function readTokens(file: string): TokenDetails {
+  try {
+    const size = statOf(file)?.size ?? 0;
+    const rowsAt = LENGTH_BYTES + Buffer.from(readBytes(file, 0, LENGTH_BYTES)).readUInt32LE();
+    if (rowsAt > size) throw new Error('it ends inside its header');
+    const header = Buffer.from(readBytes(file, LENGTH_BYTES, rowsAt - LENGTH_BYTES)).toString();
+    const { format, texts, pieces, width } = JSON.parse(header) as TokenDetails & { format: unknown };
+    if (format !== STORE_FORMAT) throw new Error('another version of RunLens wrote it');
+    const tokens = texts.flat(2).reduce((total, { ids, start }) => total + ids.length - start, 0);
+    if (!(width >= TOKEN_ROW.width) || size - rowsAt !== 4 * width * tokens) throw new Error('it has the wrong size');
+    return {
+      texts,
+      pieces: { ...pieces },
+      width,
+      rows: new Float32Array(readBytes(file, rowsAt, size - rowsAt).buffer),
+    };
+  } catch (error) {
+    throw inputError(
+      file,
+      `these tokens cannot be read (${messageOf(error)})`,
+      'Delete the file and compute the KL again',
+    );
+  }
+}

@@ -1,0 +1,49 @@
+import { element, type Child } from '../dom';
+
+export function figure(title: string, chart: { element: HTMLElement }): HTMLElement {
+  return element('figure', {}, element('figcaption', {}, title), chart.element);
+}
+
+export function quiet(...children: Child[]): HTMLElement {
+  return element('p', { class: 'quiet' }, ...children);
+}
+
+/** A cell may be a `td` of its own. The first `textColumns` columns hold text, the rest numbers. */
+export function plainTable(name: string, header: string[], rows: Child[][], textColumns: number): HTMLElement {
+  const cells = (tag: 'th' | 'td', row: Child[]): HTMLElement =>
+    element(
+      'tr',
+      {},
+      ...row.map((cell, column) =>
+        cell instanceof HTMLTableCellElement ? cell : element(tag, column < textColumns ? { class: 'text' } : {}, cell),
+      ),
+    );
+  const body = element('tbody', {}, ...rows.map((row) => cells('td', row)));
+  return element(
+    'div',
+    { class: 'wide', tabindex: '0' },
+    element('table', { 'aria-label': name }, element('thead', {}, cells('th', header)), body),
+  );
+}
+
+export function table(
+  name: string,
+  caption: string,
+  header: string[],
+  rows: Child[][],
+  textColumns: number,
+): HTMLElement {
+  return element('section', {}, element('h2', {}, name), quiet(caption), plainTable(name, header, rows, textColumns));
+}
+
+export function largestSize(values: number[]): number {
+  return values.reduce((most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most), 0);
+}
+
+/** Shades by the root of the value's share of `most`, so that small values still show. Negative ones get the other colour. */
+export function shaded<T extends HTMLElement>(target: T, value: number, most: number): T {
+  target.classList.add('heat');
+  target.classList.toggle('negative', value < 0);
+  target.style.setProperty('--heat', String(Math.min(1, Math.sqrt(Math.abs(value) / most)) || 0));
+  return target;
+}

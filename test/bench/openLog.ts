@@ -1,4 +1,5 @@
 // Opens a log as the extension does, with this process in the extension host's place, and prints what that took.
+import { resolve } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { LogService } from '../../src/runs/logService';
 import { RunLog } from '../../src/runs/runLog';
@@ -11,7 +12,7 @@ function timeTheEditor() {
   const started = performance.now();
   const seconds = () => (performance.now() - started) / 1000;
   const logs = new LogService(
-    'dist/logWorker.js',
+    resolve('dist/logWorker.js'),
     { roots: [], watched: [file], patterns: [], stalledAfterMs: 1 },
     console.error,
   );

@@ -1,5 +1,5 @@
 import { dirname, parse, relative } from 'node:path';
-import { storedBytes, type StoredTensor } from '../checkpoints/tensor';
+import { elementCount, storedBytes, type StoredTensor } from '../checkpoints/tensor';
 import { isInside } from '../files/folders';
 import { readBytes } from '../files/read';
 import { MIB } from '../files/size';
@@ -23,6 +23,8 @@ export interface BuiltModel {
   weightsFolder: string | undefined;
   /** Weights that travel beside the graph, by the location that it gives them. */
   buffers: { path: string; data: Uint8Array }[];
+  /** In float32. */
+  weightBytes: number;
 }
 
 function commonFolder(files: string[]): string {
@@ -113,6 +115,7 @@ export class Graph {
       bytes: encodeModel({ ...this.graph, initializers: inFiles ? initializers : initializers.map(beside) }),
       weightsFolder: inFiles ? folder : undefined,
       buffers,
+      weightBytes: initializers.reduce((total, { shape }) => total + 4 * elementCount(shape), 0),
     };
   }
 

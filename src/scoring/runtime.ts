@@ -1,4 +1,5 @@
 import { InferenceSession, Tensor } from 'onnxruntime-node';
+import { MIB } from '../files/size';
 import { Graph, type BuiltModel } from '../models/graph';
 import type { DeviceName } from '../protocol/results';
 import { usableCores } from './machine';
@@ -51,17 +52,30 @@ export function sessionOptions(
   };
 }
 
-let webGpuAnchor: InferenceSession | undefined;
+const MOST_BYTES_LEFT_ON_WEBGPU = 64 * MIB;
+let webGpuAnchor: { session: InferenceSession; bytesLeftBehind: number } | undefined;
 
 /** WebGPU drops its device, and every compiled shader, with its last session. An idle one prevents that. */
 async function anchorWebGpu(): Promise<void> {
   if (webGpuAnchor) return;
   const graph = new Graph();
   graph.output('y', graph.input('x', 'F32', [1]));
-  webGpuAnchor = await InferenceSession.create(graph.build().bytes, sessionOptions({ device: 'webgpu' }));
+  const session = await InferenceSession.create(graph.build().bytes, sessionOptions({ device: 'webgpu' }));
+  webGpuAnchor = { session, bytesLeftBehind: 0 };
 }
 
-async function openSession(runtime: Runtime, { bytes, weightsFolder, buffers }: BuiltModel): Promise<OpenSession> {
+/** But only dropping the device frees the weights of released sessions. */
+async function leaveOnWebGpu(bytes: number): Promise<void> {
+  const anchor = webGpuAnchor;
+  if (!anchor || (anchor.bytesLeftBehind += bytes) <= MOST_BYTES_LEFT_ON_WEBGPU) return;
+  webGpuAnchor = undefined;
+  await anchor.session.release();
+}
+
+async function openSession(
+  runtime: Runtime,
+  { bytes, weightsFolder, buffers, weightBytes }: BuiltModel,
+): Promise<OpenSession> {
   if (runtime.device === 'webgpu') await anchorWebGpu();
   const options = {
     ...sessionOptions(runtime, weightsFolder),
@@ -79,6 +93,7 @@ async function openSession(runtime: Runtime, { bytes, weightsFolder, buffers }: 
     async release() {
       if (runtime.traceFolder) session.endProfiling();
       await session.release();
+      if (runtime.device === 'webgpu') await leaveOnWebGpu(weightBytes);
     },
   };
 }

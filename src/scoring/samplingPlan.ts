@@ -50,9 +50,11 @@ export function planSampling(
   const batchSize = Math.max(1, Math.min(texts, MOST_TEXTS, Math.floor(forTexts / perText)));
   const limits = planLimits(device, least + partBytes, size);
   const headRows = Math.floor((partBytes * decoder.vocabSize) / bytesInGraph(decoder.head.weight));
+  const spare = room - batchSize * perText;
   return {
     limits: { ...limits, vocabularyBlock: Math.max(limits.vocabularyBlock, headRows) },
     batchSize,
-    keptBytes: room - batchSize * perText,
+    // While any session is open, WebGPU never frees the weights of those that come and go.
+    keptBytes: device === 'webgpu' && spare < weights ? 0 : spare,
   };
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { startEditor } from '../support/codeServer.mjs';
 import { copySample, expectClose, FIXTURES, readJson, ROOT, scratchFolder, write } from '../support/helpers';
+import { copyLayout, LAYOUTS } from '../support/layouts';
 import { startMockHub } from '../support/mockHub';
 import { workbench } from '../support/workbench.mjs';
 
@@ -11,7 +12,7 @@ const PYTORCH = readJson(join(FIXTURES, 'sample-kl.json'));
 const MARKUP = '<img src=x onerror=alert(1)>';
 const patiently = { timeout: 60_000 };
 
-let editor, page, ui, sample, hub;
+let editor, page, ui, sample, hub, verl;
 const violations = [];
 
 beforeAll(async () => {
@@ -28,6 +29,15 @@ beforeAll(async () => {
     reference: { name: 'base', path: '../base' },
     sets: [{ role: 'on-task', file: `${MARKUP}.jsonl` }],
   });
+
+  verl = copyLayout('fsdp/fsdp1');
+  cpSync(join(verl.folder, '..'), join(sample, 'verl'), { recursive: true });
+  write(join(sample, 'verl/.runlens/choices.json'), {
+    format: 1,
+    reference: { name: 'base', path: verl.reference },
+    sets: [{ role: 'on-task', file: join(LAYOUTS, 'samples.jsonl') }],
+  });
+  write(join(sample, 'verl/latest_checkpointed_iteration.txt'), '7');
 
   hub = await startMockHub('test/tiny', join(sample, 'base'));
   const env = { HF_ENDPOINT: hub.url, HF_HOME: scratchFolder(), HF_HUB_CACHE: '', HF_HUB_OFFLINE: '' };
@@ -186,6 +196,17 @@ async function startSlowJob() {
   await page.keyboard.press('Enter');
   await ui.notification(/CPU · .* tokens\/s · .* left/).waitFor();
 }
+
+test("right-clicking verl's global_step folder scores its FSDP shards", async () => {
+  await ui.item('verl').click();
+  await ui.rightClick('global_step_7', COMPUTE);
+  await ui.question('Reference and sets');
+  await page.keyboard.press('Enter');
+  await ui.view.getByRole('heading', { name: /of global_step_7/ }).waitFor();
+  const [first, second] = verl.expected.map(({ kl, tokens }) => kl / tokens);
+  expectClose(await figure('on-task'), (first + second) / 2, 5e-4);
+  await ui.command('View: Close All Editors');
+});
 
 test('progress shows speed and time left, and Cancel ends the scorer', async () => {
   await startSlowJob();

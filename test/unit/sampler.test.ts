@@ -103,6 +103,15 @@ test('refuses an export, a LongRoPE text that would outgrow its frequencies, and
   await expect(sample(open(base), { prompts })).rejects.toThrow(/NaN or infinite/);
 });
 
+test('on WebGPU a model stays loaded whole or not at all', () => {
+  const { decoder } = modelOf('mistral');
+  const large = { ...decoder, head: { weight: { kind: 'stored', shape: [310, 2e6] } } };
+  const kept = (device, bytes) => planSampling(device, bytes, large, { texts: 1, longest: 8 }).keptBytes;
+  expect(kept('webgpu', 12 * GIB)).toBe(0);
+  expect(kept('cuda', 12 * GIB)).toBeGreaterThan(0);
+  expect(kept('webgpu', 30 * GIB)).toBeGreaterThan(4 * 310 * 2e6);
+});
+
 test('parts stay open while there is room, and the others are built each time', async () => {
   const runtime = { device: 'cpu', kept: new KeptSessions(10) };
   const built = [];

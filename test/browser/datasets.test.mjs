@@ -93,7 +93,7 @@ test("verl's prompts are split by source, previewed, and scored on the reference
 
   await answer(REVIEW, 'Compute KL');
   await ui.view.getByRole('heading', { name: /of checkpoint-160/ }).waitFor();
-  expect(await ui.view.getByRole('table', { name: 'Sets' }).innerText()).toMatch(
+  expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).innerText()).toMatch(
     /val: maths\/small\s+on-task\s+reference's samples/,
   );
   expectClose(await onTask(), (await fromCli()).summary.kl.onTask.mean, 5e-4);

@@ -8,9 +8,10 @@ import { textLabel } from '../protocol/labels';
 import { KL_FORMULAS, type CheckpointResult } from '../protocol/results';
 import { setupLabel } from '../runs/klView';
 import { resultsWithSamples, samplesByPrompt } from '../runs/savedSamples';
-import { note, printResult, warn } from './messages';
+import { printResult, warn } from './messages';
 import { choice, wholeNumber } from './options';
 import { indented } from './previewOutput';
+import { nthSetup } from './subject';
 import { FORMATS, printable, type Format } from './text';
 
 type Cell = string | number | boolean | null | number[];
@@ -62,9 +63,7 @@ function samplesCommand(typed: string, { setup, format }: { setup: number; forma
       'no samples are saved for it',
       'Run runlens kl on a set of prompts, or with --text checkpoint',
     );
-  if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
-  if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
-  printResult(formatSamples(setups[setup - 1], format));
+  printResult(formatSamples(nthSetup(typed, setups, setup), format));
 }
 
 export function addSamplesCommand(program: Command): void {

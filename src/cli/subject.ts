@@ -1,12 +1,9 @@
 import type { Command } from 'commander';
 import { resolve } from 'node:path';
-import { stepFolderOf } from '../checkpoints/layout';
-import { realPathOf } from '../files/read';
 import { inputError } from '../protocol/errors';
 import { AVERAGINGS, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
 import { setupLabel } from '../runs/klView';
-import { runOf } from '../runs/run';
-import { loadResults } from '../runs/savedResults';
+import { resultsMeantBy } from '../runs/savedResults';
 import { note, warn } from './messages';
 import { choice, wholeNumber } from './options';
 import { FORMATS, type Format } from './text';
@@ -37,20 +34,22 @@ export function addValueFlags(command: Command): Command {
     .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS));
 }
 
+/** Lists the setups too, where there is a choice. */
+export function nthSetup(typed: string, setups: CheckpointResult[][], setup: number): CheckpointResult[] {
+  if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
+  if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
+  return setups[setup - 1];
+}
+
 /** `result` is that of the checkpoint, or of a run's last one. `results` are all that share its setup. */
 export function savedResultsOf(
   typed: string,
   setup: number,
 ): { run: string; result: CheckpointResult; results: CheckpointResult[] } {
-  const folder = stepFolderOf(resolve(typed));
-  const run = runOf(folder);
-  const saved = loadResults(run);
+  const { run, isMeant, ...saved } = resultsMeantBy(resolve(typed));
   saved.problems.forEach(warn);
-  const isMeant = ({ path }: CheckpointResult): boolean => run === folder || realPathOf(path) === realPathOf(folder);
   const setups = saved.setups.filter((results) => results.some(isMeant));
   if (setups.length === 0) throw inputError(typed, 'no KL is saved for it', 'Run runlens kl on it first');
-  if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
-  if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
-  const results = setups[setup - 1];
+  const results = nthSetup(typed, setups, setup);
   return { run, results, result: results.findLast(isMeant) as CheckpointResult };
 }

@@ -16,7 +16,7 @@ export interface ScoredToken {
   position: number;
 }
 
-function scoredIn(texts: ScoredText[]): number {
+export function scoredIn(texts: ScoredText[]): number {
   return texts.reduce((total, { ids, start }) => total + ids.length - start, 0);
 }
 

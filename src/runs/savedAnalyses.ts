@@ -1,12 +1,11 @@
 import { basename, join, relative, resolve } from 'node:path';
-import { digest } from '../files/digest';
-import { namesIn, statOf } from '../files/read';
+import { statOf } from '../files/read';
 import { evenlySpaced } from '../metrics/attribution';
 import type { Analysis, AnalysisJob, Attribution, JensenShannon, Rescoring, WeightChanges } from '../protocol/analyses';
 import { inputError, messageOf } from '../protocol/errors';
 import type { CheckpointResult } from '../protocol/results';
 import { fileStemOf, loadTokens } from './savedResults';
-import { findStored, readStored, storeFolders, writeStored } from './store';
+import { findStored, readStored, storedFilesIn, storedStem, writeStored } from './store';
 
 const WEIGHTS_FOLDER = 'weights';
 
@@ -45,13 +44,8 @@ export function loadWeightChanges(
   run: string,
   onProblem: (message: string) => void = () => undefined,
 ): WeightChanges[] {
-  const files = storeFolders(run).flatMap((store) =>
-    namesIn(join(store, WEIGHTS_FOLDER))
-      .filter((name) => name.endsWith('.json'))
-      .map((name) => join(store, WEIGHTS_FOLDER, name)),
-  );
   const savedAt = (file: string): number => statOf(file)?.mtimeMs ?? 0;
-  return files
+  return storedFilesIn(run, WEIGHTS_FOLDER)
     .sort((first, second) => savedAt(second) - savedAt(first))
     .flatMap((file) => {
       try {
@@ -70,9 +64,7 @@ export function saveAnalysis(run: string, analysis: Analysis, result?: Checkpoin
     return writeStored(run, fileOf(run, result as CheckpointResult, analysis.kind), analysis);
   const { checkpoint, reference } = analysis;
   const path = relative(run, checkpoint.path);
-  const name = `${basename(checkpoint.path)
-    .replace(/[^\w.-]/g, '_')
-    .slice(0, 80)}-${digest(path, checkpoint.fingerprint, reference.fingerprint)}.json`;
+  const name = `${storedStem(basename(checkpoint.path), path, checkpoint.fingerprint, reference.fingerprint)}.json`;
   return writeStored(run, join(WEIGHTS_FOLDER, name), { ...analysis, checkpoint: { ...checkpoint, path } });
 }
 

@@ -1,7 +1,6 @@
 import { join, relative, resolve } from 'node:path';
-import { byStep } from '../checkpoints/layout';
-import { digest } from '../files/digest';
-import { namesIn } from '../files/read';
+import { byStep, stepFolderOf } from '../checkpoints/layout';
+import { realPathOf } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
 import {
   ENGINE_VERSION,
@@ -14,13 +13,21 @@ import {
 import type { TokenDetails } from '../protocol/tokens';
 import { runOf } from './run';
 import { encodeTokens, readTokens } from './savedTokens';
-import { findStored, readStored, RESULTS_FOLDER, storeFolders, writeStored, writeStoredBytes } from './store';
+import {
+  findStored,
+  readStored,
+  RESULTS_FOLDER,
+  storedFilesIn,
+  storedStem,
+  writeStored,
+  writeStoredBytes,
+} from './store';
 
 type ResultKey = Pick<CheckpointResult, 'name' | 'path' | 'fingerprint' | 'setup'>;
 
 /** One for each checkpoint and setup, so that writers never share a file and a rescore replaces only itself. */
 export function fileStemOf(run: string, { name, path, fingerprint, setup }: ResultKey): string {
-  return `${name.replace(/[^\w.-]/g, '_').slice(0, 80)}-${digest(relative(run, path), fingerprint, setup)}`;
+  return storedStem(name, relative(run, path), fingerprint, setup);
 }
 
 const resultFileOf = (run: string, key: ResultKey): string => join(RESULTS_FOLDER, `${fileStemOf(run, key)}.json`);
@@ -101,13 +108,11 @@ export interface SavedResults {
 export function loadResults(run: string): SavedResults {
   const results: CheckpointResult[] = [];
   const problems: string[] = [];
-  for (const folder of storeFolders(run).map((store) => join(store, RESULTS_FOLDER))) {
-    for (const name of namesIn(folder).filter((each) => each.endsWith('.json'))) {
-      try {
-        results.push(readResult(run, join(folder, name)));
-      } catch (error) {
-        problems.push(messageOf(error));
-      }
+  for (const file of storedFilesIn(run, RESULTS_FOLDER)) {
+    try {
+      results.push(readResult(run, file));
+    } catch (error) {
+      problems.push(messageOf(error));
     }
   }
   const setups = new Map<string, CheckpointResult[]>();
@@ -118,4 +123,13 @@ export function loadResults(run: string): SavedResults {
       setups.set(result.setup, [...newer, result]);
   }
   return { setups: [...setups.values()].map((setup) => setup.sort(byStep)), problems };
+}
+
+/** `selected` is a run, which means all its results, or one checkpoint, which the trainer may have deleted. */
+export function resultsMeantBy(
+  selected: string,
+): SavedResults & { run: string; isMeant: (result: CheckpointResult) => boolean } {
+  const folder = stepFolderOf(selected);
+  const run = runOf(folder);
+  return { ...loadResults(run), run, isMeant: ({ path }) => run === folder || realPathOf(path) === realPathOf(folder) };
 }

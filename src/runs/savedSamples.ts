@@ -1,8 +1,5 @@
-import { stepFolderOf } from '../checkpoints/layout';
-import { realPathOf } from '../files/read';
 import type { CheckpointResult, SampledText, SampleResult, SetResult, TokenText } from '../protocol/results';
-import { runOf } from './run';
-import { loadResults, type SavedResults } from './savedResults';
+import { resultsMeantBy, type SavedResults } from './savedResults';
 
 export interface PromptSamples {
   line: number;
@@ -12,11 +9,8 @@ export interface PromptSamples {
 
 /** The saved results that hold samples: of a whole run, or of one checkpoint, which the trainer may have deleted. */
 export function resultsWithSamples(selected: string): SavedResults {
-  const folder = stepFolderOf(selected);
-  const run = runOf(folder);
-  const { setups, problems } = loadResults(run);
-  const wanted = ({ path, sampling }: CheckpointResult): boolean =>
-    sampling !== undefined && (run === folder || realPathOf(path) === realPathOf(folder));
+  const { setups, problems, isMeant } = resultsMeantBy(selected);
+  const wanted = (result: CheckpointResult): boolean => result.sampling !== undefined && isMeant(result);
   return { setups: setups.map((results) => results.filter(wanted)).filter(({ length }) => length > 0), problems };
 }
 

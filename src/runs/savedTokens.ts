@@ -1,4 +1,5 @@
 import { readBytes, statOf } from '../files/read';
+import { scoredIn } from '../metrics/tokenRows';
 import { inputError, messageOf } from '../protocol/errors';
 import { TOKEN_ROW, type TokenDetails } from '../protocol/tokens';
 import { STORE_FORMAT } from './store';
@@ -19,7 +20,7 @@ export function readTokens(file: string): TokenDetails {
     const header = Buffer.from(readBytes(file, LENGTH_BYTES, rowsAt - LENGTH_BYTES)).toString();
     const { format, texts, pieces, width } = JSON.parse(header) as TokenDetails & { format: unknown };
     if (format !== STORE_FORMAT) throw new Error('another version of RunLens wrote it');
-    const tokens = texts.flat(2).reduce((total, { ids, start }) => total + ids.length - start, 0);
+    const tokens = scoredIn(texts.flat(2));
     if (!(width >= TOKEN_ROW.width) || size - rowsAt !== 4 * width * tokens) throw new Error('it has the wrong size');
     return {
       texts,

@@ -2,7 +2,7 @@ import { basename, join } from 'node:path';
 import { hubIdOf } from '../checkpoints/hubCache';
 import { digest } from '../files/digest';
 import { dataFolder } from '../files/folders';
-import { readJsonObject, realPathOf, statOf } from '../files/read';
+import { namesIn, readJsonObject, realPathOf, statOf } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
 import { toJson, type JsonObject } from '../protocol/json';
@@ -15,6 +15,20 @@ const STORE_FOLDER = '.runlens';
 export function storeFolders(run: string): string[] {
   const own = join(dataFolder(), 'runs', `${basename(run)}-${digest(realPathOf(run))}`);
   return hubIdOf(run) ? [own] : [join(run, STORE_FOLDER), own];
+}
+
+/** A name that is safe on any disk, made unique by `key`. */
+export function storedStem(name: string, ...key: unknown[]): string {
+  return `${name.replace(/[^\w.-]/g, '_').slice(0, 80)}-${digest(...key)}`;
+}
+
+/** The JSON files of one kind, wherever the run's files are stored. */
+export function storedFilesIn(run: string, kind: string): string[] {
+  return storeFolders(run).flatMap((store) =>
+    namesIn(join(store, kind))
+      .filter((name) => name.endsWith('.json'))
+      .map((name) => join(store, kind, name)),
+  );
 }
 
 /** The newest copy. */

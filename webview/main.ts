@@ -1,8 +1,9 @@
 import { countOf } from '../src/protocol/labels';
-import { decodeInView, type Encoded, type Tab, type ToView } from '../src/protocol/view';
+import { decodeInView, type Encoded, type ResultTab, type Tab, type ToView } from '../src/protocol/view';
 import { ask, coalesced } from './compare/ask';
 import { CompareViews } from './compare/compareViews';
 import { element, setText } from './dom';
+import type { EvaluationPage } from './evaluations/evaluationPage';
 import { KlPage } from './kl/klPage';
 import { remember, send, state } from './state';
 import './style.css';
@@ -32,31 +33,41 @@ function showTabs(pages: TabPage<Tab>[]): ReturnType<typeof tabs<Tab>> {
 
 function runPage(): (message: ToView) => void {
   const kl = new KlPage();
+  const evaluations: EvaluationPage[] = [];
   const metrics = new MetricsPage({
     requestWindow: (request) => send({ type: 'window', request }),
     export: () => send({ type: 'export', branch: state.table.branch }),
   });
   const pages = showTabs([
     { id: 'kl', label: 'KL vs reference', content: kl.element },
+    ...evaluations.map(({ kind, pane, element }) => ({ id: kind, label: pane.labels.tab, content: element })),
     { id: 'metrics', label: 'Metrics', content: metrics.element },
     ...shared.views,
   ]);
+  const resultTabs: ResultTab[] = ['kl', ...evaluations.map(({ kind }) => kind)];
+  for (const { kind } of evaluations) pages.setHidden(kind, true);
+  const showResultTabs = (present: ResultTab[]): void => {
+    for (const tab of resultTabs) pages.setHidden(tab, !present.includes(tab));
+    for (const page of evaluations) if (present.includes(page.kind)) page.load();
+    if (resultTabs.some((tab) => tab === state.tab && !present.includes(tab))) pages.show(present.at(0) ?? 'metrics');
+  };
   return (message) => {
     switch (message.type) {
       case 'run':
         title.textContent = message.name;
-        // A lone log has no checkpoints to score.
-        pages.setHidden('kl', !message.isFolder);
         metrics.model.configure(message.globs, message.choices);
         return remember({ run: message.path });
+      case 'results':
+        return showResultTabs(message.tabs);
       case 'kl':
         return kl.show(message.view);
       case 'overview':
-        kl.logsChanged();
+        for (const page of [kl, ...evaluations]) page.logsChanged();
         return metrics.model.receiveOverview(message.overview);
       case 'window':
         return metrics.model.receiveWindow(message.window);
       case 'show':
+        if (message.setup && message.tab !== 'kl') remember({ evaluationSetup: message.setup });
         return pages.show(message.tab);
     }
   };

@@ -47,6 +47,8 @@ export interface ViewState {
   /** The path of the checkpoint whose details are shown; the last one if null. */
   checkpoint: string | null;
   pane: KlPane;
+  /** Of a reward model's or diffusion policy's results; the most recently computed if null. */
+  evaluationSetup: string | null;
   /** Indices of the set and the sample being read; the highest sample if null. */
   tokens: { set: number; sample: number | null };
   logScale: boolean;
@@ -65,6 +67,7 @@ export const state: ViewState = {
   selection: DEFAULT_SELECTION,
   checkpoint: null,
   pane: 'Overview',
+  evaluationSetup: null,
   tokens: { set: 0, sample: null },
   logScale: false,
   table: {

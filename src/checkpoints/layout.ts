@@ -101,8 +101,14 @@ export function isModelFolder(path: string): boolean {
   return layout.kind !== 'whole' || fileOf(layout, files.CONFIG_FILE) !== undefined;
 }
 
-/** The step in a name such as checkpoint-40, global_step_40, global_step40_hf or step_40. */
+/** DPPO's files, which it saves in the run's folder `checkpoint`. */
+export function isDiffusionCheckpoint(path: string): boolean {
+  return /^state_\d+\.pt$/.test(basename(path));
+}
+
+/** The step in a name such as checkpoint-40, global_step_40, global_step40_hf, step_40 or state_40.pt. */
 export function stepInName(folder: string): number | null {
+  if (isDiffusionCheckpoint(folder)) return parseInt(basename(folder).slice('state_'.length));
   const match = /^(?:checkpoint|ckpt|(?:global[_-])?step)[_-]?(\d+)(?:[_-]\D.*)?$/i.exec(basename(folder));
   return match ? Number(match[1]) : null;
 }

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { isModelFolder } from '../checkpoints/layout';
+import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
 import type { AnalysisRequest } from '../protocol/inspect';
 import { LogService } from '../runs/logService';
 import { runOf } from '../runs/run';
@@ -8,7 +8,7 @@ import { analyse } from './analyse';
 import { registerAssistantTools } from './assistantTools';
 import { COMPARE_VIEW_TYPE } from './comparePanels';
 import { compareRuns } from './compareRuns';
-import { computeKl } from './computeKl';
+import { computeKlByKind } from './computeKlByKind';
 import { answered, reportError } from './notifications';
 import { QueueView } from './queueView';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
@@ -55,7 +55,7 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration('runlens')) logs.update(logSettings());
       if (change.affectsConfiguration('runlens.columns')) panels.refresh();
     }),
-    command('runlens.computeKl', (clicked, selection) => computeKl(queue, clicked, selection)),
+    command('runlens.computeKl', (clicked, selection) => computeKlByKind({ queue, panels }, clicked, selection)),
     command('runlens.watchRun', async (clicked, selection) => {
       for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf)))
         await watched.watch(run);
@@ -66,7 +66,7 @@ export function activate(context: vscode.ExtensionContext): void {
     ...Object.entries(setCommands(context, output)).map(([id, handler]) => command(id, handler)),
     command('runlens.openRun', async (clicked, selection) => {
       for (const path of await selectedPaths('Run to open', clicked, selection))
-        panels.open(isModelFolder(path) ? runOf(path) : path, 'metrics');
+        panels.open(isModelFolder(path) || isDiffusionCheckpoint(path) ? runOf(path) : path, 'metrics');
     }),
     command('runlens.compareRuns', (clicked, selection) => compareRuns(panels, tree, clicked, selection)),
     command('runlens.addFolder', async () =>

@@ -46,26 +46,35 @@ export class RunPanel {
   show(wanted?: { tab: Tab; setup?: string }): void {
     this.pending = wanted ?? this.pending;
     if (!this.ready) return;
-    if (this.pending?.setup) this.selection = { ...this.selection, setup: this.pending.setup };
+    if (this.pending?.tab === 'kl' && this.pending.setup)
+      this.selection = { ...this.selection, setup: this.pending.setup };
     const choices = this.services.memory.get(this.choicesKey, NO_COLUMN_CHOICES);
     this.post({
       type: 'run',
       path: this.run,
       name: basename(this.run),
-      isFolder: isFolder(this.run),
       globs: columnGlobs(),
       choices,
     });
-    this.showKl().catch((error) => reportError(error, this.services.output));
+    this.showResults().catch((error) => reportError(error, this.services.output));
     this.link.changed();
     if (this.overview) this.showOverview(this.overview);
-    if (this.pending) this.post({ type: 'show', tab: this.pending.tab });
+    if (this.pending) this.post({ type: 'show', ...this.pending });
     this.pending = undefined;
   }
 
   showOverview(overview: TableOverview): void {
     this.overview = overview;
     this.post({ type: 'overview', overview });
+  }
+
+  private async showResults(): Promise<void> {
+    // A lone log has no checkpoints to score.
+    this.post({
+      type: 'results',
+      tabs: isFolder(this.run) ? await this.services.logs.ask('resultTabs', this.run) : [],
+    });
+    await this.showKl();
   }
 
   private async showKl(): Promise<void> {
@@ -83,7 +92,10 @@ export class RunPanel {
         this.selection = message.selection;
         return this.showKl();
       case 'compute':
-        return vscode.commands.executeCommand('runlens.computeKl', vscode.Uri.file(this.run));
+        return vscode.commands.executeCommand(
+          message.kind === 'reward' ? 'runlens.scorePairs' : 'runlens.computeKl',
+          vscode.Uri.file(this.run),
+        );
       case 'inspect':
         return logs.ask('inspect', this.run, message.question).then(
           (value) => this.post({ type: 'answer', id: message.id, value }),

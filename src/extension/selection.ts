@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import * as vscode from 'vscode';
-import { isModelFolder } from '../checkpoints/layout';
+import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import { checkpointsOfRun } from '../runs/newCheckpoints';
 import { answered } from './notifications';
@@ -22,10 +22,12 @@ export async function selectedPaths(title: string, clicked: unknown, selection: 
 }
 
 /** For a run's folder, asks which of its checkpoints are meant. */
-export async function checkpointsAmong(paths: string[]): Promise<string[]> {
+export async function checkpointsAmong(paths: string[], action = 'Compute KL'): Promise<string[]> {
   const checkpoints: string[] = [];
   for (const folder of new Set(
-    paths.map((path) => (statOf(path)?.isFile() && !path.endsWith('.onnx') ? dirname(path) : path)),
+    paths.map((path) =>
+      statOf(path)?.isFile() && !path.endsWith('.onnx') && !isDiffusionCheckpoint(path) ? dirname(path) : path,
+    ),
   )) {
     const inside = checkpointsOfRun(folder);
     if (!inside) {
@@ -33,7 +35,7 @@ export async function checkpointsAmong(paths: string[]): Promise<string[]> {
       continue;
     }
     const items = inside.map((path) => {
-      const incomplete = path !== folder && !isModelFolder(path);
+      const incomplete = path !== folder && !isModelFolder(path) && !isDiffusionCheckpoint(path);
       return {
         label: basename(path),
         description: incomplete ? 'no weights yet' : undefined,
@@ -42,7 +44,7 @@ export async function checkpointsAmong(paths: string[]): Promise<string[]> {
       };
     });
     const options = {
-      title: `Compute KL: ${basename(folder)}`,
+      title: `${action}: ${basename(folder)}`,
       placeHolder: 'Checkpoints to score',
       canPickMany: true,
     } as const;

@@ -34,7 +34,7 @@ export interface LoggedBeside {
   notes: [topic: string, text: string][];
 }
 
-function curveOf(formula: string, all: Points): LoggedCurve {
+export function curveOf(formula: string, all: Points): LoggedCurve {
   const { steps, values } = filtered(all, Number.isFinite);
   const size = Math.ceil(steps.length / MOST_POINTS);
   const points = Array.from({ length: Math.ceil(steps.length / size) || 0 }, (_, at) => {

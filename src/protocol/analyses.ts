@@ -1,4 +1,5 @@
 /** Further work on one checkpoint. The results are stored on disk and printed by the CLI: add fields, never change one. */
+import type { Evaluation, EvaluationJob } from './evaluations';
 import type { DeviceName, KlFormula, ModelIdentity } from './results';
 import type { ScoredText } from './tokens';
 
@@ -50,7 +51,7 @@ export interface WeightChanges {
   tensors: TensorChange[];
 }
 
-export type Analysis = JensenShannon | Attribution | WeightChanges;
+export type Analysis = JensenShannon | Attribution | WeightChanges | Evaluation;
 
 /** The very tokens of a saved result, and the weights that gave it. */
 export interface Rescoring {
@@ -59,7 +60,11 @@ export interface Rescoring {
   texts: ScoredText[][][];
 }
 
-export type AnalysisJob = {
+/** Every job but KL of language models. */
+export type AnalysisJob = PairAnalysisJob | EvaluationJob;
+
+/** Of one checkpoint against its reference. */
+export type PairAnalysisJob = {
   checkpoint: string;
   reference: { name: string; path: string };
   memoryBytes: number | null;

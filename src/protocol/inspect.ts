@@ -1,10 +1,11 @@
-/** What the KL page asks about a run's saved results. */
+/** What the run's panel asks about a run's saved results. */
 import type { AttributionSummary } from '../metrics/attribution';
 import type { Distribution } from '../metrics/distribution';
 import type { KlDifference } from '../metrics/klDifference';
 import type { LoggedBeside } from '../metrics/loggedBeside';
 import type { MovedToken, RankedSample, ShownToken } from '../metrics/tokenViews';
 import type { WeightChanges } from './analyses';
+import type { EvaluationKind, EvaluationView, LoggedCurves } from './evaluations';
 import type { Measure, Per } from './results';
 
 /** One saved result, and how its values are to be shown. */
@@ -36,6 +37,8 @@ export interface InspectQuestions {
   sample(subject: Subject & { set: number; sample: number }): ShownToken[][];
   attribution(subject: Subject): AttributionSummary | null;
   weights(wanted: { path: string | null }): WeightsView;
+  evaluations(wanted: { kind: EvaluationKind; setup: string | null }): EvaluationView;
+  loggedCurves(wanted: { kind: EvaluationKind }): LoggedCurves;
 }
 
 export type InspectQuestion = {

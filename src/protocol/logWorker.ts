@@ -3,7 +3,7 @@ import type { CompareOptions, CompareQuestion } from './compare';
 import type { InspectQuestion } from './inspect';
 import type { RunSummary } from './runs';
 import type { TableOverview, TableWindow, WindowRequest } from './table';
-import type { KlSelection, KlView } from './view';
+import type { KlSelection, KlView, ResultTab } from './view';
 
 /** All that the worker must know. It is sent whole, so a restarted worker needs nothing else. */
 export interface Interest {
@@ -23,6 +23,7 @@ export interface Questions {
   /** The answer's type is in CompareQuestions. */
   compare(runs: string[], question: CompareQuestion): unknown;
   exportComparison(runs: string[], options: CompareOptions, file: string, format: 'csv' | 'json'): void;
+  resultTabs(run: string): ResultTab[];
   klView(run: string, selection: KlSelection): KlView;
   /** The answer's type is in InspectQuestions. */
   inspect(run: string, question: InspectQuestion): unknown;

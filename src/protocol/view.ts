@@ -1,5 +1,6 @@
 import type { KlSummary } from '../metrics/klSummary';
 import type { CompareOptions, CompareQuestion, Coordinates } from './compare';
+import type { EvaluationKind } from './evaluations';
 import type { AnalysisRequest, InspectQuestion } from './inspect';
 import { isObject } from './json';
 import type { CheckpointResult, Measure, Per } from './results';
@@ -24,15 +25,18 @@ export interface KlView {
   problems: string[];
 }
 
-export type Tab = 'kl' | 'metrics' | 'charts' | 'tradeOff' | 'rollouts' | 'config';
+export type ResultTab = 'kl' | EvaluationKind;
+export type Tab = ResultTab | 'metrics' | 'charts' | 'tradeOff' | 'rollouts' | 'config';
 
 export type ToView =
-  | { type: 'run'; path: string; name: string; isFolder: boolean; globs: ColumnGlobs; choices: ColumnChoices }
+  | { type: 'run'; path: string; name: string; globs: ColumnGlobs; choices: ColumnChoices }
   | { type: 'kl'; view: KlView }
+  /** The tabs that the run has, whose results may have changed. */
+  | { type: 'results'; tabs: ResultTab[] }
   | { type: 'overview'; overview: TableOverview }
   /** Null if the log reader failed; the next overview is the time to ask again. */
   | { type: 'window'; window: TableWindow | null }
-  | { type: 'show'; tab: Tab }
+  | { type: 'show'; tab: Tab; setup?: string }
   | { type: 'runs'; paths: string[]; colours: number[] }
   | { type: 'columns'; globs: ColumnGlobs; choices: ColumnChoices }
   /** One of the runs has changed. */
@@ -44,7 +48,7 @@ export type ToView =
 export type FromView =
   | { type: 'ready'; selection: KlSelection }
   | { type: 'select'; selection: KlSelection }
-  | { type: 'compute' }
+  | { type: 'compute'; kind?: EvaluationKind }
   | { type: 'watch' }
   /** Gets one `answer` or one `failed`. */
   | { type: 'inspect'; id: number; question: InspectQuestion }

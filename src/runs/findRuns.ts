@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { stepInName } from '../checkpoints/layout';
+import { isDiffusionCheckpoint, stepInName } from '../checkpoints/layout';
 import { entriesIn, namesIn, readBytes, realPathOf, statOf, type Entry } from '../files/read';
+import { DIFFUSION_FOLDER } from './run';
 import { isLogName, isMlflowRun, logFilesOf, TRAINER_LOG } from './runLogFiles';
 
 const MAX_DEPTH = 8;
@@ -32,6 +33,7 @@ function isRun(folder: string, entries: Entry[]): boolean {
     .flatMap((name) => namesIn(join(folder, name)));
   return (
     entries.some((entry) => (isFolderEntry(entry) ? stepInName(entry.name) !== null : TRAINER_LOG.test(entry.name))) ||
+    (names.includes(DIFFUSION_FOLDER) && namesIn(join(folder, DIFFUSION_FOLDER)).some(isDiffusionCheckpoint)) ||
     isMlflowRun(names) ||
     (names.includes('.hydra') && names.some(isLogName)) ||
     launcherLogs.some((name) => /^(attempt_\d+|workerlog\.0)$/.test(name))

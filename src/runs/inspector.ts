@@ -9,6 +9,7 @@ import { inputError } from '../protocol/errors';
 import type { InspectQuestion, InspectQuestions, Subject, WeightsView } from '../protocol/inspect';
 import type { CheckpointResult } from '../protocol/results';
 import type { TokenDetails } from '../protocol/tokens';
+import { evaluationView, loggedCurves, savedEvaluations } from './evaluationViews';
 import { checkpointsOfRun } from './newCheckpoints';
 import { loadAttribution, loadJensenShannon, loadWeightChanges } from './savedAnalyses';
 import { loadResults, loadTokens, type SavedResults } from './savedResults';
@@ -83,6 +84,8 @@ export class Inspector {
         return attribution ? summarizeAttribution(resultOf(subject), attribution, subject.measure, subject.per) : null;
       },
       weights: ({ path }) => weightsView(run, path),
+      evaluations: ({ kind, setup }) => evaluationView(kind, savedEvaluations(run, kind), setup),
+      loggedCurves: ({ kind }) => loggedCurves(kind, this.dataOf(run)),
     };
     return answers[name](request as never);
   }

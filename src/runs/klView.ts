@@ -4,15 +4,20 @@ import type { CheckpointResult } from '../protocol/results';
 import type { KlSelection, KlView } from '../protocol/view';
 import type { SavedResults } from './savedResults';
 
-export function setupLabel(results: CheckpointResult[]): string {
-  const { reference, sets, temperature, sampling } = results[0];
+/** When the latest of them was computed. */
+export function computedLabel(results: { computedAt: string }[]): string {
   const latest =
     results
       .map(({ computedAt }) => computedAt)
       .sort()
       .at(-1) ?? '';
+  return `${latest.slice(0, 16).replace('T', ' ')} UTC`;
+}
+
+export function setupLabel(results: CheckpointResult[]): string {
+  const { reference, sets, temperature, sampling } = results[0];
   const text = textsLabel(sets) + (sampling ? ` (${samplingLabel(sampling)})` : '');
-  return `vs ${reference.name} · ${text} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${latest.slice(0, 16).replace('T', ' ')} UTC`;
+  return `vs ${reference.name} · ${text} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${computedLabel(results)}`;
 }
 
 export function klView({ setups, problems }: SavedResults, selection: KlSelection): KlView {

@@ -9,6 +9,7 @@ import { toJson } from '../protocol/json';
 import type { FromLogWorker, Questions, ToLogWorker } from '../protocol/logWorker';
 import { runSummaryFacts, savedKlFacts } from './assistantFacts';
 import { Comparisons } from './comparisons';
+import { resultTabsOf } from './evaluationViews';
 import { Inspector } from './inspector';
 import { klView } from './klView';
 import { NewCheckpoints } from './newCheckpoints';
@@ -42,6 +43,7 @@ const answers: {
       const pieces = exportComparison(comparison, comparison.windows.table.columns, format);
       return pipeline(inBatches(pieces), createWriteStream(file));
     }),
+  resultTabs: resultTabsOf,
   klView: (run, selection) => klView(inspector.reload(run), selection),
   inspect: (run, question) => inspector.answer(run, question),
   newCheckpoints(run, id) {

@@ -1,13 +1,18 @@
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { byStep, stepFolderOf, stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
+import { basename, dirname, join } from 'node:path';
+import { byStep, isDiffusionCheckpoint, stepFolderOf, stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
 import { isFolder, namesIn } from '../files/read';
 
-/** A run's numbered checkpoint folders, in step order. */
+export const DIFFUSION_FOLDER = 'checkpoint';
+
+/** A run's numbered checkpoints, in step order: folders, or a diffusion policy's files. */
 export function checkpointsIn(run: string): string[] {
-  return namesIn(run)
-    .map((name) => ({ folder: join(run, name), step: stepInName(name) }))
-    .filter(({ folder, step }) => step !== null && isFolder(folder) && stepFolderOf(folder) === folder)
+  const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+  const isStepFolder = (path: string): boolean =>
+    stepInName(path) !== null && isFolder(path) && stepFolderOf(path) === path;
+  const files = [run, join(run, DIFFUSION_FOLDER)].flatMap(pathsIn).filter(isDiffusionCheckpoint);
+  return [...pathsIn(run).filter(isStepFolder), ...files]
+    .map((folder) => ({ folder, step: stepInName(folder) }))
     .sort(byStep)
     .map(({ folder }) => folder);
 }
@@ -19,6 +24,8 @@ function isRunFolder(folder: string): boolean {
 /** The run that a folder belongs to. A final model lies in the run's own folder or in one beside the checkpoints. */
 export function runOf(path: string): string {
   const folder = stepFolderOf(path);
+  if (path.endsWith('.pt') && !isFolder(path))
+    return basename(dirname(path)) === DIFFUSION_FOLDER ? dirname(dirname(path)) : dirname(path);
   if (stepInName(folder) !== null) return dirname(folder);
   return !isRunFolder(folder) && isRunFolder(dirname(folder)) ? dirname(folder) : folder;
 }

@@ -1,9 +1,19 @@
 import { basename, join, relative, resolve } from 'node:path';
 import { statOf } from '../files/read';
 import { evenlySpaced } from '../metrics/attribution';
-import type { Analysis, AnalysisJob, Attribution, JensenShannon, Rescoring, WeightChanges } from '../protocol/analyses';
+import type {
+  Analysis,
+  AnalysisJob,
+  Attribution,
+  JensenShannon,
+  PairAnalysisJob,
+  Rescoring,
+  WeightChanges,
+} from '../protocol/analyses';
 import { inputError, messageOf } from '../protocol/errors';
+import { isEvaluation } from '../protocol/evaluations';
 import type { CheckpointResult } from '../protocol/results';
+import { saveEvaluation } from './savedEvaluations';
 import { fileStemOf, loadTokens } from './savedResults';
 import { findStored, readStored, storedFilesIn, storedStem, writeStored } from './store';
 
@@ -58,8 +68,9 @@ export function loadWeightChanges(
     });
 }
 
-/** `result` is the one that the analysis is of. Weights are compared without one. */
+/** `result` is the one that the analysis is of. Weight changes and evaluations stand alone. */
 export function saveAnalysis(run: string, analysis: Analysis, result?: CheckpointResult): string {
+  if (isEvaluation(analysis)) return saveEvaluation(run, analysis);
   if (analysis.kind !== 'weights')
     return writeStored(run, fileOf(run, result as CheckpointResult, analysis.kind), analysis);
   const { checkpoint, reference } = analysis;
@@ -72,7 +83,7 @@ function rescoringOf(
   run: string,
   result: CheckpointResult,
   memoryBytes: number | null,
-): Rescoring & Pick<AnalysisJob, 'checkpoint' | 'reference' | 'memoryBytes'> {
+): Rescoring & Pick<PairAnalysisJob, 'checkpoint' | 'reference' | 'memoryBytes'> {
   const { path, fingerprint, reference, temperature } = result;
   if (!statOf(path))
     throw inputError(

@@ -23,7 +23,7 @@ import {
   writeStoredBytes,
 } from './store';
 
-type ResultKey = Pick<CheckpointResult, 'name' | 'path' | 'fingerprint' | 'setup'>;
+export type ResultKey = Pick<CheckpointResult, 'name' | 'path' | 'fingerprint' | 'setup'>;
 
 /** One for each checkpoint and setup, so that writers never share a file and a rescore replaces only itself. */
 export function fileStemOf(run: string, { name, path, fingerprint, setup }: ResultKey): string {
@@ -99,23 +99,30 @@ function readResult(run: string, file: string): CheckpointResult {
   }
 }
 
-export interface SavedResults {
+export interface SavedResults<Result = CheckpointResult> {
   /** Each holds the results that may share a chart, in step order. The most recently computed comes first. */
-  setups: CheckpointResult[][];
+  setups: Result[][];
   problems: string[];
 }
 
 export function loadResults(run: string): SavedResults {
-  const results: CheckpointResult[] = [];
+  return loadBySetup(storedFilesIn(run, RESULTS_FOLDER), (file) => readResult(run, file));
+}
+
+export function loadBySetup<Result extends Pick<CheckpointResult, 'path' | 'step' | 'setup' | 'computedAt'>>(
+  files: string[],
+  read: (file: string) => Result,
+): SavedResults<Result> {
+  const results: Result[] = [];
   const problems: string[] = [];
-  for (const file of storedFilesIn(run, RESULTS_FOLDER)) {
+  for (const file of files) {
     try {
-      results.push(readResult(run, file));
+      results.push(read(file));
     } catch (error) {
       problems.push(messageOf(error));
     }
   }
-  const setups = new Map<string, CheckpointResult[]>();
+  const setups = new Map<string, Result[]>();
   for (const result of results.sort((first, second) => second.computedAt.localeCompare(first.computedAt))) {
     const newer = setups.get(result.setup) ?? [];
     // A folder saved over at the same step is shown as it was last scored.

@@ -5,6 +5,7 @@ import { dataFolder } from '../files/folders';
 import { namesIn, readJsonObject, realPathOf, statOf } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
+import { EVALUATION_KINDS } from '../protocol/evaluations';
 import { toJson, type JsonObject } from '../protocol/json';
 
 export const STORE_FORMAT = 1;
@@ -46,7 +47,7 @@ export function findStored(run: string, name: string): string | undefined {
 /** Each result is renamed into its folder, which changes the folder's time. */
 export function resultsStamp(run: string): string {
   return storeFolders(run)
-    .map((folder) => statOf(join(folder, RESULTS_FOLDER))?.mtimeMs)
+    .flatMap((folder) => [RESULTS_FOLDER, ...EVALUATION_KINDS].map((kind) => statOf(join(folder, kind))?.mtimeMs))
     .join();
 }
 

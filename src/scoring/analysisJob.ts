@@ -2,7 +2,7 @@ import { requireUnchanged } from '../checkpoints/checkpoint';
 import { localModel } from '../checkpoints/locate';
 import type { Decoder } from '../models/decoder';
 import { sameArchitecture } from '../models/modules';
-import type { Analysis, AnalysisJob, Rescoring } from '../protocol/analyses';
+import type { Analysis, PairAnalysisJob, Rescoring } from '../protocol/analyses';
 import { inputError } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
 import type { JobEvent, Progress } from '../protocol/scorer';
@@ -39,7 +39,7 @@ function requireAsScored({ fingerprints }: Rescoring, checkpoint: Model, referen
 }
 
 async function analyse(
-  job: AnalysisJob,
+  job: PairAnalysisJob,
   checkpoint: Model,
   reference: Model,
   device: DeviceName,
@@ -84,7 +84,7 @@ async function analyse(
 }
 
 export async function runAnalysisJob(
-  job: AnalysisJob,
+  job: PairAnalysisJob,
   device: DeviceName,
   emit: (event: JobEvent) => void,
 ): Promise<void> {

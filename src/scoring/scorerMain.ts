@@ -1,9 +1,16 @@
 // The scorer process: opens one device, scores one job, and is then killed, which is the sure way to free a GPU.
 import { InputError, messageOf } from '../protocol/errors';
-import type { CheckedDevice, FromScorer, ToScorer } from '../protocol/scorer';
+import { isEvaluation, type EvaluationKind } from '../protocol/evaluations';
+import type { DeviceReport } from '../protocol/results';
+import type { CheckedDevice, FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
 import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
 import { runKlJob } from './job';
+
+/** Each takes its own kind of job, and emits one `analysis` for each checkpoint. */
+type Evaluator = (job: never, device: DeviceReport, emit: (event: JobEvent) => void) => Promise<void>;
+
+const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = {};
 
 let device: CheckedDevice | undefined;
 
@@ -12,10 +19,14 @@ function send(message: FromScorer): void {
 }
 
 async function handle(request: ToScorer): Promise<void> {
-  if (request.type === 'open') device = await checkDevice(request.device, request.hardwareOnly);
-  else if (!device) throw new Error('no device is open');
-  else if ('kind' in request.job) await runAnalysisJob(request.job, device.name, send);
-  else await runKlJob(request.job, { ...device, reason: request.deviceReason }, send);
+  if (request.type === 'open') return void (device = await checkDevice(request.device, request.hardwareOnly));
+  if (!device) throw new Error('no device is open');
+  const { job } = request;
+  const report = { ...device, reason: request.deviceReason };
+  if (!('kind' in job)) return runKlJob(job, report, send);
+  return isEvaluation(job)
+    ? EVALUATORS[job.kind]?.(job as never, report, send)
+    : runAnalysisJob(job, device.name, send);
 }
 
 process.on('message', (request: ToScorer) => {

@@ -58,6 +58,8 @@ export interface IntervalChartData {
   categories: string[] | null;
   xTitle: string;
   yTitle: string;
+  /** Of the right axis: "reward" by default. */
+  rightTitle?: string;
   logScale: boolean;
   series: Series[];
   description: string;
@@ -147,7 +149,7 @@ function configuration(
           right: {
             type: 'linear',
             position: 'right',
-            title: { display: true, text: 'reward' },
+            title: { display: true, text: data.rightTitle ?? 'reward' },
             grid: { display: false },
           },
         }),

@@ -96,7 +96,7 @@ export function bySet(checkpoint: CheckpointView, logScale: boolean): IntervalCh
 }
 
 /** A folder that the trainer saves over has one name for several steps. */
-export function checkpointLabel(checkpoint: CheckpointView, all: CheckpointView[]): string {
+export function checkpointLabel<T extends Pick<CheckpointView, 'name' | 'step'>>(checkpoint: T, all: T[]): string {
   const shared = all.some((other) => other !== checkpoint && other.name === checkpoint.name);
   return shared ? `${checkpoint.name} (step ${checkpoint.step ?? 'unknown'})` : checkpoint.name;
 }

@@ -14,7 +14,12 @@ import { checkpointLabel, overCheckpoints } from './klCharts';
 import { asker, keyOf, subjectOf } from './pane';
 import { figure, largestSize, plainTable, quiet, shaded, table } from './parts';
 
-function loggedSeries({ formula, points }: LoggedCurve, label: string, colour: string, rightAxis: boolean): Series {
+export function loggedSeries(
+  { formula, points }: LoggedCurve,
+  label: string,
+  colour: string,
+  rightAxis: boolean,
+): Series {
   return {
     label: `${label}: ${formula}`,
     colour,

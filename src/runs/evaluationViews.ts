@@ -1,0 +1,77 @@
+import { isDiffusionCheckpoint } from '../checkpoints/layout';
+import type { RunData } from '../metrics/compare/runData';
+import { curveOf } from '../metrics/loggedBeside';
+import {
+  EVALUATION_KINDS,
+  type Evaluation,
+  type EvaluationKind,
+  type EvaluationView,
+  type LoggedCurves,
+} from '../protocol/evaluations';
+import type { ResultTab } from '../protocol/view';
+import { computedLabel } from './klView';
+import { checkpointsIn } from './run';
+import { loadEvaluations, type CheckValues } from './savedEvaluations';
+import type { SavedResults } from './savedResults';
+import { storedFilesIn } from './store';
+
+/** How one kind's saved results are shown. */
+export interface Presenter<Result extends Evaluation, Summary> {
+  check: CheckValues<Result>;
+  /** What tells its setup from the run's others. */
+  setupLabel(result: Result): string;
+  summarize(result: Result): Summary;
+  /** The run's metrics that belong beside the results. */
+  logged(run: RunData): { label: string; key: string }[];
+}
+
+const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = {};
+
+function presenterOf(kind: EvaluationKind): Presenter<Evaluation, unknown> {
+  return PRESENTERS[kind] as Presenter<Evaluation, unknown>;
+}
+
+export function savedEvaluations(run: string, kind: EvaluationKind): SavedResults<Evaluation> {
+  return loadEvaluations(run, kind, presenterOf(kind).check);
+}
+
+/** A `setup` that is null or gone means the most recently computed. */
+export function evaluationView(
+  kind: EvaluationKind,
+  { setups, problems }: SavedResults<Evaluation>,
+  setup: string | null,
+): EvaluationView {
+  const presenter = presenterOf(kind);
+  const results = setups.find(([first]) => first.setup === setup) ?? setups.at(0) ?? [];
+  return {
+    setups: setups.map((each) => ({
+      id: each[0].setup,
+      label: `${presenter.setupLabel(each[0])} · ${computedLabel(each)}`,
+    })),
+    checkpoints: results.map((result) => {
+      const { name, path, fingerprint, step, setup, device, engine, computedAt, warnings } = result;
+      const summary = presenter.summarize(result);
+      return { kind, name, path, fingerprint, step, setup, device, engine, computedAt, warnings, summary };
+    }),
+    problems,
+  };
+}
+
+export function loggedCurves(kind: EvaluationKind, run: RunData): LoggedCurves {
+  return presenterOf(kind)
+    .logged(run)
+    .map(({ label, key }) => ({ label, curve: curveOf(key, run.table.points(key)) }));
+}
+
+/** Undefined for a language model. */
+export function kindOfCheckpoint(path: string): EvaluationKind | undefined {
+  return isDiffusionCheckpoint(path) ? 'diffusion' : undefined;
+}
+
+/** The tabs of results that a run's panel has: for what its checkpoints are, and for whatever is saved. */
+export function resultTabsOf(run: string): ResultTab[] {
+  const own = kindOfCheckpoint(checkpointsIn(run).at(-1) ?? run);
+  const saved = (['kl', ...EVALUATION_KINDS] as const).filter((kind) => storedFilesIn(run, kind).length > 0);
+  const deletedAll = own === undefined && checkpointsIn(run).length === 0 && saved.length > 0;
+  return deletedAll ? saved : [...new Set([own ?? ('kl' as const), ...saved])];
+}

@@ -1,7 +1,7 @@
 // Finds, and where it can installs, the programs that the tests and benchmarks need. Uses only Node's own modules.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { homedir, hostname } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -51,17 +51,49 @@ export function installAndBuild() {
   run(process.execPath, ['scripts/build.mjs']);
 }
 
+/**
+ * Only as root on Debian and its kin.
+ * @param {string[]} packages
+ */
+function installPackages(...packages) {
+  if (!onPath('apt-get') || process.getuid?.() !== 0) return;
+  run('apt-get', ['update', '-qq']);
+  run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...packages], {
+    DEBIAN_FRONTEND: 'noninteractive',
+  });
+}
+
+function slurmDaemons() {
+  const [munged, slurmctld, slurmd] = ['munged', 'slurmctld', 'slurmd'].map(
+    (name) => onPath(name) ?? [`/usr/sbin/${name}`].find(existsSync),
+  );
+  return munged && slurmctld && slurmd && onPath('sbatch') ? { munged, slurmctld, slurmd } : undefined;
+}
+
+export function installSlurm() {
+  if (!slurmDaemons()) installPackages('slurmctld', 'slurmd', 'slurm-client', 'munge');
+}
+
+/**
+ * What the Slurm tests start, or undefined if they cannot. Slurm's daemons listen on the address of the machine's own
+ * name, so either that is a loopback address or `launcher` gives them a name whose address is.
+ */
+export function findSlurm() {
+  const daemons = slurmDaemons();
+  if (!daemons) return undefined;
+  const { stdout } = spawnSync('getent', ['ahostsv4', hostname()], { encoding: 'utf8' });
+  const address = /^127\.\S+/.exec(stdout)?.[0];
+  if (address) return { ...daemons, host: hostname().split('.')[0], address, launcher: [] };
+  const launcher = ['unshare', '--uts', 'sh', '-c', 'hostname localhost && exec "$@"', 'sh'];
+  if (spawnSync(launcher[0], [...launcher.slice(1), 'true']).status !== 0) return undefined;
+  return { ...daemons, host: 'localhost', address: '127.0.0.1', launcher };
+}
+
 /** Chromium drives the browser tests, and its SwiftShader stands in for a GPU. */
 export function ensureChromium() {
   const find = () => process.env.RUNLENS_CHROMIUM ?? onPath('chromium', 'chromium-browser', 'google-chrome');
   const hasVulkan = () => String(spawnSync('ldconfig', ['-p']).stdout).includes('libvulkan.so.1');
-  if (onPath('apt-get') && process.getuid?.() === 0 && !(find() && hasVulkan())) {
-    run('apt-get', ['update', '-qq']);
-    const packages = ['chromium', 'libvulkan1', 'fonts-dejavu-core'];
-    run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...packages], {
-      DEBIAN_FRONTEND: 'noninteractive',
-    });
-  }
+  if (!(find() && hasVulkan())) installPackages('chromium', 'libvulkan1', 'fonts-dejavu-core');
   const chromium =
     find() ?? fail('Install Chromium (sudo apt-get install chromium libvulkan1), or set RUNLENS_CHROMIUM.');
   return { chromium, swiftShader: process.env.RUNLENS_SWIFTSHADER ?? SWIFTSHADER.find(existsSync) };

@@ -1,10 +1,16 @@
 // Unit tests, then the editor suite, then the packaged extension in a browser. Name some to run only those.
-import { ensureChromium, ensureCodeServer, installAndBuild, run } from './machine.mjs';
+import { ensureChromium, ensureCodeServer, findSlurm, installAndBuild, installSlurm, run } from './machine.mjs';
 
 installAndBuild();
 const { swiftShader } = ensureChromium();
 if (!swiftShader)
   console.log("The WebGPU tests are skipped: they need the SwiftShader of Debian's Chromium, or RUNLENS_SWIFTSHADER.");
+// Only in CI, since Debian's packages also enable system services.
+if (process.env.RUNLENS_INSTALL_SLURM) installSlurm();
+if (!findSlurm())
+  console.log(
+    'The Slurm tests are skipped: they need slurmctld, slurmd, slurm-client and munge, and root or a host name that resolves to loopback.',
+  );
 
 /**
  * @param {string} project

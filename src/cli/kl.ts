@@ -54,7 +54,7 @@ async function jobOf(checkpoints: string[], options: KlOptions, signal: AbortSig
     temperature: options.temperature,
     maxLength: options.maxLength,
     memoryBytes: options.memory ?? null,
-    reuse: options.rescore ? undefined : options.device === 'auto' ? 'any device' : 'same device',
+    reuse: options.rescore ? undefined : options.device === 'auto' && !options.gpus ? 'any device' : 'same device',
   };
 }
 
@@ -153,6 +153,7 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
     .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS))
     .addOption(choice('--formula <name>', 'what the table shows; CSV and JSON hold all', KL_FORMULAS))
     .addOption(choice('--format <format>', 'output format', FORMATS))
+    .option('--scorers <n>', 'processes that share the checkpoints (default: one for each GPU)', wholeNumber(1))
     .option('--watch', "keep scoring a run's checkpoints as they appear, at low priority")
     .option('--rescore', 'score again even what is saved and unchanged')
     .option(

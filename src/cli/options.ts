@@ -41,3 +41,9 @@ export function jsonObject(text: string): JsonObject {
   }
   throw new InvalidArgumentError('Give a JSON object, such as {"enable_thinking": false}.');
 }
+
+export function gpuChoice(text: string): string[] | 'all' {
+  const ids = text.split(',').map((id) => id.trim());
+  if (ids.every(Boolean)) return text === 'all' ? text : ids;
+  throw new InvalidArgumentError('Give GPUs as in 0,2, or all.');
+}

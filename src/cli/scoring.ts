@@ -2,17 +2,20 @@ import type { Command } from 'commander';
 import { join } from 'node:path';
 import { parseSize } from '../files/size';
 import type { AnalysisJob } from '../protocol/analyses';
+import type { PartJob } from '../protocol/jobParts';
 import { DEVICE_LABELS, progressLabel } from '../protocol/labels';
 import { DEVICES } from '../protocol/results';
-import type { KlJob } from '../protocol/scorer';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import { scoreJob, type ScoringEvent } from '../scoring/client';
+import type { GpuChoice } from '../scoring/gpus';
 import { note, showStatus, warn } from './messages';
-import { choice } from './options';
+import { choice, gpuChoice } from './options';
 
 export interface ScorerFlags {
   memory?: number;
   device: DeviceChoice;
+  gpus?: GpuChoice;
+  scorers?: number;
   verbose?: boolean;
 }
 
@@ -20,13 +23,14 @@ export function addScorerFlags(command: Command): Command {
   return command
     .option('--memory <size>', 'memory budget, such as 4GB', (text) => parseSize(text, '--memory'))
     .addOption(choice('--device <name>', 'where to run the models', ['auto', ...DEVICES]))
+    .option('--gpus <ids>', 'NVIDIA GPUs, such as 0,2 or all (default: the idle ones, else the emptiest)', gpuChoice)
     .option('--verbose', "show the scorer's own log");
 }
 
 /** Shows the device, progress and warnings, and hands on every event. */
 export async function runInTerminal(
-  job: KlJob | AnalysisJob,
-  { device, verbose, lowPriority }: ScorerFlags & { lowPriority?: boolean },
+  job: PartJob | AnalysisJob,
+  { device, gpus, scorers, verbose, lowPriority }: ScorerFlags & { lowPriority?: boolean },
   signal: AbortSignal,
   onEvent: (event: ScoringEvent) => void,
 ): Promise<void> {
@@ -34,7 +38,13 @@ export async function runInTerminal(
   // Held back until the input has passed its checks, so that bad input gets its one message alone.
   let deviceNote: string | undefined;
   const log = (text: string): void => void (verbose && process.stderr.write(text));
-  const options = { script: join(__dirname, 'scorer.js'), signal, log, lowPriority };
+  const options = {
+    script: join(__dirname, 'scorer.js'),
+    signal,
+    log,
+    lowPriority,
+    ...(runsModels && { gpus, scorers }),
+  };
   await scoreJob(job, runsModels ? device : 'cpu', options, (event) => {
     if (deviceNote) note(deviceNote);
     deviceNote =

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { statOf } from '../files/read';
-import type { AnalysisJob } from '../protocol/analyses';
+import type { Analysis, AnalysisJob } from '../protocol/analyses';
 import { InputError, messageOf } from '../protocol/errors';
 import { countOf, DEVICE_LABELS, progressLabel } from '../protocol/labels';
 import type { CheckpointResult } from '../protocol/results';
@@ -70,7 +70,7 @@ export class ScoringQueue implements vscode.Disposable {
 
   /** `job` is asked for when its turn comes, so that it goes on from whatever has been saved by then. */
   analyse(
-    about: Omit<About, 'inBackground'>,
+    about: Omit<About, 'inBackground'> & { onSaved?: (analysis: Analysis) => void },
     job: () => AnalysisJob | undefined,
     of?: CheckpointResult,
   ): Promise<void> {
@@ -78,6 +78,7 @@ export class ScoringQueue implements vscode.Disposable {
       if (event.type !== 'analysis') return;
       saveAnalysis(about.run, event.analysis, of);
       this.panels.refresh(about.run);
+      about.onSaved?.(event.analysis);
     });
   }
 

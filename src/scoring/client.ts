@@ -1,27 +1,34 @@
 import type { AnalysisJob } from '../protocol/analyses';
-import { messageOf } from '../protocol/errors';
+import { inputError, messageOf } from '../protocol/errors';
+import type { PartJob, PlanEvent } from '../protocol/jobParts';
+import { DEVICE_LABELS } from '../protocol/labels';
 import type { DeviceName } from '../protocol/results';
-import type { JobEvent, KlJob } from '../protocol/scorer';
+import type { JobEvent } from '../protocol/scorer';
 import { chooseDevice, type DeviceChoice } from './chooseDevice';
+import { chooseGpus, listGpus, type Gpu, type GpuChoice } from './gpus';
+import { ScorerPool, type Scorer } from './scorerPool';
 import { ScorerProcess, type ScorerOptions } from './scorerProcess';
 
-export type ScoringEvent = JobEvent | { type: 'device'; device: DeviceName; reason: string };
+export type ScoringEvent = JobEvent | PlanEvent | { type: 'device'; device: DeviceName; reason: string };
 
-/** Scores a job in a child process. Aborting the signal kills that process; this settles once it is gone. */
-export async function scoreJob(
-  job: KlJob | AnalysisJob,
-  choice: DeviceChoice,
-  options: ScorerOptions,
-  onEvent: (event: ScoringEvent) => void,
-): Promise<void> {
-  // A fresh process for each device, since a driver that fails may take its process down or keep memory.
+export interface JobOptions extends ScorerOptions {
+  gpus?: GpuChoice;
+  /** How many scorers share a KL job's checkpoints. By default, one for each chosen GPU. */
+  scorers?: number;
+}
+
+type OpenScorer = Scorer & { device: DeviceName; reason: string };
+
+/** A fresh process for each device that is tried, since a driver that fails may take its process down or keep memory. */
+async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: ScorerOptions): Promise<OpenScorer> {
   const open = async (device: DeviceName, hardwareOnly: boolean): Promise<ScorerProcess> => {
     let printed = '';
     const log = (text: string): void => {
       printed += text;
       options.log(text);
     };
-    const scorer = new ScorerProcess({ ...options, log });
+    const env = gpu && device === 'cuda' ? { CUDA_VISIBLE_DEVICES: gpu.selector } : undefined;
+    const scorer = new ScorerProcess({ ...options, log, env });
     try {
       await scorer.request({ type: 'open', device, hardwareOnly });
       return scorer;
@@ -31,11 +38,53 @@ export async function scoreJob(
       throw new Error(`${messageOf(error)}\n${printed}`, { cause: error });
     }
   };
-  const { opened: scorer, device, reason } = await chooseDevice(choice, open, options.signal);
+  const { opened, device, reason: why } = await chooseDevice(choice, open, options.signal);
+  const card = gpu && device === 'cuda' ? `GPU ${gpu.id}` : undefined;
+  const reason = card ? `${card}${gpu?.name ? `, ${gpu.name}` : ''}; ${why}` : why;
+  return {
+    device,
+    reason,
+    label: card ?? `A scorer on ${DEVICE_LABELS[device]}`,
+    run: (job, onEvent) => opened.request({ type: 'score', job, deviceReason: reason }, onEvent),
+    stop: () => opened.stop(),
+  };
+}
+
+async function gpusFor(choice: DeviceChoice, wanted: GpuChoice): Promise<Gpu[]> {
+  if (choice === 'auto' || choice === 'cuda') return chooseGpus(await listGpus(), wanted);
+  if (wanted === undefined) return [];
+  throw inputError(`Device ${choice}`, 'only CUDA can be told which GPU to use', 'Name no GPU, or the device "cuda"');
+}
+
+/** Scores a job in child processes. Aborting the signal kills them; this settles once they are gone. */
+export async function scoreJob(
+  job: PartJob | AnalysisJob,
+  choice: DeviceChoice,
+  options: JobOptions,
+  onEvent: (event: ScoringEvent) => void,
+): Promise<void> {
+  const gpus = await gpusFor(choice, options.gpus);
+  const first = await openScorer(options.gpus ? 'cuda' : choice, gpus.at(0), options);
   try {
-    onEvent({ type: 'device', device, reason });
-    await scorer.request({ type: 'score', job, deviceReason: reason }, onEvent);
+    const { device } = first;
+    const cards = device === 'cuda' ? gpus : [];
+    const pieces = 'kind' in job || job.part || job.preview ? 1 : job.checkpoints.length;
+    const count = Math.min(pieces, options.scorers ?? cards.length);
+    if ('kind' in job || count < 2) {
+      onEvent({ type: 'device', device, reason: first.reason });
+      return await first.run(job, onEvent);
+    }
+    const places = Array.from({ length: count }, (_, index) => cards.at(index % cards.length));
+    const where = cards.length > 0 ? `, on GPUs ${places.map((gpu) => gpu?.id).join(', ')}` : `; ${first.reason}`;
+    onEvent({ type: 'device', device, reason: `${count} scorers${where}` });
+    const others = places.slice(1).map(
+      (gpu) => () =>
+        openScorer(device, gpu, options).catch((error: unknown) => {
+          throw new Error(`${gpu ? `GPU ${gpu.id}: ` : ''}${messageOf(error)}`, { cause: error });
+        }),
+    );
+    await new ScorerPool(job, options.signal, onEvent).run(first, others);
   } finally {
-    await scorer.stop();
+    await first.stop();
   }
 }

@@ -2,23 +2,29 @@ import { existsSync } from 'node:fs';
 import { sameWeights } from '../checkpoints/checkpoint';
 import { localModel } from '../checkpoints/locate';
 import { digest } from '../files/digest';
-import { ENGINE_VERSION, type CheckpointResult, type DeviceReport } from '../protocol/results';
-import type { JobEvent, KlJob } from '../protocol/scorer';
+import { inputError } from '../protocol/errors';
+import type { JobPart, JobPlan, PartJob, PlanEvent } from '../protocol/jobParts';
+import { ENGINE_VERSION, type CheckpointResult, type DeviceName, type DeviceReport } from '../protocol/results';
+import type { JobEvent } from '../protocol/scorer';
+import { isGone } from '../runs/goneCheckpoint';
 import { findResult } from '../runs/savedResults';
 import { previewSet } from '../samples/preview';
 import type { TokenizedSet } from '../samples/tokenize';
 import type { Model } from './openModels';
 import { prepareJob, treeOf, type PreparedJob } from './prepare';
 import { ProgressMeter, Rounds } from './progress';
-import { ResponseDrawer } from './responseDrawer';
+import { ResponseDrawer, type DrawingOptions } from './responseDrawer';
 import { setResults } from './sampleResults';
 import { TextScorer } from './score';
+import { useSharedFolder } from './sharedFolder';
 import { tokenDetails } from './tokenDetails';
 
 /** For the progress bar: drawing a text takes about as long as running this many models over it. */
 const SAMPLING_WEIGHT = 4;
 
 type Emit = (event: JobEvent) => void;
+
+class NotDrawnYet extends Error {}
 
 function tokensKey(sets: TokenizedSet[]): string[] {
   return sets.map(({ origin: { name, role }, samples }) =>
@@ -34,12 +40,13 @@ function tokensKey(sets: TokenizedSet[]): string[] {
 class KlRun {
   private readonly drawer: ResponseDrawer | undefined;
   private readonly ownSamples: boolean;
+  private readonly samplingWeight: number;
   private readonly rounds: Rounds;
   private readonly warned = new Set<string>();
   private readonly deleted: unknown[] = [];
 
   constructor(
-    private readonly job: KlJob,
+    private readonly job: PartJob,
     private readonly prepared: PreparedJob,
     private readonly device: DeviceReport,
     private readonly emit: Emit,
@@ -47,13 +54,65 @@ class KlRun {
     const sources = new Set(prepared.sets.map(({ origin }) => origin.textSource));
     this.ownSamples = sources.has('checkpoint');
     this.drawer = this.ownSamples || sources.has('reference') ? new ResponseDrawer(job, prepared) : undefined;
-    const { length } = prepared.checkpoints;
-    const weight = this.ownSamples ? length * (SAMPLING_WEIGHT + 2) : (this.drawer ? SAMPLING_WEIGHT : 0) + length + 1;
+    const step = job.part?.step;
+    const length = step === undefined ? prepared.checkpoints.length : Number(step === 'checkpoint');
+    this.samplingWeight = this.ownSamples || (this.drawer && step !== 'checkpoint') ? SAMPLING_WEIGHT : 0;
+    const weight = this.ownSamples ? length * (SAMPLING_WEIGHT + 2) : this.samplingWeight + length + 1;
     this.rounds = new Rounds(weight, (progress) => emit({ type: 'progress', progress }));
   }
 
+  /** See JobPlan. */
+  get inputs(): string {
+    return digest(this.setupOf(this.prepared.sets), this.prepared.maxLength);
+  }
+
+  /** What is left to do, found without running a model. */
+  async plan(device: DeviceName | undefined): Promise<JobPlan> {
+    const { prepared, drawer, ownSamples, warn } = this;
+    prepared.warnings.forEach(warn);
+    if (!drawer || ownSamples) return this.planOn(prepared.sets, device);
+    const startMeter = (): never => {
+      throw new NotDrawnYet();
+    };
+    try {
+      return this.planOn(await drawer.from(prepared.reference, { ...this.drawing, startMeter }), device);
+    } catch (error) {
+      if (error instanceof NotDrawnYet) return this.planOn(undefined, device);
+      throw error;
+    }
+  }
+
+  /** Does once what the scorers of all checkpoints need, and emits the results that are saved already. */
+  async runReference(sharedFolder: string): Promise<JobPlan> {
+    const { reference, checkpoints } = this.prepared;
+    const sets = this.ownSamples ? this.prepared.sets : await this.textFrom(reference);
+    const plan = this.planOn(sets, this.device.name);
+    for (const [index, { saved }] of plan.checkpoints.entries())
+      plan.checkpoints[index].saved = saved && this.reuse(checkpoints[index], plan.setup as string);
+    if (this.ownSamples || !reference.decoder || plan.checkpoints.every(({ saved }) => saved)) return plan;
+    for (const mustBeKept of [false, true]) {
+      const scorer = this.scorerOf([], sets);
+      try {
+        if (scorer.referenceReady) break;
+        if (mustBeKept)
+          throw inputError(sharedFolder, "the reference's states cannot be kept here", 'Free some space on its disk');
+        const { work, tokens } = scorer.estimate();
+        const meter = new ProgressMeter(work, tokens, this.rounds.next(1));
+        meter.begin(this.activityOf(reference));
+        await scorer.runReference((done) => meter.advance(done));
+      } finally {
+        scorer.close();
+      }
+    }
+    return plan;
+  }
+
   async run(): Promise<void> {
-    const { reference, checkpoints, sets } = this.prepared;
+    const { reference, sets } = this.prepared;
+    const { part } = this.job;
+    const checkpoints = this.prepared.checkpoints.filter(
+      ({ folder }) => part?.step !== 'checkpoint' || folder === part.checkpoint,
+    );
     if (!this.ownSamples) await this.scoreOn(reference, checkpoints);
     else {
       const setup = this.setupOf(sets);
@@ -65,6 +124,22 @@ class KlRun {
     if (this.deleted.length === checkpoints.length) throw this.deleted[0];
   }
 
+  /** `sets` are undefined while the reference's samples are not drawn. */
+  private planOn(sets: TokenizedSet[] | undefined, device: DeviceName | undefined): JobPlan {
+    const { reference, checkpoints } = this.prepared;
+    const setup = sets ? this.setupOf(sets) : null;
+    return {
+      inputs: this.inputs,
+      setup,
+      sharesReference: !this.ownSamples && Boolean(this.drawer ?? reference.decoder),
+      checkpoints: checkpoints.map((model) => ({
+        path: model.folder,
+        fingerprint: model.fingerprint,
+        saved: setup !== null && this.savedFor(model, setup, device) !== undefined,
+      })),
+    };
+  }
+
   /** Emits the saved result, if there is one that scoring would only repeat. */
   private reuse(checkpoint: Model, setup: string): boolean {
     const result = this.savedFor(checkpoint, setup);
@@ -74,10 +149,14 @@ class KlRun {
     return true;
   }
 
-  private savedFor({ folder, fingerprint }: Model, setup: string): CheckpointResult | undefined {
+  private savedFor(
+    { folder, fingerprint }: Model,
+    setup: string,
+    device = this.device.name,
+  ): CheckpointResult | undefined {
     const { reuse } = this.job;
     const saved = reuse && findResult({ ...localModel(folder), fingerprint, setup });
-    return saved && (reuse === 'any device' || saved.device.name === this.device.name) ? saved : undefined;
+    return saved && (reuse === 'any device' || saved.device.name === device) ? saved : undefined;
   }
 
   /** Trainers keep only their latest checkpoints, so one may vanish while it waits its turn. */
@@ -93,13 +172,19 @@ class KlRun {
 
   /** Each checkpoint's result is emitted as soon as it is done. `author` writes whatever is sampled. */
   private async scoreOn(author: Model, checkpoints: Model[]): Promise<void> {
-    const { job, prepared, device, drawer, warn } = this;
-    const { reference, longestVouchedFor } = prepared;
+    const { job, prepared, drawer, warn } = this;
+    const { longestVouchedFor } = prepared;
     const sets = await this.textFrom(author);
     const setup = this.setupOf(sets);
+    if (job.part?.step === 'checkpoint' && setup !== job.part.setup)
+      throw inputError(
+        job.part.sharedFolder,
+        "the reference's samples are gone from here, and came out differently when drawn again",
+        'Start the job anew',
+      );
     const unscored = checkpoints.filter((checkpoint) => !this.savedFor(checkpoint, setup));
-    const tree = drawer ? treeOf(sets) : prepared.tree;
-    const scorer = new TextScorer(reference, unscored, tree, { ...job, device: device.name, warn });
+    const scorer = this.scorerOf(unscored, sets);
+    const { tree } = scorer.plan;
     const warnings = [...prepared.warnings, ...(drawer?.describeUnfinished(sets, this.nameOf(author)) ?? [])];
     if (tree.longest > longestVouchedFor)
       warnings.push(
@@ -119,6 +204,12 @@ class KlRun {
     } finally {
       scorer.close();
     }
+  }
+
+  private scorerOf(checkpoints: Model[], sets: TokenizedSet[]): TextScorer {
+    const { job, prepared, device, drawer, warn } = this;
+    const tree = drawer ? treeOf(sets) : prepared.tree;
+    return new TextScorer(prepared.reference, checkpoints, tree, { ...job, device: device.name, warn });
   }
 
   private async scoreOne(
@@ -165,17 +256,19 @@ class KlRun {
     if (!drawer) return prepared.sets;
     // Now, while stopping still saves the user the wait.
     prepared.warnings.forEach(warn);
-    const report = this.rounds.next(SAMPLING_WEIGHT);
+    const report = this.rounds.next(this.samplingWeight);
     return drawer.from(author, {
-      device: this.device.name,
-      memoryBytes: this.job.memoryBytes,
+      ...this.drawing,
       startMeter: () => {
         const meter = new ProgressMeter(1, 0, report);
         meter.begin(`sampling from ${this.activityOf(author)}`);
         return (fraction, tokens) => meter.reach(fraction, tokens);
       },
-      warn,
     });
+  }
+
+  private get drawing(): Omit<DrawingOptions, 'startMeter'> {
+    return { device: this.device.name, memoryBytes: this.job.memoryBytes, warn: this.warn };
   }
 
   /** Own samples differ from checkpoint to checkpoint, so the sets count as they were before sampling. */
@@ -208,7 +301,34 @@ class KlRun {
   };
 }
 
-export async function runKlJob(job: KlJob, device: DeviceReport, emit: Emit): Promise<void> {
+/** A checkpoint alone nearly always gives the whole job's text. Where it does not, the others are opened too. */
+async function startPart(job: PartJob, part: JobPart, device: DeviceReport, emit: Emit): Promise<KlRun> {
+  const start = async (checkpoints: string[]): Promise<KlRun> =>
+    new KlRun(job, await prepareJob({ ...job, checkpoints }), device, emit);
+  if (part.step === 'plan' || part.inputs === undefined) return start(job.checkpoints);
+  const own = part.step === 'checkpoint' ? part.checkpoint : undefined;
+  const alone = own === undefined ? undefined : await start([own]).catch(() => undefined);
+  if (alone?.inputs === part.inputs) return alone;
+  const left = job.checkpoints.filter((folder) => !isGone(folder));
+  const run = await start(own === undefined ? (left.length > 0 ? left : job.checkpoints) : [...left, own]);
+  if (run.inputs === part.inputs) return run;
+  throw inputError(
+    own ?? job.reference.path,
+    'a set, the tokenizer or the reference has changed since the job began, or looks different from this machine',
+    'Start the job anew',
+  );
+}
+
+export async function runKlJob(job: PartJob, device: DeviceReport, emit: Emit): Promise<void> {
+  const { part } = job;
+  useSharedFolder(part && 'sharedFolder' in part ? part.sharedFolder : undefined);
+  if (part) {
+    const run = await startPart(job, part, device, emit);
+    if (part.step === 'checkpoint') return run.run();
+    const plan = await (part.step === 'plan' ? run.plan(part.device) : run.runReference(part.sharedFolder));
+    // Only a host that asked for these steps gets this event.
+    return (emit as (event: JobEvent | PlanEvent) => void)({ type: 'plan', plan });
+  }
   const prepared = await prepareJob(job);
   const { preview } = job;
   if (preview === undefined) return new KlRun(job, prepared, device, emit).run();

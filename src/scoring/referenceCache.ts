@@ -8,6 +8,7 @@ import { PARTIAL_SUFFIX, writeAtomically } from '../files/write';
 import { ENGINE_VERSION } from '../protocol/results';
 import type { Pass } from './forward';
 import { fileRows, type Rows } from './rows';
+import { linkOrCopy, sharedFile } from './sharedFolder';
 
 const DEFAULT_CAP = '10GB';
 const ROWS_AT_ONCE = 1024;
@@ -18,6 +19,7 @@ export class ReferenceCache {
   private readonly folder = join(cacheFolder(), 'reference-states');
   private readonly cap = parseSize(fromEnvironment('RUNLENS_CACHE_SIZE') ?? DEFAULT_CAP, 'RUNLENS_CACHE_SIZE');
   private readonly file: string;
+  private readonly shared: string | undefined;
   private readonly count: number;
 
   constructor(
@@ -27,18 +29,20 @@ export class ReferenceCache {
   ) {
     // Device and chunking are in the key so that equal weights give equal states, bit for bit.
     const layout = [runtime.device, limits.chunkTokens, limits.attentionCells];
-    this.file = join(
-      this.folder,
-      `${digest(ENGINE_VERSION, fingerprint, layout, tree.tokens, tree.parents, tree.rowNodes)}.f32`,
-    );
+    const text = [tree.tokens, tree.parents, tree.rowNodes];
+    this.file = join(this.folder, `${digest(ENGINE_VERSION, fingerprint, layout, ...text)}.f32`);
+    // But a job's cards may differ in size, and so in chunking, and must still share one pass.
+    this.shared = sharedFile(`${digest(ENGINE_VERSION, fingerprint, runtime.device, ...text)}.f32`);
     this.count = tree.rowNodes.length;
   }
 
   load(): Rows | undefined {
+    const file = this.shared ?? this.file;
     let descriptor: number | undefined;
     try {
-      descriptor = openSync(this.file, 'r');
-      utimesSync(this.file, new Date(), new Date());
+      if (statOf(file)?.size !== this.bytes && this.shared) linkOrCopy(this.file, this.shared);
+      descriptor = openSync(file, 'r');
+      utimesSync(file, new Date(), new Date());
       if (fstatSync(descriptor).size === this.bytes) return fileRows(descriptor, this.count, this.width);
     } catch {
       // Whatever is wrong with the cache, the states can be computed again.
@@ -48,9 +52,11 @@ export class ReferenceCache {
   }
 
   save(states: Rows): void {
+    if (this.shared) writeAtomically(this.shared, pieces(states));
     if (this.bytes > this.cap) return;
     this.shrinkTo(this.cap - this.bytes);
-    writeAtomically(this.file, pieces(states));
+    if (this.shared) linkOrCopy(this.shared, this.file);
+    else writeAtomically(this.file, pieces(states));
   }
 
   private get bytes(): number {
@@ -73,7 +79,7 @@ export class ReferenceCache {
   }
 }
 
-function* pieces(states: Rows): Generator<Float32Array> {
+export function* pieces(states: Rows): Generator<Float32Array> {
   for (let start = 0; start < states.count; start += ROWS_AT_ONCE)
     yield states.read(start, Math.min(states.count, start + ROWS_AT_ONCE));
 }

@@ -6,16 +6,20 @@ import { parseSize } from '../files/size';
 import { writeAtomically } from '../files/write';
 import { digest } from '../files/digest';
 import type { SampledResponse } from './generate';
+import { sharedFile } from './sharedFolder';
 
 const MAX_BYTES = 256 * 2 ** 20;
 
 const folder = (): string => join(cacheFolder(), 'samples');
 const fileOf = (key: string): string => join(folder(), `${key}.json`);
 
-export function loadResponses(key: string): SampledResponse[][] | undefined {
+const contentOf = (key: string, responses: SampledResponse[][]): string =>
+  JSON.stringify({ check: digest(key, responses), responses });
+
+function readResponses(file: string, key: string): SampledResponse[][] | undefined {
   try {
-    const { check, responses } = JSON.parse(readFileSync(fileOf(key), 'utf8')) as Record<string, unknown>;
-    utimesSync(fileOf(key), new Date(), new Date());
+    const { check, responses } = JSON.parse(readFileSync(file, 'utf8')) as Record<string, unknown>;
+    utimesSync(file, new Date(), new Date());
     return check === digest(key, responses) ? (responses as SampledResponse[][]) : undefined;
   } catch {
     // Whatever is wrong with the cache, the responses can be drawn again.
@@ -23,9 +27,19 @@ export function loadResponses(key: string): SampledResponse[][] | undefined {
   }
 }
 
-/** Keeps the most recently used. */
+export function loadResponses(key: string): SampledResponse[][] | undefined {
+  const shared = sharedFile(`${key}.json`);
+  const kept = shared && readResponses(shared, key);
+  if (kept) return kept;
+  const cached = readResponses(fileOf(key), key);
+  if (shared && cached) writeAtomically(shared, contentOf(key, cached));
+  return cached;
+}
+
+/** The cache keeps the most recently used. */
 export function saveResponses(key: string, responses: SampledResponse[][]): void {
-  writeAtomically(fileOf(key), JSON.stringify({ check: digest(key, responses), responses }));
+  for (const file of [sharedFile(`${key}.json`), fileOf(key)])
+    if (file) writeAtomically(file, contentOf(key, responses));
   const size = fromEnvironment('RUNLENS_CACHE_SIZE');
   let room = Math.min(MAX_BYTES, size ? parseSize(size, 'RUNLENS_CACHE_SIZE') : Infinity);
   const files = namesIn(folder()).map((name) => ({ file: join(folder(), name), stats: statOf(join(folder(), name)) }));

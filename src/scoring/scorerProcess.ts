@@ -1,4 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
+import { setMaxListeners } from 'node:events';
 import { constants, setPriority } from 'node:os';
 import { InputError } from '../protocol/errors';
 import type { FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
@@ -11,6 +12,8 @@ export interface ScorerOptions {
   log: (text: string) => void;
   /** Gives way to training on the CPU. A GPU has no such setting. */
   lowPriority?: boolean;
+  /** Added to the host's environment. */
+  env?: Record<string, string>;
 }
 
 /** The host's handle on a scorer. Native code that crashes or blocks takes only that process with it. */
@@ -20,9 +23,11 @@ export class ScorerProcess {
 
   constructor(private readonly options: ScorerOptions) {
     options.signal.throwIfAborted();
+    // Every scorer of a job listens to its signal, and Node warns from the eleventh.
+    setMaxListeners(0, options.signal);
     this.child = fork(options.script, [], {
       // CUDA would otherwise multiply in TF32, which is too coarse for KL.
-      env: { ...process.env, ELECTRON_RUN_AS_NODE: '1', NVIDIA_TF32_OVERRIDE: '0' },
+      env: { ...process.env, ...options.env, ELECTRON_RUN_AS_NODE: '1', NVIDIA_TF32_OVERRIDE: '0' },
       execArgv: [],
       serialization: 'advanced',
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

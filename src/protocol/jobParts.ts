@@ -1,0 +1,29 @@
+/** A KL job cut up, so that several scorers can work on it, in one machine or on a cluster. */
+import type { DeviceName } from './results';
+import type { KlJob } from './scorer';
+
+export interface JobPlan {
+  /** Covers the reference and every input that decides the text. All parts of a job must agree on it. */
+  inputs: string;
+  /** Null until the reference has drawn its samples. */
+  setup: string | null;
+  /** False where each checkpoint is scored on its own samples, or the reference is an export. */
+  sharesReference: boolean;
+  /** In step order. `saved` means that its saved result stands. */
+  checkpoints: { path: string; fingerprint: string; saved: boolean }[];
+}
+
+export type JobPart =
+  /** Checks the input and runs no model. `device` is where the job is meant to run. */
+  | { step: 'plan'; device?: DeviceName }
+  /** Puts the reference's samples and states into `sharedFolder`. */
+  | { step: 'reference'; sharedFolder: string; inputs?: string }
+  | { step: 'checkpoint'; sharedFolder: string; inputs: string; setup: string; checkpoint: string };
+
+export type PartJob = KlJob & { part?: JobPart };
+
+/** Ends the steps `plan` and `reference`. */
+export interface PlanEvent {
+  type: 'plan';
+  plan: JobPlan;
+}

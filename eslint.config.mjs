@@ -14,8 +14,9 @@ const LAYERS = {
   models: ['protocol', 'files', 'checkpoints'],
   runs: ['protocol', 'metrics', 'files', 'logs', 'checkpoints'],
   scoring: ['protocol', 'metrics', 'files', 'checkpoints', 'samples', 'models', 'runs'],
-  cli: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring'],
-  extension: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring'],
+  cluster: ['protocol', 'files', 'checkpoints', 'runs', 'scoring'],
+  cli: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring', 'cluster'],
+  extension: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring', 'cluster'],
 };
 
 /** Each of these packages has one place that may import it. */
@@ -35,9 +36,9 @@ function restrict(files, layer, allowedLayers) {
   ];
   if (['protocol', 'metrics', 'webview'].includes(layer))
     patterns.push({ regex: '^node:', message: 'This runs in the webview.' });
-  if (['cli', 'extension'].includes(layer)) {
+  if (['cli', 'extension', 'cluster'].includes(layer)) {
     patterns.push({
-      regex: '/scoring/(?!client$|chooseDevice$)',
+      regex: '/scoring/(?!client$|chooseDevice$|gpus$)',
       message: 'Only the scorer process loads the runtime.',
     });
   }

@@ -3,6 +3,7 @@ import { elementCount, storedBytes, type StoredTensor } from '../checkpoints/ten
 import { isInside } from '../files/folders';
 import { readBytes } from '../files/read';
 import { MIB } from '../files/size';
+import type { MatrixPrecision } from '../protocol/results';
 import {
   ELEMENT_TYPES,
   encodeModel,
@@ -39,6 +40,8 @@ export class Graph {
   private readonly graph: OnnxGraph = { nodes: [], initializers: [], inputs: [], outputs: [] };
   private readonly stored = new Map<string, StoredTensor>();
   private names = 0;
+
+  constructor(readonly precision: MatrixPrecision = 'float32') {}
 
   /** Declares the input on first use. */
   input(name: string, type: ElementType, shape: (number | string)[]): string {

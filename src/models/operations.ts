@@ -4,8 +4,14 @@ import { weightIn } from './graphWeights';
 import { STAGE } from './stageNames';
 
 export function linear(graph: Graph, input: string, { weight, bias, inputsFirst }: Linear): string {
-  const operands = [input, weightIn(graph, weight), ...(bias ? [weightIn(graph, bias)] : [])];
-  return graph.op('Gemm', operands, { transB: Number(!inputsFirst) });
+  const factors = [input, weightIn(graph, weight)];
+  const layout = { transB: Number(!inputsFirst) };
+  if (graph.precision !== 'float16')
+    return graph.op('Gemm', bias ? [...factors, weightIn(graph, bias)] : factors, layout);
+  const halves = factors.map((factor) => graph.cast(factor, 'F16'));
+  const product = graph.cast(graph.op('Gemm', halves, layout), 'F32');
+  // Some models' biases are so large that half precision would lose the product beside them.
+  return bias ? graph.op('Add', [product, weightIn(graph, bias)]) : product;
 }
 
 export function normalize(graph: Graph, input: string, norm: Norm | undefined): string {

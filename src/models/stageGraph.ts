@@ -1,3 +1,4 @@
+import type { MatrixPrecision } from '../protocol/results';
 import { attend } from './attentionGraph';
 import type { Decoder, Layer, Mixture, Mlp, Rotary } from './decoder';
 import { deltaNet } from './deltaNetGraph';
@@ -12,17 +13,12 @@ export interface Stage {
   finalNorm: boolean;
 }
 
-/** A mixture ends its stage, since its tokens are then sorted by expert outside the graph. */
-export function cutStages({ layers }: Decoder, mostLayers: number): Stage[] {
-  const stages: Stage[] = [];
-  let first = 0;
-  layers.forEach(({ feedForward }, index) => {
-    const end = index + 1;
-    if (feedForward.kind === 'mlp' && (end - first < mostLayers || end === layers.length)) return;
-    stages.push({ first, end, finalNorm: false });
-    first = end;
-  });
-  return [...stages, { first, end: layers.length, finalNorm: true }];
+/** The stage that starts at layer `first`. A mixture ends it, since its tokens are then sorted by expert outside the graph. */
+export function stageFrom({ layers }: Decoder, first: number, mostLayers: number): Stage {
+  const taken = layers.slice(first, first + mostLayers);
+  const mixture = taken.findIndex(({ feedForward }) => feedForward.kind === 'mixture');
+  const end = first + (mixture < 0 ? taken.length : mixture + 1);
+  return { first, end, finalNorm: mixture < 0 && end === layers.length };
 }
 
 /** Each way of rotating in the stage, with the layer that its tables are named after. */
@@ -56,8 +52,8 @@ function addLayer(graph: Graph, input: string, layer: Layer, index: number, tabl
   return fed ? graph.op('Add', [hidden, normalize(graph, fed, norms.afterFeedForward)]) : hidden;
 }
 
-export function buildStage(decoder: Decoder, stage: Stage): BuiltModel {
-  const graph = new Graph();
+export function buildStage(decoder: Decoder, stage: Stage, precision?: MatrixPrecision): BuiltModel {
+  const graph = new Graph(precision);
   const rotations = rotationsIn(decoder, stage);
   let hidden = graph.input(STAGE.hidden, 'F32', ['N', decoder.hiddenSize]);
   for (let index = stage.first; index < stage.end; index++) {
@@ -75,8 +71,12 @@ export const EXPERT = {
   output: (expert: number): string => `output.${expert}`,
 } as const;
 
-export function buildExperts(experts: ReadonlyMap<number, Mlp>, hiddenSize: number): BuiltModel {
-  const graph = new Graph();
+export function buildExperts(
+  experts: ReadonlyMap<number, Mlp>,
+  hiddenSize: number,
+  precision?: MatrixPrecision,
+): BuiltModel {
+  const graph = new Graph(precision);
   for (const [index, expert] of experts) {
     const input = graph.input(EXPERT.input(index), 'F32', [`N${index}`, hiddenSize]);
     graph.output(EXPERT.output(index), mlp(graph, input, expert));

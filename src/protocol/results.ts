@@ -8,6 +8,8 @@ export const MEASURES = [...KL_FORMULAS, 'logProb', 'refLogProb', 'entropy', 're
 export const ROLES = ['on-task', 'off-task'] as const;
 export const AVERAGINGS = ['token', 'sequence'] as const;
 export const DEVICES = ['cpu', 'cuda', 'webgpu', 'dml'] as const;
+/** Of the matrix products. All but the first are fast modes. */
+export const MATRIX_PRECISIONS = ['float32', 'tf32', 'float16'] as const;
 export const TEXT_SOURCES = ['reference', 'checkpoint', 'given'] as const;
 export const COLUMN_KINDS = ['prompt', 'response', 'messages', 'text'] as const;
 
@@ -17,6 +19,7 @@ export type Role = (typeof ROLES)[number];
 export type Per = (typeof AVERAGINGS)[number];
 export type DeviceName = (typeof DEVICES)[number];
 export type Precision = 'float32' | 'float64';
+export type MatrixPrecision = (typeof MATRIX_PRECISIONS)[number];
 
 /** Who wrote the scored text: the reference or the checkpoint by sampling, or whoever made the set. */
 export type TextSource = (typeof TEXT_SOURCES)[number];
@@ -91,7 +94,9 @@ export interface SetResult extends SetOrigin {
 export interface DeviceReport {
   name: DeviceName;
   reason: string;
-  /** Of the sums over the vocabulary. The models always run in float32. */
+  /** Absent means float32. */
+  precision?: MatrixPrecision;
+  /** Of the sums over the vocabulary. */
   reductions: Precision;
   /** Per token, in nats. */
   noiseFloor: Record<KlFormula, number>;

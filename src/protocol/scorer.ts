@@ -7,6 +7,7 @@ import {
   type ColumnNames,
   type DeviceName,
   type DeviceReport,
+  type MatrixPrecision,
   type Role,
   type Sampling,
 } from './results';
@@ -55,6 +56,8 @@ export interface KlJob {
   maxLength: number;
   /** Null lets RunLens choose. */
   memoryBytes: number | null;
+  /** Float32 by default. */
+  precision?: MatrixPrecision;
   text?: TextOptions;
   /** The temperature defaults to the job's. */
   sampling?: Partial<Omit<Sampling, 'seed'>>;
@@ -75,7 +78,7 @@ export interface Progress {
 }
 
 export type ToScorer =
-  | { type: 'open'; device: DeviceName; hardwareOnly: boolean }
+  | { type: 'open'; device: DeviceName; hardwareOnly: boolean; precision?: MatrixPrecision }
   | { type: 'score'; job: KlJob | AnalysisJob; deviceReason: string };
 
 export type JobEvent =

@@ -5,6 +5,7 @@ import { bytesInGraph } from '../models/graphWeights';
 import { inputError } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
 import { memoryBytes } from './layerMemory';
+import { spareBytes, spareOnCard } from './machine';
 
 /** How the work is cut up. None of it changes a result beyond rounding. */
 export interface Limits {
@@ -128,17 +129,21 @@ export function requireBudget(budget: number, least: number, what: string): void
   );
 }
 
-export function planLimits(device: DeviceName, allowedBytes: number | null, size: JobSize): Limits {
-  const least = leastBytes(device, size);
-  // Larger stages gain almost nothing on a CPU; on a GPU they save copying hidden states.
-  const budget = allowedBytes ?? Math.max(least, device === 'cpu' ? GIB : 2 * GIB);
-  requireBudget(budget, least, 'one layer of this model');
+/** `budget` is asked before each stage. */
+export function limitsWithin(device: DeviceName, budget: () => number, size: JobSize): Limits {
   const needs = memoryNeeds(blocksOn(device), size);
   const fitting = (room: number, each: number): number => Math.max(1, Math.floor(room / each));
   return {
     ...blocksOn(device),
     statesInMemory: STATES_IN_MEMORY,
-    stageLayers: (decoder) => fitting(budget - needs.shared - needs.working(decoder), needs.perLayer(decoder)),
-    expertsAtOnce: (mixture) => fitting(budget - needs.shared, needs.perExpert(mixture)),
+    stageLayers: (decoder) => fitting(budget() - needs.shared - needs.working(decoder), needs.perLayer(decoder)),
+    expertsAtOnce: (mixture) => fitting(budget() - needs.shared, needs.perExpert(mixture)),
   };
+}
+
+export function planLimits(device: DeviceName, allowedBytes: number | null, size: JobSize): Limits {
+  requireBudget(allowedBytes ?? Infinity, leastBytes(device, size), 'one layer of this model');
+  if (allowedBytes !== null) return limitsWithin(device, () => Math.min(allowedBytes, spareOnCard(device)), size);
+  // Larger stages gain almost nothing on a CPU; on a GPU they save copying hidden states.
+  return limitsWithin(device, () => (device === 'cpu' ? GIB : spareBytes(device)), size);
 }

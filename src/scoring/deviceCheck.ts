@@ -1,12 +1,13 @@
 import { attentionsOf, deltaNetsOf, type Decoder } from '../models/decoder';
 import { buildStage } from '../models/stageGraph';
 import { inputError, messageOf } from '../protocol/errors';
-import { KL_FORMULAS, MEASURES, type DeviceName, type KlFormula } from '../protocol/results';
+import { MEASURES, type DeviceName, type MatrixPrecision } from '../protocol/results';
 import type { CheckedDevice } from '../protocol/scorer';
 import { mixturesOf, type Limits } from './budget';
 import { finalStates, type Pass } from './forward';
 import { isSoftwareAdapter } from './hardware';
 import { compareHeads, reductionsOn, type HeadInput } from './heads';
+import { largestErrors } from './noiseFloor';
 import { requireMatrixWorkOffCpu, tracePlacement } from './placement';
 import { probeModel, probeTexts, probeWith } from './probeModels';
 import { withSession, type Runtime } from './runtime';
@@ -15,6 +16,8 @@ import type { TokenScores } from './vocabularySums';
 
 /** In nats, at any one token. Float32 rounding stays ten times below it; TF32 and half precision are far above. */
 const TOLERANCE = 3e-4;
+/** Their rounding, which has ten bits either way, stays ten times below this. */
+const FAST_TOLERANCE = 0.1;
 
 const LIMITS: Limits = {
   stageLayers: () => 2,
@@ -28,7 +31,7 @@ const LIMITS: Limits = {
 
 /** The rotary probe model against each of `others`. */
 export async function scoreProbes(runtime: Runtime, others: Decoder[]): Promise<TokenScores[]> {
-  const pass: Pass = { runtime, tree: buildTokenTree(probeTexts()), limits: LIMITS, onWork: () => undefined };
+  const pass: Pass = { runtime, tree: buildTokenTree(probeTexts()), limits: { ...LIMITS }, onWork: () => undefined };
   const run = async (decoder: Decoder): Promise<HeadInput> => ({
     head: decoder.head,
     states: await finalStates(pass, decoder),
@@ -43,34 +46,59 @@ function largestGap(values: Float64Array, expected: (row: number) => number): nu
   return values.reduce((largest, value, row) => Math.max(largest, Math.abs(value - expected(row))), 0);
 }
 
-export function requireAgreement(device: TokenScores, cpu: TokenScores): void {
+export function requireAgreement(device: TokenScores, cpu: TokenScores, allowed = TOLERANCE): void {
   // k3 is exponential in k1, which is compared itself.
   for (const measure of MEASURES.filter((name) => name !== 'k3')) {
     const gap = largestGap(device[measure], (row) => cpu[measure][row]);
-    if (!(gap <= TOLERANCE))
+    if (!(gap <= allowed))
       throw new Error(`on a test model its ${measure} differs from the CPU's by ${gap.toPrecision(2)} nats`);
   }
 }
 
+async function requireSound(runtime: Runtime, tolerance: number): Promise<void> {
+  const different = [probeModel('learned')];
+  const [expected] = await scoreProbes({ device: 'cpu' }, different);
+  const placed = await tracePlacement(async (traceFolder) =>
+    requireAgreement((await scoreProbes({ ...runtime, traceFolder }, different))[0], expected, tolerance),
+  );
+  requireMatrixWorkOffCpu(placed);
+}
+
+/** Where a device has no such fast mode, float32 is the safe side to err on. */
+async function precisionOn(device: DeviceName, wanted: MatrixPrecision): Promise<MatrixPrecision> {
+  if (device === 'cpu' || wanted === 'float32') return 'float32';
+  if (wanted === 'tf32') return device === 'cuda' ? wanted : 'float32';
+  try {
+    await requireSound({ device, precision: wanted }, FAST_TOLERANCE);
+    return wanted;
+  } catch (error) {
+    console.error(error);
+    return 'float32';
+  }
+}
+
+/** TF32 is on or off for a whole process, so later checks cannot be strict once it is on. */
+let tolerance = TOLERANCE;
+
 /** Throws, with the reason, unless the device loads, does the matrix work itself and agrees with the CPU. */
-export async function checkDevice(device: DeviceName, hardwareOnly: boolean): Promise<CheckedDevice> {
+export async function checkDevice(
+  device: DeviceName,
+  hardwareOnly: boolean,
+  wanted: MatrixPrecision = 'float32',
+): Promise<CheckedDevice> {
+  tolerance = device === 'cuda' && wanted === 'tf32' ? FAST_TOLERANCE : TOLERANCE;
   if (device !== 'cpu') {
     await withSession({ device }, buildStage(probeModel('rotary'), { first: 0, end: 1, finalNorm: false }), () => {
       if (hardwareOnly && device !== 'cuda' && isSoftwareAdapter())
         throw new Error('its only adapter is a software one');
       return Promise.resolve();
     });
-    const different = [probeModel('learned')];
-    const [expected] = await scoreProbes({ device: 'cpu' }, different);
-    const placed = await tracePlacement(async (traceFolder) =>
-      requireAgreement((await scoreProbes({ device, traceFolder }, different))[0], expected),
-    );
-    requireMatrixWorkOffCpu(placed);
+    await requireSound({ device }, tolerance);
   }
+  const precision = await precisionOn(device, wanted);
   // The true KL between a model and its stretched twin is zero, so what shows is rounding.
-  const [twin] = await scoreProbes({ device }, [probeModel('rotary', 1.7)]);
-  const noiseFloor = Object.fromEntries(KL_FORMULAS.map((formula) => [formula, largestGap(twin[formula], () => 0)]));
-  return { name: device, reductions: reductionsOn(device), noiseFloor: noiseFloor as Record<KlFormula, number> };
+  const [twin] = await scoreProbes({ device, precision }, [probeModel('rotary', 1.7)]);
+  return { name: device, precision, reductions: reductionsOn({ device, precision }), noiseFloor: largestErrors(twin) };
 }
 
 const passed = new Set<string>();
@@ -87,7 +115,7 @@ export async function checkLayerKinds(device: DeviceName, decoder: Decoder): Pro
   if (device === 'cpu' || passed.has(key) || !Object.values(kinds).some(Boolean)) return;
   try {
     const [expected] = await scoreProbes({ device: 'cpu' }, [probeWith(kinds)]);
-    requireAgreement((await scoreProbes({ device }, [probeWith(kinds)]))[0], expected);
+    requireAgreement((await scoreProbes({ device }, [probeWith(kinds)]))[0], expected, tolerance);
   } catch (error) {
     throw inputError(
       `Device ${device}`,

@@ -77,7 +77,11 @@ export class Routing {
       );
       if (![...group.keys()].some((expert) => wanted.has(expert))) continue;
       const name = `experts ${first} of layer ${this.layer}`;
-      const part = { name, bytes: builtBytes([...group.values()]), build: () => buildExperts(group, hidden.width) };
+      const part = {
+        name,
+        bytes: builtBytes([...group.values()]),
+        build: () => buildExperts(group, hidden.width, engine.runtime.precision),
+      };
       await withPart(engine.runtime, part, async (session) => {
         for (let start = 0; start < hidden.count; start += blockSize)
           await this.runBlock(

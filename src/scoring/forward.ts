@@ -22,6 +22,7 @@ async function runTree(
   pass: Pass,
   decoder: Decoder,
   inputs: LayerInputs | undefined,
+  inputLayers: number,
   finalNorm: boolean,
 ): Promise<LayerInputs> {
   const { tree, limits } = pass;
@@ -30,7 +31,8 @@ async function runTree(
   const engine = { ...pass, onWork: (work: number) => pass.onWork(work / kinds.size) };
   const outputs: LayerInputs = new Map();
   for (const longText of kinds) {
-    const source = { ...treeWalk(decoder, tree, limits), longText, input: inputs?.get(longText) };
+    if (inputs && !inputs.has(longText)) throw new Error('the states to start from are those of other texts');
+    const source = { ...treeWalk(decoder, tree, limits), longText, input: inputs?.get(longText), inputLayers };
     outputs.set(longText, await runLayers(engine, decoder, source, finalNorm));
   }
   return outputs;
@@ -38,14 +40,17 @@ async function runTree(
 
 /** After all the decoder's layers, with no final norm. `inputs` stand in for its embedding. */
 export function layerOutputs(pass: Pass, decoder: Decoder, inputs?: LayerInputs): Promise<LayerInputs> {
-  return runTree(pass, decoder, inputs, false);
+  return runTree(pass, decoder, inputs, 0, false);
 }
 
-/** What the output head reads for each scored token: [rows, hidden], after the final norm. */
-export async function finalStates(pass: Pass, decoder: Decoder, inputs?: LayerInputs): Promise<Rows> {
+/**
+ * What the output head reads for each scored token: [rows, hidden], after the final norm.
+ * `inputs` have been through the decoder's first `inputLayers` layers.
+ */
+export async function finalStates(pass: Pass, decoder: Decoder, inputs?: LayerInputs, inputLayers = 0): Promise<Rows> {
   const { tree, limits } = pass;
   const beyond = longTextsBeyond(decoder);
-  const outputs = await runTree(pass, decoder, inputs, true);
+  const outputs = await runTree(pass, decoder, inputs, inputLayers, true);
   const scored = createRows(tree.rowNodes.length, decoder.hiddenSize, limits.statesInMemory);
   for (const [longText, hidden] of outputs) {
     for (const rows of tree.segmentRows.filter((each) => isLong(tree, each, beyond) === longText))

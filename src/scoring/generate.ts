@@ -11,10 +11,14 @@ import { drawToken } from './drawToken';
 import { GrowingTexts } from './growingTexts';
 import { runLayers, type Engine } from './layers';
 import { notFinite, whileUnchanged, type Model } from './openModels';
+import { shrinkingToFit } from './outOfMemory';
 import { KeptSessions, withPart } from './runtime';
 import { planSampling } from './samplingPlan';
 import { buildTokenTree } from './tokenTree';
 import { treeWalk } from './treeWalk';
+
+/** Of the memory budget, after running out of memory again and again. */
+const LEAST_SHARE = 1 / 64;
 
 export interface SamplingRequest {
   /** Token ids, at least one in each. */
@@ -51,6 +55,10 @@ interface Draft extends SampledResponse {
   prompt: number[];
   mostTokens: number;
   random: () => number;
+}
+
+function isComplete({ ids, stopped, mostTokens }: Draft): boolean {
+  return stopped || ids.length >= mostTokens;
 }
 
 /** Each response has random numbers of its own, so that it does not depend on what is sampled beside it. */
@@ -139,7 +147,7 @@ async function growBatch(
       if (token === undefined) throw notFinite(folder);
       draft.ids.push(token);
       draft.stopped = request.endIds.has(token) || (request.isFinished?.(draft.ids) ?? false);
-      if (!draft.stopped && draft.ids.length < draft.mostTokens) continue;
+      if (!isComplete(draft)) continue;
       texts.remove(text);
       growing[text] = growing[growing.length - 1];
       growing.pop();
@@ -171,34 +179,51 @@ export async function sampleResponses(
   options: SamplingOptions,
 ): Promise<SampledResponse[][]> {
   const byPrompt = draftsFor(request);
-  // Texts of like length waste least of their shared cache.
-  const drafts = byPrompt
-    .flat()
-    .filter(({ mostTokens }) => mostTokens > 0)
-    .sort((first, second) => first.prompt.length - second.prompt.length);
-  if (drafts.length > 0) await whileUnchanged([model], growAll(model, drafts, request, options));
+  let share = 1;
+  const growTheRest = async (): Promise<void> => {
+    const fresh = draftsFor(request).flat();
+    byPrompt.flat().forEach((draft, index) => isComplete(draft) || Object.assign(draft, fresh[index]));
+    await growAll(
+      model,
+      byPrompt.flat().filter(({ mostTokens }) => mostTokens > 0),
+      request,
+      options,
+      share,
+    );
+  };
+  await whileUnchanged(
+    [model],
+    shrinkingToFit(options.device, () => (share /= 2) >= LEAST_SHARE, growTheRest),
+  );
   return byPrompt.map((responses) => responses.map(({ ids, stopped }) => ({ ids, stopped })));
 }
 
 async function growAll(
   model: Model,
-  drafts: Draft[],
+  all: Draft[],
   request: SamplingRequest,
   { device, memoryBytes, onProgress }: SamplingOptions,
+  share: number,
 ): Promise<void> {
+  // Texts of like length waste least of their shared cache.
+  const drafts = all
+    .filter((draft) => !isComplete(draft))
+    .sort((first, second) => first.prompt.length - second.prompt.length);
+  if (drafts.length === 0) return;
   const longest = drafts.reduce((most, { prompt, mostTokens }) => Math.max(most, prompt.length + mostTokens), 0);
   const decoder = decoderToSample(model, longest);
   await checkLayerKinds(device, decoder);
   const { limits, batchSize, keptBytes } = planSampling(device, memoryBytes, decoder, {
     texts: drafts.length,
     longest,
+    share,
   });
   const kept = new KeptSessions(keptBytes);
   const engine: Engine = { runtime: { device, kept }, limits, onWork: () => undefined };
   const report = (): void =>
     onProgress(
-      sumOf(drafts, ({ ids, stopped, mostTokens }) => (stopped ? 1 : ids.length / mostTokens)) / drafts.length,
-      sumOf(drafts, ({ ids }) => ids.length),
+      sumOf(all, (draft) => (isComplete(draft) ? 1 : draft.ids.length / draft.mostTokens)) / all.length,
+      sumOf(all, ({ ids }) => ids.length),
     );
   const evenSize = Math.ceil(drafts.length / Math.ceil(drafts.length / batchSize));
   try {

@@ -2,10 +2,12 @@ import { sliceRows } from '../checkpoints/tensor';
 import type { Head } from '../models/decoder';
 import type { BuiltModel } from '../models/graph';
 import { buildHeadBlock, buildJensenShannonBlock, HEAD, type BlockSum } from '../models/headGraph';
-import type { DeviceName, Precision } from '../protocol/results';
+import type { Precision } from '../protocol/results';
 import type { Pass } from './forward';
+import { halveHeadBlock, shrinkingToFit } from './outOfMemory';
+import { readAhead } from './readAhead';
 import type { Rows } from './rows';
-import { withSession, type Feed, type Outputs } from './runtime';
+import { withSession, type Feed, type Outputs, type Runtime } from './runtime';
 import { TopTokens } from './topTokens';
 import { VocabularySums, type TokenScores } from './vocabularySums';
 
@@ -18,8 +20,8 @@ export interface HeadInput {
 /** `p` is the checkpoint and `q` the reference. */
 type Both<T> = Record<'p' | 'q', T>;
 
-export function reductionsOn(device: DeviceName): Precision {
-  return device === 'cpu' || device === 'cuda' ? 'float64' : 'float32';
+export function reductionsOn({ device, precision = 'float32' }: Runtime): Precision {
+  return (device === 'cpu' || device === 'cuda') && precision === 'float32' ? 'float64' : 'float32';
 }
 
 function vocabularyOf({ head, states }: HeadInput): number {
@@ -57,12 +59,16 @@ async function eachBlock(
 ): Promise<void> {
   const rowCount = tree.rowTargets.length;
   const workPerLogit = [sides.p, sides.q].reduce((total, { head }) => total + (head?.weight.shape[1] ?? 1), 0);
-  for (let firstId = fromId; firstId < endId; firstId += limits.vocabularyBlock) {
-    const size = Math.min(limits.vocabularyBlock, endId - firstId);
-    const [p, q] = [sides.p, sides.q].map(
-      ({ head }) => head && { ...head, weight: sliceRows(head.weight, firstId, size) },
+  const sizeFrom = (firstId: number): number => Math.min(limits.vocabularyBlock, endId - firstId);
+  const headsFrom = (firstId: number): (Head | undefined)[] =>
+    [sides.p, sides.q].map(
+      ({ head }) => head && { ...head, weight: sliceRows(head.weight, firstId, sizeFrom(firstId)) },
     );
+  for (let firstId = fromId; firstId < endId; firstId += limits.vocabularyBlock) {
+    const size = sizeFrom(firstId);
+    const [p, q] = headsFrom(firstId);
     await withSession(runtime, work.build({ p, q }, size), async (session) => {
+      if (firstId + size < endId) readAhead(headsFrom(firstId + size).flatMap((head) => head?.weight ?? []));
       for (let start = 0; start < rowCount; start += limits.headTokens) {
         const block = { start, end: Math.min(rowCount, start + limits.headTokens), firstId, size };
         const states = {
@@ -87,7 +93,7 @@ async function sumVocabulary(
   const sums = new VocabularySums(rowTargets);
   const top = { p: new TopTokens(rowTargets.length), q: new TopTokens(rowTargets.length) };
   await eachBlock(pass, sides, fromId, endId, {
-    build: (heads, size) => buildHeadBlock(heads, size, temperature, reductionsOn(pass.runtime.device)),
+    build: (heads, size) => buildHeadBlock(heads, size, temperature, reductionsOn(pass.runtime)),
     feeds({ start, end, firstId, size }) {
       const data = rowTargets.slice(start, end).map((id) => Math.max(0, Math.min(size - 1, id - firstId)));
       return { [HEAD.target]: { data, shape: [end - start, 1] } };
@@ -108,8 +114,7 @@ export interface HeadScores extends TokenScores {
   logMass: Both<Float64Array>;
 }
 
-/** Compares the two next-token distributions at every scored token, over the ids that both have. */
-export async function compareHeads(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
+async function compareOnce(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
   const [ours, theirs] = [p, q].map(vocabularyOf);
   const scores = await sumVocabulary(pass, { p, q }, temperature, 0, Math.min(ours, theirs));
   if (ours === theirs) return { ...scores, leftOut: 0 };
@@ -125,6 +130,15 @@ export async function compareHeads(pass: Pass, p: HeadInput, q: HeadInput, tempe
   return { ...scores, leftOut: shares.reduce((most, share) => Math.max(most, share), 0) };
 }
 
+/** Compares the two next-token distributions at every scored token, over the ids that both have. */
+export function compareHeads(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
+  return shrinkingToFit(
+    pass.runtime.device,
+    () => halveHeadBlock(pass.limits),
+    () => compareOnce(pass, p, q, temperature),
+  );
+}
+
 /** A second pass, since the mixture of two distributions needs their totals first. It needs float64, so it may use the CPU. */
 export async function jensenShannonOf(
   pass: Pass,
@@ -133,7 +147,7 @@ export async function jensenShannonOf(
   logMass: Both<Float64Array>,
 ): Promise<Float64Array> {
   const divergence = new Float64Array(pass.tree.rowTargets.length);
-  const runtime = reductionsOn(pass.runtime.device) === 'float64' ? pass.runtime : ({ device: 'cpu' } as const);
+  const runtime = reductionsOn(pass.runtime) === 'float64' ? pass.runtime : ({ device: 'cpu' } as const);
   await eachBlock({ ...pass, runtime }, sides, 0, Math.min(vocabularyOf(sides.p), vocabularyOf(sides.q)), {
     build: (heads) => buildJensenShannonBlock(heads, temperature),
     feeds: ({ start, end }) =>

@@ -1,18 +1,29 @@
 import { readFloats, sliceRows } from '../checkpoints/tensor';
-import { attentionsOf, type Decoder } from '../models/decoder';
+import { attentionsOf, linearsOf, type Decoder } from '../models/decoder';
+import type { BuiltModel } from '../models/graph';
 import { rotaryTables } from '../models/rope';
-import { buildStage, cutStages, rotationsIn, type Stage } from '../models/stageGraph';
+import { buildStage, rotationsIn, stageFrom, type Stage } from '../models/stageGraph';
 import { STAGE } from '../models/stageNames';
 import { builtBytes, workOf, type Limits } from './budget';
 import { Routing } from './experts';
+import { halveStage, shrinkingToFit } from './outOfMemory';
+import { readAhead } from './readAhead';
 import { createRows, type Rows } from './rows';
 import { withPart, type Feed, type Outputs, type Runtime } from './runtime';
+
+/** Keeps the states between stages, so that a pass that was killed can go on from them. */
+export interface Resumption {
+  /** Fills `hidden`, and returns how many layers it has been through: 0 if nothing was kept. */
+  restore(hidden: Rows): number;
+  keep(hidden: Rows, layersDone: number): void;
+}
 
 export interface Engine {
   runtime: Runtime;
   limits: Limits;
   /** Told of each piece of work done, in multiplications by a weight. */
   onWork: (work: number) => void;
+  resumption?: (decoder: Decoder, source: TokenSource) => Resumption;
 }
 
 /** The tokens from `start` up to `end`, which run together: equally many of each of `texts` texts. */
@@ -33,6 +44,8 @@ export interface TokenSource {
   longText?: boolean;
   /** States to start from, in place of the embedding. */
   input?: Rows;
+  /** How many of the decoder's layers `input` has been through. */
+  inputLayers?: number;
   pieces(stage: Stage): Iterable<Piece>;
 }
 
@@ -69,37 +82,74 @@ function positionFeeds(decoder: Decoder, stage: Stage, source: TokenSource, piec
   return feeds;
 }
 
-/** Takes every piece through the stage, replacing its rows in `hidden`. */
-async function runStage(
-  engine: Engine,
-  decoder: Decoder,
-  stage: Stage,
-  source: TokenSource,
-  hidden: Rows,
-): Promise<void> {
-  const layers = decoder.layers.slice(stage.first, stage.end);
-  const last = layers.at(-1)?.feedForward;
-  const routing = last?.kind === 'mixture' ? new Routing(last, stage.end - 1, hidden, engine) : undefined;
-  const part = { name: `layers ${stage.first}`, bytes: builtBytes(layers), build: () => buildStage(decoder, stage) };
-  try {
-    await withPart(engine.runtime, part, async (session) => {
-      for (const piece of source.pieces(stage)) {
-        const { start, end } = piece;
-        const input = (stage.first === 0 ? source.input : hidden)?.read(start, end) ?? embed(decoder, source, piece);
-        const outputs = await session.run({
-          ...positionFeeds(decoder, stage, source, piece),
-          ...piece.past,
-          [STAGE.hidden]: { data: input, shape: [end - start, decoder.hiddenSize] },
-        });
-        hidden.write(start, outputs[STAGE.result] as Float32Array);
-        piece.remember(outputs);
-        routing?.route(start, outputs);
-        engine.onWork((end - start) * workOf(layers));
-      }
-    });
-    await routing?.runExperts();
-  } finally {
-    routing?.close();
+/** One pass of some tokens up a decoder's layers. */
+class Climb {
+  /** How many layers `hidden` has been through. Undefined while it is empty, or a stage has replaced only some rows. */
+  private reached: number | undefined;
+  private readonly resumption: Resumption | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly decoder: Decoder,
+    private readonly source: TokenSource,
+    private readonly hidden: Rows,
+  ) {
+    this.resumption = engine.resumption?.(decoder, source);
+  }
+
+  /** After a failure it may be called again, and goes on from the last whole states that it has. */
+  async toTheTop(finalNorm: boolean): Promise<void> {
+    const { engine, decoder, source, hidden, resumption } = this;
+    this.reached ??= resumption?.restore(hidden) || undefined;
+    for (;;) {
+      const mostLayers = engine.limits.stageLayers(decoder);
+      const stage = stageFrom(decoder, this.reached ?? source.inputLayers ?? 0, mostLayers);
+      await this.runStage(
+        { ...stage, finalNorm: stage.finalNorm && finalNorm },
+        stageFrom(decoder, stage.end, mostLayers),
+      );
+      if (stage.finalNorm) return;
+      this.reached = stage.end;
+      resumption?.keep(hidden, stage.end);
+    }
+  }
+
+  private async runStage(stage: Stage, next: Stage): Promise<void> {
+    const { engine, decoder, source, hidden } = this;
+    const { runtime } = engine;
+    const states = this.reached === undefined ? source.input : hidden;
+    const layers = decoder.layers.slice(stage.first, stage.end);
+    const last = layers.at(-1)?.feedForward;
+    const routing = last?.kind === 'mixture' ? new Routing(last, stage.end - 1, hidden, engine) : undefined;
+    const build = (): BuiltModel => buildStage(decoder, stage, runtime.precision);
+    try {
+      await withPart(runtime, { name: `layers ${stage.first}`, bytes: builtBytes(layers), build }, async (session) => {
+        if (!runtime.kept)
+          readAhead(
+            decoder.layers
+              .slice(next.first, next.end)
+              .flatMap(linearsOf)
+              .map(({ weight }) => weight),
+          );
+        for (const piece of source.pieces(stage)) {
+          const { start, end } = piece;
+          const input = states?.read(start, end) ?? embed(decoder, source, piece);
+          const outputs = await session.run({
+            ...positionFeeds(decoder, stage, source, piece),
+            ...piece.past,
+            [STAGE.hidden]: { data: input, shape: [end - start, decoder.hiddenSize] },
+          });
+          this.reached = undefined;
+          hidden.write(start, outputs[STAGE.result] as Float32Array);
+          piece.remember(outputs);
+          routing?.route(start, outputs);
+          engine.onWork((end - start) * workOf(layers));
+        }
+      });
+      await routing?.runExperts();
+    } finally {
+      routing?.close();
+    }
   }
 }
 
@@ -110,10 +160,13 @@ export async function runLayers(
   source: TokenSource,
   finalNorm = true,
 ): Promise<Rows> {
-  const hidden = createRows(source.tokens.length, decoder.hiddenSize, engine.limits.statesInMemory);
+  const { runtime, limits } = engine;
+  const hidden = createRows(source.tokens.length, decoder.hiddenSize, limits.statesInMemory);
   try {
-    for (const stage of cutStages(decoder, engine.limits.stageLayers(decoder)))
-      await runStage(engine, decoder, { ...stage, finalNorm: stage.finalNorm && finalNorm }, source, hidden);
+    const climb = new Climb(engine, decoder, source, hidden);
+    const work = (): Promise<void> => climb.toTheTop(finalNorm);
+    // Kept sessions fix the stages, so their owner has to plan anew.
+    await (runtime.kept ? work() : shrinkingToFit(runtime.device, () => halveStage(limits, decoder), work));
     return hidden;
   } catch (error) {
     hidden.close();

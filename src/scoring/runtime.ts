@@ -1,7 +1,7 @@
 import { InferenceSession, Tensor } from 'onnxruntime-node';
 import { MIB } from '../files/size';
 import { Graph, type BuiltModel } from '../models/graph';
-import type { DeviceName } from '../protocol/results';
+import type { DeviceName, MatrixPrecision } from '../protocol/results';
 import { usableCores } from './machine';
 
 export interface Feed {
@@ -22,17 +22,19 @@ interface OpenSession extends Session {
 
 export interface Runtime {
   device: DeviceName;
+  precision?: MatrixPrecision;
   /** Where to write a trace of each session, which tells on which device each node ran. */
   traceFolder?: string;
   kept?: KeptSessions;
 }
 
 export function sessionOptions(
-  { device, traceFolder, kept }: Runtime,
+  { device, precision, traceFolder, kept }: Runtime,
   weightsFolder?: string,
 ): InferenceSession.SessionOptions {
+  const sumsInFloat32 = device === 'webgpu' && precision === 'float16' && { enableMatmulFp32Accumulation: true };
   return {
-    executionProviders: [device],
+    executionProviders: [{ name: device, ...sumsInFloat32 }],
     intraOpNumThreads: usableCores(),
     // Folds constants but fuses nothing, so the arithmetic is the same wherever a stage ends.
     graphOptimizationLevel: 'basic',

@@ -1,32 +1,43 @@
 import { cacheFolder } from '../files/folders';
+import type { Decoder } from '../models/decoder';
 import { inputError, messageOf } from '../protocol/errors';
-import type { DeviceName } from '../protocol/results';
+import type { DeviceName, MatrixPrecision } from '../protocol/results';
 import { bodyWork, planLimits, sumOf } from './budget';
 import { checkLayerKinds } from './deviceCheck';
 import { EXPORT_WORK, exportedLogits } from './exportedModel';
 import { finalStates, type Pass } from './forward';
 import { compareHeads, jensenShannonOf, type HeadScores } from './heads';
+import { excerptsOf, fastModeFloor, type NoiseFloor } from './noiseFloor';
 import { notFinite, whileUnchanged, type Model } from './openModels';
 import { ReferenceCache } from './referenceCache';
 import type { Rows } from './rows';
-import type { TokenTree } from './tokenTree';
+import { SharedLayers } from './sharedLayers';
+import { buildTokenTree, type TokenTree } from './tokenTree';
 
 /** Padding that only one model has may hold this much probability at a token, and still be left out. */
 const MOST_LEFT_OUT = 1e-4;
 
 export interface ScoringOptions {
   device: DeviceName;
+  precision?: MatrixPrecision;
   memoryBytes: number | null;
   temperature: number;
   warn: (message: string) => void;
 }
 
-function requireFinite(model: Model, values: ArrayLike<number>): void {
-  for (let index = 0; index < values.length; index++)
-    if (!Number.isFinite(values[index])) throw notFinite(model.folder);
+function requireFinite({ precision }: Pass['runtime'], model: Model, values: ArrayLike<number>): void {
+  for (let index = 0; index < values.length; index++) {
+    if (Number.isFinite(values[index])) continue;
+    if (precision !== 'float16') throw notFinite(model.folder);
+    throw inputError(
+      model.folder,
+      'its values are too large for float16, or not numbers',
+      'Choose the precision "float32"',
+    );
+  }
 }
 
-async function statesOf(pass: Pass, model: Model): Promise<Rows> {
+async function statesOf(pass: Pass, model: Model, shared?: SharedLayers): Promise<Rows> {
   const { decoder, onnxFile = '', vocabSize } = model;
   const unknown = pass.tree.rowTargets.find((id) => id >= vocabSize);
   if (unknown !== undefined)
@@ -36,9 +47,13 @@ async function statesOf(pass: Pass, model: Model): Promise<Rows> {
       'Pick the model that training started from',
     );
   if (decoder) await checkLayerKinds(pass.runtime.device, decoder);
-  const running = decoder ? finalStates(pass, decoder) : exportedLogits(pass, { file: onnxFile, vocabSize });
-  const states = await whileUnchanged([model], running);
-  for (let row = 0; row < states.count; row++) requireFinite(model, states.read(row, row + 1));
+  const run = async (): Promise<Rows> => {
+    if (!decoder) return exportedLogits(pass, { file: onnxFile, vocabSize });
+    const inputs = await shared?.statesFor(pass, decoder);
+    return finalStates(pass, decoder, inputs, inputs && shared?.count);
+  };
+  const states = await whileUnchanged([model], run());
+  for (let row = 0; row < states.count; row++) requireFinite(pass.runtime, model, states.read(row, row + 1));
   return states;
 }
 
@@ -47,7 +62,9 @@ export class TextScorer {
   readonly plan: Omit<Pass, 'onWork'>;
   /** An export's logits are too large to keep. */
   private readonly cache: ReferenceCache | undefined;
+  private readonly shared: SharedLayers | undefined;
   private referenceStates: Rows | undefined;
+  private measuredFloor: NoiseFloor | undefined;
 
   constructor(
     private readonly reference: Model,
@@ -58,10 +75,14 @@ export class TextScorer {
     const decoders = [reference, ...checkpoints].flatMap(({ decoder }) => decoder ?? []);
     const size = { decoders, tokens: tree.tokens.length, longest: tree.longest };
     const limits = planLimits(options.device, options.memoryBytes, size);
-    this.plan = { runtime: { device: options.device }, tree, limits };
-    this.cache =
-      reference.decoder && new ReferenceCache(reference.fingerprint, reference.decoder.hiddenSize, this.plan);
+    const { device, precision = 'float32' } = options;
+    this.plan = { runtime: { device, precision }, tree, limits };
+    const key = `${reference.fingerprint} ${precision}`;
+    this.cache = reference.decoder && new ReferenceCache(key, reference.decoder.hiddenSize, this.plan);
     this.referenceStates = this.cache?.load();
+    const sample = checkpoints[0]?.decoder;
+    const runsSeveral = checkpoints.length > 1 || !this.referenceReady;
+    this.shared = reference.decoder && sample && runsSeveral ? new SharedLayers(reference.decoder, sample) : undefined;
   }
 
   get referenceReady(): boolean {
@@ -73,7 +94,11 @@ export class TextScorer {
     const { reference, checkpoints } = this;
     const { tokens, rowNodes } = this.plan.tree;
     const running = this.referenceReady ? checkpoints : [reference, ...checkpoints];
-    const bodies = sumOf(running, ({ decoder }) => (decoder ? bodyWork(decoder) : EXPORT_WORK));
+    const spared = (decoder: Decoder): number =>
+      bodyWork({ ...decoder, layers: decoder.layers.slice(0, this.shared?.count ?? 0) });
+    const bodies =
+      sumOf(running, ({ decoder }) => (decoder ? bodyWork(decoder) - spared(decoder) : EXPORT_WORK)) +
+      (reference.decoder ? spared(reference.decoder) : 0);
     const perLogit = ({ decoder }: Model): number => decoder?.hiddenSize ?? 1;
     const heads = sumOf(
       checkpoints,
@@ -88,7 +113,7 @@ export class TextScorer {
   /** Does nothing where the reference has run or was cached. */
   async runReference(onWork: Pass['onWork']): Promise<Rows> {
     if (this.referenceStates) return this.referenceStates;
-    this.referenceStates = await statesOf({ ...this.plan, onWork }, this.reference);
+    this.referenceStates = await statesOf({ ...this.plan, onWork }, this.reference, this.shared);
     try {
       this.cache?.save(this.referenceStates);
     } catch (error) {
@@ -107,13 +132,13 @@ export class TextScorer {
     const { reference } = this;
     const pass = { ...this.plan, onWork };
     const theirs = { head: reference.decoder?.head, states: await this.runReference(onWork) };
-    const ours = { head: checkpoint.decoder?.head, states: await statesOf(pass, checkpoint) };
+    const ours = { head: checkpoint.decoder?.head, states: await statesOf(pass, checkpoint, this.shared) };
     try {
       const comparing = compareHeads(pass, ours, theirs, this.options.temperature);
       const scores = await whileUnchanged([checkpoint, reference], comparing);
       const { leftOut, logMass } = scores;
-      requireFinite(reference, scores.refEntropy);
-      requireFinite(checkpoint, scores.kl);
+      requireFinite(pass.runtime, reference, scores.refEntropy);
+      requireFinite(pass.runtime, checkpoint, scores.kl);
       if (leftOut > MOST_LEFT_OUT) {
         const cause = `it and the reference are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
         throw inputError(
@@ -132,7 +157,36 @@ export class TextScorer {
     }
   }
 
+  /**
+   * A fast mode's rounding depends much on the model, so there the device's floor is raised to what the reference itself
+   * shows against float32 on the CPU.
+   */
+  async noiseFloor(ofDevice: NoiseFloor): Promise<NoiseFloor> {
+    const { reference, options } = this;
+    if (this.plan.runtime.precision === 'float32' || !reference.decoder) return ofDevice;
+    if (this.measuredFloor) return this.measuredFloor;
+    const { head } = reference.decoder;
+    const tree = buildTokenTree(excerptsOf(this.plan.tree));
+    const fast = new TextScorer(reference, [], tree, options);
+    const exact = new TextScorer(reference, [], tree, { ...options, device: 'cpu', precision: 'float32' });
+    const onWork = (): void => undefined;
+    try {
+      const [p, q] = [await fast.runReference(onWork), await exact.runReference(onWork)];
+      const scores = await compareHeads(
+        { ...fast.plan, onWork },
+        { head, states: p },
+        { head, states: q },
+        options.temperature,
+      );
+      return (this.measuredFloor = fastModeFloor(scores, ofDevice));
+    } finally {
+      fast.close();
+      exact.close();
+    }
+  }
+
   close(): void {
+    this.shared?.close();
     this.referenceStates?.close();
   }
 }

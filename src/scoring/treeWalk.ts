@@ -57,14 +57,13 @@ export function treeWalk(decoder: Decoder, tree: TokenTree, limits: Limits, reca
   const recalled = [...(recall?.nodes ?? [])];
   const heads = Math.max(1, ...attentionsOf(decoder.layers).map(({ queryHeads }) => queryHeads));
   const runs = deltaNetsOf(decoder.layers).length > 0 ? unbranchedRuns(tree, recalled) : undefined;
-  const chunks = cutChunks(tree, limits.chunkTokens, limits.attentionCells / heads, runs);
 
   function* pieces({ first, end }: Stage): Generator<Piece> {
     const paths = decoder.layers.slice(first, end).map((layer, offset) => {
       const memory = emptyMemory(layer, first + offset, 1, tree.longest);
       return memory instanceof KeyValueCache ? attentionPath(tree, memory) : recurrentPath(tree, memory);
     });
-    for (const chunk of chunks) {
+    for (const chunk of cutChunks(tree, limits.chunkTokens, limits.attentionCells / heads, runs)) {
       const count = chunk.end - chunk.start;
       yield {
         ...chunk,

@@ -125,8 +125,13 @@ export function stepFolderOf(path: string): string {
   return path;
 }
 
+/** The step's folder, for the value model that verl or SkyRL saves in it beside the policy. */
+export function stepAroundCritic(path: string): string | undefined {
+  return basename(path) === 'critic' && stepInName(dirname(path)) !== null ? dirname(path) : undefined;
+}
+
 export function stepOf(path: string): number | null {
-  const named = stepInName(stepFolderOf(path));
+  const named = stepInName(stepAroundCritic(path) ?? stepFolderOf(path));
   if (named !== null) return named;
   try {
     const { global_step: step } = readJsonObject(join(path, files.TRAINER_STATE_FILE));

@@ -2,7 +2,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { expandHome, fromEnvironment } from '../files/folders';
 import { isFolder } from '../files/read';
 import { findInHubCache, hubIdOf, isHubId, sameSnapshotHere } from './hubCache';
-import { isModelFolder } from './layout';
+import { isModelFolder, stepAroundCritic } from './layout';
 
 export interface LocalModel {
   name: string;
@@ -13,7 +13,8 @@ export interface LocalModel {
 export type ModelLocation = LocalModel | { name: string; path: null };
 
 export function localModel(folder: string): LocalModel {
-  return { name: hubIdOf(folder) ?? basename(folder), path: folder };
+  const step = stepAroundCritic(folder);
+  return { name: hubIdOf(folder) ?? join(basename(step ?? ''), basename(folder)), path: folder };
 }
 
 export function ancestorsOf(folder: string): string[] {

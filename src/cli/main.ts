@@ -7,6 +7,7 @@ import { addKlCommand } from './kl';
 import { addLayersCommand } from './layers';
 import { note } from './messages';
 import { addMetricsCommand } from './metrics';
+import { addRewardCommand } from './reward';
 import { addRolloutsCommand } from './rollouts';
 import { addTokensCommand } from './tokens';
 import { addTrajectoryCommand } from './trajectory';
@@ -17,6 +18,7 @@ const EXIT = { failure: 1, badInput: 2 };
 function buildProgram(signal: AbortSignal): Command {
   const program = new Command('runlens').description('Inspect RL training runs.').version(version).exitOverride();
   addKlCommand(program, signal);
+  addRewardCommand(program, signal);
   addTrajectoryCommand(program, signal);
   addDistributionCommand(program, signal);
   addTokensCommand(program);

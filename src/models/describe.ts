@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Checkpoint } from '../checkpoints/checkpoint';
 import { CONFIG_FILE } from '../checkpoints/layout';
+import { architectureOf, isRewardModel, noDistribution } from '../checkpoints/rewardHead';
 import { Settings } from '../checkpoints/settings';
 import { inputError } from '../protocol/errors';
 import type { Decoder } from './decoder';
@@ -26,8 +27,7 @@ const MATHS_KEYS =
   /rope|rotary|window|alibi|softcap|clip_|scal(e|ing)|multiplier|quantiz|compress|expert|norm|chunk_attention|cross_attention|encoder_decoder|pruned_heads|per_layer|layer_types|bidirectional|sparse|parallel_(residual|attn)/;
 
 function requireLanguageModel(config: Settings, standardCode: RegExp | undefined): void {
-  const architectures = config.raw('architectures');
-  const name = Array.isArray(architectures) ? String(architectures[0] ?? '') : '';
+  const name = architectureOf({ architectures: config.raw('architectures') });
   const wrapped =
     name.endsWith('ForConditionalGeneration') && isWrapperType(config.text('model_type').replace(/_text$/, ''));
   if (name && !wrapped && !/(ForCausalLM|LMHeadModel|Model)$/.test(name)) {
@@ -52,8 +52,11 @@ export interface Described {
 }
 
 /** Accounts for every config key and every weight, or refuses. */
-export function describeModel(checkpoint: Pick<Checkpoint, 'baseFolder' | 'config' | 'tensors'>): Described {
+export function describeModel(
+  checkpoint: Pick<Checkpoint, 'baseFolder' | 'config' | 'tensors'> & { folder?: string },
+): Described {
   const file = join(checkpoint.baseFolder, CONFIG_FILE);
+  if (isRewardModel(checkpoint)) throw noDistribution(checkpoint.folder ?? checkpoint.baseFolder);
   const text = textPartOf(file, checkpoint.config, checkpoint.tensors);
   const modelType = String(text.config.model_type);
   const family = FAMILIES.get(modelType);

@@ -1,4 +1,5 @@
 import { isDiffusionCheckpoint } from '../checkpoints/layout';
+import { looksLikeRewardModel } from '../checkpoints/rewardHead';
 import type { RunData } from '../metrics/compare/runData';
 import { curveOf } from '../metrics/loggedBeside';
 import {
@@ -10,6 +11,7 @@ import {
 } from '../protocol/evaluations';
 import type { ResultTab } from '../protocol/view';
 import { computedLabel } from './klView';
+import { rewardPresenter } from './rewardPresenter';
 import { checkpointsIn } from './run';
 import { loadEvaluations, type CheckValues } from './savedEvaluations';
 import type { SavedResults } from './savedResults';
@@ -25,7 +27,7 @@ export interface Presenter<Result extends Evaluation, Summary> {
   logged(run: RunData): { label: string; key: string }[];
 }
 
-const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = {};
+const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = { reward: rewardPresenter };
 
 function presenterOf(kind: EvaluationKind): Presenter<Evaluation, unknown> {
   return PRESENTERS[kind] as Presenter<Evaluation, unknown>;
@@ -65,7 +67,7 @@ export function loggedCurves(kind: EvaluationKind, run: RunData): LoggedCurves {
 
 /** Undefined for a language model. */
 export function kindOfCheckpoint(path: string): EvaluationKind | undefined {
-  return isDiffusionCheckpoint(path) ? 'diffusion' : undefined;
+  return isDiffusionCheckpoint(path) ? 'diffusion' : looksLikeRewardModel(path) ? 'reward' : undefined;
 }
 
 /** The tabs of results that a run's panel has: for what its checkpoints are, and for whatever is saved. */

@@ -27,6 +27,16 @@ export function checkpointsOfRun(folder: string): string[] | undefined {
   return inside.length === 0 ? undefined : [...inside, ...(isModelFolder(folder) ? [folder] : [])];
 }
 
+/** Of a run, those that are complete. If none is, a job says what is wrong with them. A checkpoint stands for itself. */
+export function completeCheckpointsOf(folder: string, warn: (message: string) => void): string[] {
+  const all = checkpointsOfRun(folder);
+  const complete = all?.filter((checkpoint) => !isStillBeingSaved(checkpoint)) ?? [];
+  if (!all || complete.length === 0) return all ?? [folder];
+  for (const checkpoint of all)
+    if (!complete.includes(checkpoint)) warn(`${checkpoint} is incomplete, and is left out.`);
+  return complete;
+}
+
 function describeFiles(folder: string, depth = 0): string {
   const entries = namesIn(folder).map((name) => {
     const stats = statOf(join(folder, name));

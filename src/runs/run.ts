@@ -1,6 +1,13 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { byStep, isDiffusionCheckpoint, stepFolderOf, stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
+import {
+  byStep,
+  isDiffusionCheckpoint,
+  stepAroundCritic,
+  stepFolderOf,
+  stepInName,
+  TRAINER_STATE_FILE,
+} from '../checkpoints/layout';
 import { isFolder, namesIn } from '../files/read';
 
 export const DIFFUSION_FOLDER = 'checkpoint';
@@ -23,7 +30,7 @@ function isRunFolder(folder: string): boolean {
 
 /** The run that a folder belongs to. A final model lies in the run's own folder or in one beside the checkpoints. */
 export function runOf(path: string): string {
-  const folder = stepFolderOf(path);
+  const folder = stepAroundCritic(path) ?? stepFolderOf(path);
   if (path.endsWith('.pt') && !isFolder(path))
     return basename(dirname(path)) === DIFFUSION_FOLDER ? dirname(dirname(path)) : dirname(path);
   if (stepInName(folder) !== null) return dirname(folder);

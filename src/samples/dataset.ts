@@ -28,7 +28,7 @@ interface Part {
 }
 
 /** A set goes by its file's name, with as many folders as it takes to tell it from the others. */
-function nameOf(file: string, files: string[]): string {
+export function setNameOf(file: string, files: string[]): string {
   const short = (path: string): string => basename(path).replace(/\.(jsonl?|ndjson|csv|tsv|parquet|txt)(\.gz)?$/i, '');
   const others = files.filter((other) => other !== file && short(other) === short(file));
   if (others.length === 0) return short(file);
@@ -106,7 +106,7 @@ export async function readDatasets(requests: SetRequest[], options: TextOptions 
   const files = wanted.flatMap(({ file }) => file ?? []);
   const datasets = parts.map((part) => {
     const { file } = part.request;
-    const whole = file === null ? BUILT_IN_NAME : nameOf(file, files);
+    const whole = file === null ? BUILT_IN_NAME : setNameOf(file, files);
     return datasetOf(part, part.value === undefined ? whole : `${whole}: ${part.value}`, options);
   });
   const asked = options.source === 'reference' || options.source === 'checkpoint';

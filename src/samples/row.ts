@@ -66,7 +66,7 @@ function responseText({ name, value }: Cell): string {
     : textIn(value, 'the response');
 }
 
-function answered(row: JsonObject, prompt: Message[], response: Cell | undefined): Conversation {
+export function answered(row: JsonObject, prompt: Message[], response: Cell | undefined): Conversation {
   if (!response) return conversation(row, prompt, []);
   const value = turnsOrText(response.value, `"${response.name}"`);
   if (typeof value !== 'object')
@@ -79,7 +79,7 @@ function answered(row: JsonObject, prompt: Message[], response: Cell | undefined
   return conversation(row, turns.slice(0, last), turns.slice(last));
 }
 
-function fromPrompt(row: JsonObject, prompt: Cell, response: Cell | undefined): RowContent {
+export function fromPrompt(row: JsonObject, prompt: Cell, response: Cell | undefined): RowContent {
   if (holdsIds(prompt.value) || holdsIds(response?.value)) return idPair(row, prompt, response);
   const value = turnsOrText(prompt.value, `"${prompt.name}"`);
   if (Array.isArray(value)) return answered(row, messagesIn(value, prompt.name), response);
@@ -116,10 +116,14 @@ function fromText(row: JsonObject, text: Cell): ReadRow {
   };
 }
 
-function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
+export function requireTextOnly(row: JsonObject): void {
   const media = firstFilled(row, USUAL.media);
   if (media && [media.value].flat().length > 0 && media.value !== '[]')
     throw new RowProblem(`this row has "${media.name}", and only text can be scored`);
+}
+
+function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
+  requireTextOnly(row);
   const named = (kind: ColumnKind): Cell | undefined => (names[kind] ? cellOf(row, names[kind]) : undefined);
   const taken = Object.values(names);
   const usual = (...lists: (readonly string[])[]): Cell | undefined =>

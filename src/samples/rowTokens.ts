@@ -57,6 +57,14 @@ export class RowTokenizer {
     return [segmentAfter(ids, ids.concat(follows ? joined.slice(alone.length) : tokenizer.encode(row.response)))];
   }
 
+  /** All of a row as a reward model reads it. What the chat template renders counts as the response. */
+  wholeTextOf(row: Pair | Conversation): { prompt: string; response: string; templated: boolean } {
+    if (row.kind === 'pair' && !(row.prompt && this.wantsTemplate(row, false)))
+      return { prompt: plainPrompt(row), response: row.response ?? '', templated: false };
+    const { messages, variables } = this.conversationOf(row);
+    return { prompt: '', response: this.tools().template.render(messages, variables, false), templated: true };
+  }
+
   /** What a response is sampled after. Of a conversation, that is all before its last answer. */
   contextOf(row: Exclude<RowContent, { kind: 'text' }>): number[] {
     if (row.kind === 'ids') return row.promptIds;

@@ -115,18 +115,22 @@ function isLeftOut({ segments, context, truncated }: Sample): boolean {
   return context ? truncated : segments.length === 0;
 }
 
+/** A warning that names the first few of the samples, or none if there are none. */
+export function describeSamples(
+  set: string,
+  unit: string,
+  affected: { line: number }[],
+  of: number,
+  what: string,
+): string[] {
+  const lines = [...affected.slice(0, 5).map(({ line }) => line), ...(affected.length > 5 ? ['…'] : [])];
+  const place = `${unit}${affected.length === 1 ? '' : 's'} ${lines.join(', ')}`;
+  return affected.length === 0 ? [] : [`${set}: ${affected.length} of ${of} samples ${what} (${place}).`];
+}
+
 export function describeCuts({ origin, unit, samples }: TokenizedSet, maxLength: number): string[] {
-  const report = (affected: Sample[], what: string): string[] => {
-    const lines =
-      affected
-        .slice(0, 5)
-        .map(({ line }) => line)
-        .join(', ') + (affected.length > 5 ? ', …' : '');
-    const place = `${unit}${affected.length === 1 ? '' : 's'} ${lines}`;
-    return affected.length === 0
-      ? []
-      : [`${origin.name}: ${affected.length} of ${samples.length} samples ${what} (${place}).`];
-  };
+  const report = (affected: Sample[], what: string): string[] =>
+    describeSamples(origin.name, unit, affected, samples.length, what);
   return [
     ...report(
       samples.filter(({ truncated }) => truncated),

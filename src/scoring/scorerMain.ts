@@ -6,11 +6,12 @@ import type { CheckedDevice, FromScorer, JobEvent, ToScorer } from '../protocol/
 import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
 import { runKlJob } from './job';
+import { runRewardJob } from './rewardJob';
 
 /** Each takes its own kind of job, and emits one `analysis` for each checkpoint. */
 type Evaluator = (job: never, device: DeviceReport, emit: (event: JobEvent) => void) => Promise<void>;
 
-const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = {};
+const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = { reward: runRewardJob };
 
 let device: CheckedDevice | undefined;
 

@@ -6,7 +6,7 @@ import { elementCount, joined, sliceRows, type Model, type Tensor, type TensorMa
 import { withBFloat16 } from './pdparams';
 
 /** Those whose PaddleNLP model computes what the transformers model does. */
-const MODEL_TYPES = ['llama', 'qwen2', 'qwen3'];
+const MODEL_TYPES = ['llama', 'mistral', 'qwen2', 'qwen3'];
 /** PaddleNLP names a model's body after its type, where transformers says "model". */
 const BODY = /^(llama|qwen\d?(_moe)?|mistral|mixtral|gemma|ernie|deepseek_v\d)\./;
 const FUSED = /\.(qkv_proj|gate_up_fused_proj)\./;
@@ -49,7 +49,9 @@ function huggingFaceConfig(config: JsonObject, settings: Settings): JsonObject {
   const architectures = [config.architectures ?? []]
     .flat()
     .map((name) => (typeof name === 'string' ? name.replace(/Pipe$/, '') : name));
-  return { ...Object.fromEntries(kept), architectures, ...(linear && { rope_scaling: linear }) };
+  // Paddle's Mistral attends to the whole text, whatever window its config gives.
+  const window = modelType === 'mistral' && { sliding_window: null };
+  return { ...Object.fromEntries(kept), architectures, ...window, ...(linear && { rope_scaling: linear }) };
 }
 
 /** Each fused part's name and rows. Queries, keys and values alternate, one key-value head after another. */

@@ -1,5 +1,6 @@
 import { inputError, type InputError } from '../../protocol/errors';
 import { keptWhole, transposed } from '../rearrange';
+import { isRewardHeadWeight } from '../rewardHead';
 import { elementCount, sameShape, view, type Model, type Tensor, type TensorSource } from '../tensor';
 import { adaptExperts } from './experts';
 import { commonName, nameInBase, withoutPeftPrefix } from './names';
@@ -57,6 +58,8 @@ class Merger {
   }
 
   private replace(name: string, tensor: Tensor, shared: boolean): void {
+    // A reward model's head is new: its base is usually a language model.
+    if (isRewardHeadWeight(name)) return this.targets.set(name, tensor);
     const from = isTokenTable(name) ? 1 : 0;
     if (!sameShape(this.targets.get(name).shape.slice(from), tensor.shape.slice(from)))
       throw this.targets.misfit(`the adapter's ${name} has another shape than the base model's`);
@@ -162,5 +165,6 @@ export function applyAdapter(base: Model, adapter: TensorSource, options: LoraOp
   merger.updateModules();
   merger.keepTied();
   const config = tables ? untiedConfig(base.config, merger.targets.get(tables.embedding).shape[0]) : base.config;
-  return { config, tensors: merger.targets.result() };
+  const architectures = options.classifier && { architectures: [options.classifier] };
+  return { config: { ...config, ...architectures }, tensors: merger.targets.result() };
 }

@@ -1,5 +1,6 @@
 import { inputError } from '../../protocol/errors';
 import { isObject } from '../../protocol/json';
+import { PEFT_CLASSIFIERS } from '../rewardHead';
 import type { Settings } from '../settings';
 import { isSizeList } from '../tensor';
 
@@ -22,6 +23,8 @@ export interface LoraOptions {
   /** By the module's name in the model that was trained. */
   sizeOf(module: string): { rank: number; scale: number };
   dora: boolean;
+  /** PEFT's class for a model with a classifier's head. Undefined for a language model. */
+  classifier: string | undefined;
   /** Whether a change to the embedding changes a tied head too. */
   keepsTied: boolean;
   /** Whether the adapter has a trained copy of the module (modules_to_save). */
@@ -73,6 +76,7 @@ export function readLoraOptions(settings: Settings): LoraOptions {
     file: settings.file,
     sizeOf: (module) => ({ rank: rankOf(module), scale: alphaOf(module) / rankOf(module) ** rankPower }),
     dora: settings.flag('use_dora', false),
+    classifier: PEFT_CLASSIFIERS.get(String(settings.raw('task_type'))),
     keepsTied: settings.flag('ensure_weight_tying', false),
     savesWhole: (module) => wholeModules.some((name) => module.endsWith(name)),
     targetsParameter: (name) => parameters.some((end) => `.${name}`.endsWith(`.${end}`)),

@@ -68,6 +68,7 @@ export class Targets {
   set(name: string, tensor: Tensor): void {
     const own = this.resolve(name) ?? name;
     this.tensors.set(own, tensor);
+    this.namesInBase.set(commonName(own), this.namesInBase.get(commonName(own)) ?? [own]);
     this.changed.add(own);
   }
 

@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { requireUnchanged } from '../checkpoints/checkpoint';
+import { localModel } from '../checkpoints/locate';
+import { digest } from '../files/digest';
+import { ENGINE_VERSION, type DeviceReport, type ModelIdentity } from '../protocol/results';
+import type { RewardJob, RewardResult } from '../protocol/reward';
+import type { JobEvent, Progress } from '../protocol/scorer';
+import { rewardPresenter } from '../runs/rewardPresenter';
+import { reusableEvaluation } from '../runs/savedEvaluations';
+import { bodyWork } from './budget';
+import { checkLayerKinds } from './deviceCheck';
+import { notFinite } from './openModels';
+import { prepareRewardJob, type PreparedReward } from './prepareReward';
+import { ProgressMeter, Rounds } from './progress';
+import { planReadings, readHead } from './rewardHead';
+
+function identityOf({ folder, fingerprint, texts }: PreparedReward): ModelIdentity {
+  return { ...localModel(folder), fingerprint: digest(fingerprint, texts.key) };
+}
+
+function warningsOf({ model, texts }: PreparedReward): string[] {
+  const { maxPositions } = model.decoder;
+  const isTooLong = texts.sets.some(({ readings }) => readings.some(({ ids }) => ids.length > maxPositions));
+  const tooLong = `Some texts are longer than the ${maxPositions} positions that the model's config allows for.`;
+  const ofSets = texts.sets.flatMap(({ warnings }) => warnings);
+  return [...new Set([...model.warnings, ...ofSets, ...(isTooLong ? [tooLong] : [])])];
+}
+
+async function scoreSets(
+  checkpoint: PreparedReward,
+  { memoryBytes }: RewardJob,
+  device: DeviceReport,
+  { activity, report }: { activity: string; report: (progress: Progress) => void },
+): Promise<RewardResult['sets']> {
+  const { model, texts } = checkpoint;
+  const readings = texts.sets.flatMap((set) => set.readings);
+  const plan = planReadings(model, readings, device.name, memoryBytes);
+  const { length } = plan.tree.tokens;
+  const meter = new ProgressMeter(bodyWork(model.decoder) * length, length, report);
+  meter.begin(activity);
+  await checkLayerKinds(device.name, model.decoder);
+  const pass = { ...plan, onWork: (work: number) => meter.advance(work) };
+  const outputs = await readHead(pass, model, readings, texts.headRows).finally(() => requireUnchanged(checkpoint));
+  if (!outputs.flat(2).every(Number.isFinite)) throw notFinite(checkpoint.folder);
+  return texts.sets.map((set) => set.resultOf(outputs.splice(0, set.readings.length)));
+}
+
+/** Emits each checkpoint's result as soon as it is done. */
+export async function runRewardJob(
+  job: RewardJob,
+  device: DeviceReport,
+  emit: (event: JobEvent) => void,
+): Promise<void> {
+  const { checkpoints, setup } = await prepareRewardJob(job);
+  const warn = (message: string): void => emit({ type: 'warning', message });
+  new Set(checkpoints.flatMap(warningsOf)).forEach(warn);
+  const rounds = new Rounds(checkpoints.length, (progress) => emit({ type: 'progress', progress }));
+  let deleted = 0;
+  for (const [index, checkpoint] of checkpoints.entries()) {
+    const identity = identityOf(checkpoint);
+    const place = checkpoints.length > 1 ? ` (${index + 1} of ${checkpoints.length})` : '';
+    const progress = { activity: identity.name + place, report: rounds.next(1) };
+    try {
+      const saved = reusableEvaluation(job, { ...identity, setup }, device.name, rewardPresenter.check);
+      const result: RewardResult = saved ?? {
+        kind: 'reward',
+        ...identity,
+        step: checkpoint.step,
+        head: checkpoint.model.headName,
+        trainer: checkpoint.model.trainer,
+        maxLength: checkpoint.maxLength,
+        setup,
+        device: { name: device.name, reason: device.reason },
+        engine: ENGINE_VERSION,
+        warnings: warningsOf(checkpoint),
+        sets: await scoreSets(checkpoint, job, device, progress),
+        computedAt: new Date().toISOString(),
+      };
+      emit({ type: 'analysis', analysis: result });
+    } catch (error) {
+      // Trainers keep only their latest checkpoints, so one may vanish while it waits its turn.
+      if ([...checkpoint.stamps.keys()].every(existsSync) || ++deleted === checkpoints.length) throw error;
+      warn(`${identity.name} was deleted before it could be scored, and is left out.`);
+    }
+  }
+}

@@ -3,12 +3,15 @@ import type { EvaluationKind } from '../protocol/evaluations';
 import { kindOfCheckpoint } from '../runs/evaluationViews';
 import { checkpointsIn } from '../runs/run';
 import { computeKl } from './computeKl';
+import { computeDiffusionKl } from './diffusionKl';
 import type { Scoring } from './evaluate';
 import { selectedPaths } from './selection';
 import { requireTrust } from './settings';
 
 /** What "Compute KL vs reference" does with checkpoints, or runs, that are not language models. */
-const HANDLERS: Partial<Record<EvaluationKind, (scoring: Scoring, paths: string[]) => Promise<unknown>>> = {};
+const HANDLERS: Partial<Record<EvaluationKind, (scoring: Scoring, paths: string[]) => Promise<unknown>>> = {
+  diffusion: computeDiffusionKl,
+};
 
 export async function computeKlByKind(scoring: Scoring, clicked: unknown, selection: unknown): Promise<unknown> {
   requireTrust();

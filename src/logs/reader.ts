@@ -59,6 +59,8 @@ export interface LogFormat {
   exactness: (typeof EXACTNESS)[number];
   /** True if the writer replaces the whole file at each save, so that any change means reading it afresh. */
   rewritten?: boolean;
+  /** True if the reader of a rewritten file opens it at `end`, to skip most of it. Only its first bytes are pushed. */
+  readsFileItself?: boolean;
   recognises(head: LogHead): boolean;
   open(head: LogHead, sink: LogSink, options: ReadOptions): LogReader;
 }

@@ -63,6 +63,7 @@ export class Reading {
       if (this.offset === 0 && bytes[0] === 0x1f && bytes[1] === 0x8b) return this.readGzip(handle, size, onProgress);
       this.advance(bytes);
       this.push(bytes);
+      if (this.format?.readsFileItself) this.offset = size;
       if (this.offset < size) onProgress();
     }
     if (this.format?.rewritten) this.close();

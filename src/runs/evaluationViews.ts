@@ -10,6 +10,7 @@ import {
   type LoggedCurves,
 } from '../protocol/evaluations';
 import type { ResultTab } from '../protocol/view';
+import { diffusionPresenter } from './diffusionResults';
 import { computedLabel } from './klView';
 import { rewardPresenter } from './rewardPresenter';
 import { checkpointsIn } from './run';
@@ -27,7 +28,7 @@ export interface Presenter<Result extends Evaluation, Summary> {
   logged(run: RunData): { label: string; key: string }[];
 }
 
-const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = { reward: rewardPresenter };
+const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = { reward: rewardPresenter, diffusion: diffusionPresenter };
 
 function presenterOf(kind: EvaluationKind): Presenter<Evaluation, unknown> {
   return PRESENTERS[kind] as Presenter<Evaluation, unknown>;

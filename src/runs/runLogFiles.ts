@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import { stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
 import { entriesIn, statOf } from '../files/read';
-import { checkpointsIn } from './run';
+import { checkpointsIn, DIFFUSION_FOLDER } from './run';
 
 /** Files that only a trainer writes, so that their folder is a run. */
 export const TRAINER_LOG =
@@ -22,6 +22,14 @@ export const MOST_LOGS = 2000;
 
 export function isLogName(name: string): boolean {
   return (TRAINER_LOG.test(name) || POSSIBLE_LOG.test(name)) && !NOT_A_LOG.test(name);
+}
+
+/** Other programs use the name too. */
+function isDppoResults(name: string, siblings: string[]): boolean {
+  return (
+    name === 'result.pkl' &&
+    (siblings.length === 1 || ['.hydra', DIFFUSION_FOLDER, 'run.log'].some((each) => siblings.includes(each)))
+  );
 }
 
 export function isMlflowRun(names: string[]): boolean {
@@ -48,7 +56,7 @@ function* logsBelow(folder: string, depth: number | undefined): Generator<string
   for (const { name, kind } of entries) {
     const path = join(folder, name);
     // Links to folders, such as wandb/latest-run and logs/latest, repeat another folder.
-    if (kind === 'file' && isLogName(name)) yield path;
+    if (kind === 'file' && (isLogName(name) || isDppoResults(name, names))) yield path;
     else if (kind !== 'folder' || stepInName(name) !== null || name.startsWith('.')) continue;
     else if (depth === undefined && LOG_FOLDER.test(name)) yield* logsBelow(path, DEPTH_IN_LOG_FOLDERS);
     else if (depth) yield* logsBelow(path, depth - 1);

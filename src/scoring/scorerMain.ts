@@ -5,13 +5,14 @@ import type { DeviceReport } from '../protocol/results';
 import type { CheckedDevice, FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
 import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
+import { runDiffusionJob } from './diffusion/job';
 import { runKlJob } from './job';
 import { runRewardJob } from './rewardJob';
 
 /** Each takes its own kind of job, and emits one `analysis` for each checkpoint. */
 type Evaluator = (job: never, device: DeviceReport, emit: (event: JobEvent) => void) => Promise<void>;
 
-const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = { reward: runRewardJob };
+const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = { reward: runRewardJob, diffusion: runDiffusionJob };
 
 let device: CheckedDevice | undefined;
 

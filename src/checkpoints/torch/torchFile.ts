@@ -1,10 +1,11 @@
+import { FileCursor } from '../../files/cursor';
+import { isZip, readZipDirectory, type ZipEntry } from '../../files/zip';
 import { inputError } from '../../protocol/errors';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { isRowMajor, spanOf, strided } from '../rearrange';
 import { isSizeList, tensorAt, type OtherTensor, type Tensor } from '../tensor';
 import { Cursor } from '../cursor';
 import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from './pickle';
-import { isZip, readZipDirectory } from './zip';
 
 const LEGACY_MAGIC = Number(0x1950a86a20f9469cfc6cn);
 
@@ -99,12 +100,16 @@ function hooksFor(file: WeightsFile, storages: Map<string, Storage>): PickleHook
 }
 
 function readArchive(file: WeightsFile): unknown {
-  const entries = readZipDirectory(file);
+  const entries = readZipDirectory(new FileCursor(file, damaged));
+  const locate = (entry: ZipEntry): number => {
+    if (entry.method === 'stored') return entry.locate();
+    throw inputError(file.name, 'it was compressed after it was saved', 'Load it and save it again with torch.save');
+  };
   const pickleName = [...entries.keys()].find((name) => /^[^/]*\/data\.pkl$/.test(name)) ?? '';
   const root = pickleName.slice(0, -'data.pkl'.length);
   const cursorOf = (name: string): Cursor | undefined => {
     const entry = entries.get(name);
-    return entry && new Cursor(file, entry.locate(), entry.locate() + entry.size);
+    return entry && new Cursor(file, locate(entry), locate(entry) + entry.size);
   };
   const pickle = cursorOf(pickleName);
   if (!pickle) throw damaged(file.name, 'it is a ZIP archive, but not one that torch.save wrote');
@@ -114,7 +119,7 @@ function readArchive(file: WeightsFile): unknown {
   const value = readPickle(pickle, hooksFor(file, storages));
   for (const [key, storage] of storages) {
     const entry = entries.get(`${root}data/${key}`);
-    if (entry && entry.size >= storage.bytes) storage.locate = () => entry.locate();
+    if (entry && entry.size >= storage.bytes) storage.locate = () => locate(entry);
   }
   return value;
 }
@@ -142,5 +147,5 @@ function readLegacy(file: WeightsFile): unknown {
  */
 export function readTorchFile(name: string): unknown {
   const file = openWeightsFile(name);
-  return isZip(file) ? readArchive(file) : readLegacy(file);
+  return isZip(file.start) ? readArchive(file) : readLegacy(file);
 }

@@ -1,5 +1,6 @@
 import type { LogFormat } from '../reader';
 import { CSV } from './csv';
+import { DPPO_RESULTS } from './dppoResults';
 import { JSON_LINES } from './jsonLines';
 import { MLFLOW } from './mlflow';
 import { TENSORBOARD } from './tensorboard';
@@ -7,4 +8,12 @@ import { TRAINER_STATE } from './trainerState';
 import { WANDB } from './wandb';
 
 /** Files with a structure of their own, in the order that they are tried. */
-export const STRUCTURED_FORMATS: readonly LogFormat[] = [WANDB, TENSORBOARD, JSON_LINES, TRAINER_STATE, MLFLOW, CSV];
+export const STRUCTURED_FORMATS: readonly LogFormat[] = [
+  WANDB,
+  TENSORBOARD,
+  DPPO_RESULTS,
+  JSON_LINES,
+  TRAINER_STATE,
+  MLFLOW,
+  CSV,
+];

@@ -1,7 +1,4 @@
-import { readBytes } from '../../files/read';
-import { inputError } from '../../protocol/errors';
-import { damaged, type WeightsFile } from '../damage';
-import { Cursor } from '../cursor';
+import type { FileCursor } from './cursor';
 
 const SIGNATURES = { local: 0x04034b50, central: 0x02014b50, end64: 0x06064b50, locator64: 0x07064b50 };
 const END = Buffer.from('PK\x05\x06', 'latin1');
@@ -10,30 +7,37 @@ const MOST_COMMENT_BYTES = 0xffff;
 /** In a 32-bit field, this says that the value is in the ZIP64 extra field. */
 const SEE_ZIP64 = 0xffffffff;
 
+const METHODS: Record<number, ZipEntry['method'] | undefined> = { 0: 'stored', 8: 'deflated' };
+
 export interface ZipEntry {
   size: number;
+  packedSize: number;
+  method: 'stored' | 'deflated' | 'other';
+  /** CRC-32 of the unpacked bytes. */
+  checksum: number;
   /** Where its bytes start. */
   locate(): number;
 }
 
-export function isZip({ start }: WeightsFile): boolean {
+export function isZip(start: Buffer): boolean {
   return start.readUInt32LE() === SIGNATURES.local;
 }
 
-function headerAt(cursor: Cursor, length: number, signature: number): Buffer {
+function headerAt(cursor: FileCursor, length: number, signature: number): Buffer {
   const header = cursor.bytes(length);
-  if (header.readUInt32LE() !== signature) throw damaged(cursor.file.name, 'its ZIP directory is damaged');
+  if (header.readUInt32LE() !== signature) throw cursor.damaged('its ZIP directory is damaged');
   return header;
 }
 
-function findDirectory(file: WeightsFile): { offset: number; count: number } {
+function findDirectory(archive: FileCursor): { offset: number; count: number } {
+  const { file } = archive;
   const length = Math.min(file.size, LOCATOR_BYTES + END_BYTES + MOST_COMMENT_BYTES);
-  const tail = Buffer.from(readBytes(file.path, file.size - length, length).buffer);
+  const tail = archive.at(file.size - length).bytes(length);
   const end = tail.lastIndexOf(END);
-  if (end < 0 || end + END_BYTES > length) throw damaged(file.name, 'it is incomplete: its ZIP directory is missing');
+  if (end < 0 || end + END_BYTES > length) throw archive.damaged('it is incomplete: its ZIP directory is missing');
   if (end < LOCATOR_BYTES || tail.readUInt32LE(end - LOCATOR_BYTES) !== SIGNATURES.locator64)
     return { count: tail.readUInt16LE(end + 10), offset: tail.readUInt32LE(end + 16) };
-  const end64 = headerAt(new Cursor(file, Number(tail.readBigUInt64LE(end - 12))), 56, SIGNATURES.end64);
+  const end64 = headerAt(archive.at(Number(tail.readBigUInt64LE(end - 12))), 56, SIGNATURES.end64);
   return { count: Number(end64.readBigUInt64LE(32)), offset: Number(end64.readBigUInt64LE(48)) };
 }
 
@@ -46,30 +50,26 @@ function zip64Values(extra: Buffer): number[] {
   return [];
 }
 
-/** Lists an archive whose entries are not compressed. ZIP libraries give an entry's bytes, but not their place. */
-export function readZipDirectory(file: WeightsFile): Map<string, ZipEntry> {
-  const { offset, count } = findDirectory(file);
-  const cursor = new Cursor(file, offset);
+/** ZIP libraries give an entry's bytes, but not their place. `archive` may stand anywhere in the file. */
+export function readZipDirectory(archive: FileCursor): Map<string, ZipEntry> {
+  const { offset, count } = findDirectory(archive);
+  const cursor = archive.at(offset);
   const entries = new Map<string, ZipEntry>();
   for (let index = 0; index < count; index++) {
     const header = headerAt(cursor, CENTRAL_BYTES, SIGNATURES.central);
     const [name, extra] = [28, 30, 32].map((at) => cursor.bytes(header.readUInt16LE(at)));
     const wide = zip64Values(extra);
-    const [size, , localOffset] = [24, 20, 42].map((at) =>
+    const [size, packedSize, localOffset] = [24, 20, 42].map((at) =>
       header.readUInt32LE(at) === SEE_ZIP64 ? (wide.shift() ?? NaN) : header.readUInt32LE(at),
     );
+    const method = METHODS[header.readUInt16LE(10)] ?? 'other';
     const locate = (): number => {
-      if (header.readUInt16LE(10) !== 0)
-        throw inputError(
-          file.name,
-          'it was compressed after it was saved',
-          'Load it and save it again with torch.save',
-        );
-      const localEnd = Math.min(localOffset + LOCAL_BYTES, file.size);
-      const local = headerAt(new Cursor(file, localOffset, localEnd), LOCAL_BYTES, SIGNATURES.local);
-      return new Cursor(file, localEnd + local.readUInt16LE(26) + local.readUInt16LE(28)).skip(size);
+      const localEnd = Math.min(localOffset + LOCAL_BYTES, archive.file.size);
+      const local = headerAt(archive.at(localOffset, localEnd), LOCAL_BYTES, SIGNATURES.local);
+      const data = archive.at(localEnd + local.readUInt16LE(26) + local.readUInt16LE(28));
+      return data.skip(method === 'stored' ? size : packedSize);
     };
-    entries.set(name.toString(), { size, locate });
+    entries.set(name.toString(), { size, packedSize, method, checksum: header.readUInt32LE(16), locate });
   }
   return entries;
 }

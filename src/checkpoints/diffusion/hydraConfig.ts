@@ -1,0 +1,196 @@
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { readText, statOf } from '../../files/read';
+import { inputError, messageOf, type InputError } from '../../protocol/errors';
+import { isObject } from '../../protocol/json';
+import { evaluateArithmetic } from './arithmetic';
+
+/** Within a run's folder. */
+export const HYDRA_CONFIG = join('.hydra', 'config.yaml');
+
+const MOST_BYTES = 2 ** 20;
+const MOST_DEPTH = 64;
+const LONGEST_TEXT = 10_000;
+const INNERMOST_REFERENCE = /\$\{([^{}]*)\}/;
+const RESTORE = "Restore the run's own config";
+
+/** DPPO's three resolvers. */
+const RESOLVERS = new Map([
+  ['eval', Number],
+  ['round_up', Math.ceil],
+  ['round_down', Math.floor],
+]);
+
+/** A value and where it stands, which its own relative references start from. */
+interface Found {
+  value: unknown;
+  path: string[];
+}
+
+/** A config as Hydra saves it. A `${…}` is resolved only when its setting is asked for, since most never matter. */
+export class HydraConfig {
+  private readonly root: unknown;
+  private readonly resolved = new Map<string, Found>();
+  private readonly resolving = new Set<string>();
+
+  /** `environment` serves `${oc.env:…}`. It is for hints only, since the trainer's may have been another. */
+  constructor(
+    readonly file: string,
+    private readonly environment: NodeJS.ProcessEnv = {},
+  ) {
+    if ((statOf(file)?.size ?? 0) > MOST_BYTES) throw inputError(file, 'it is over the limit of 1 MiB', RESTORE);
+    const text = readText(file);
+    try {
+      this.root = parse(text, { version: '1.1', logLevel: 'error' });
+    } catch (error) {
+      throw inputError(file, `it is not valid YAML (${messageOf(error).split('\n')[0].replace(/:$/, '')})`, RESTORE);
+    }
+  }
+
+  /** By its dotted name; undefined if there is none. The items of a list or a section are left unresolved. */
+  get(name: string): unknown {
+    return this.find(name.split('.'))?.value;
+  }
+
+  problem(name: string, cause: string, nextStep = RESTORE): InputError {
+    return inputError(this.file, `${name} ${cause}`, nextStep);
+  }
+
+  private find(keys: string[]): Found | undefined {
+    let found: Found = { value: this.root, path: [] };
+    for (const key of keys) {
+      const { value, path } = found;
+      if (!(isObject(value) || Array.isArray(value)) || !Object.prototype.propertyIsEnumerable.call(value, key))
+        return undefined;
+      found = this.resolve({ value: (value as Record<string, unknown>)[key], path: [...path, key] });
+    }
+    return found;
+  }
+
+  private resolve({ value, path }: Found): Found {
+    if (typeof value !== 'string' || !value.includes('${')) return { value, path };
+    const name = path.join('.');
+    const known = this.resolved.get(name);
+    if (known) return known;
+    if (this.resolving.has(name) || this.resolving.size >= MOST_DEPTH)
+      throw this.problem(name, `refers to itself, or through more than ${MOST_DEPTH} settings`);
+    this.resolving.add(name);
+    try {
+      const found = this.interpolate(value, path);
+      this.resolved.set(name, found);
+      return found;
+    } finally {
+      this.resolving.delete(name);
+    }
+  }
+
+  private interpolate(written: string, path: string[]): Found {
+    let text = written;
+    for (let match; text.length <= LONGEST_TEXT && (match = INNERMOST_REFERENCE.exec(text));) {
+      const found = this.follow(match[1].trim(), path);
+      if (match[0] === text) return found;
+      text = text.slice(0, match.index) + String(found.value) + text.slice(match.index + match[0].length);
+    }
+    if (text.length > LONGEST_TEXT) throw this.problem(path.join('.'), `is over ${LONGEST_TEXT} characters long`);
+    return { value: text, path };
+  }
+
+  private follow(reference: string, path: string[]): Found {
+    const refuse = (cause: string): InputError =>
+      this.problem(path.join('.'), `needs \${${reference.slice(0, 200)}}, ${cause}`, 'Write its value in its place');
+    const call = /^([\w.]+)\s*:\s*(['"]?)(.*)\2$/s.exec(reference);
+    if (call) {
+      const variable = call[1] === 'oc.env' ? this.environment[call[3]] : undefined;
+      if (typeof variable === 'string' && !variable.includes('$')) return { value: variable, path };
+      const finish = RESOLVERS.get(call[1]);
+      if (!finish) throw refuse('whose value during training is not on record');
+      const value = evaluateArithmetic(call[3]);
+      if (value === undefined) throw refuse('which is not plain arithmetic, and RunLens runs no code');
+      return { value: finish(value), path };
+    }
+    const dots = reference.search(/[^.]|$/);
+    const keys = reference.split(/[.[\]]/).filter(Boolean);
+    const found = dots > path.length ? undefined : this.find([...(dots > 0 ? path.slice(0, -dots) : []), ...keys]);
+    if (!found) throw refuse('which the config does not hold');
+    return found;
+  }
+}
+
+export function missingConfig(checkpoint: string, run: string): InputError {
+  const cause = `its settings are in ${join(run, HYDRA_CONFIG)}, and there is no such file`;
+  return inputError(checkpoint, cause, "Copy the run's .hydra folder to that place");
+}
+
+/** One section's settings, checked as they are read. With no `usual` value, a setting is required. */
+export class Section {
+  /** The settings that have been asked for. */
+  private readonly asked = new Set(['_target_']);
+
+  constructor(
+    readonly config: HydraConfig,
+    readonly name: string,
+  ) {}
+
+  /** The class that Hydra builds from it, without its module. */
+  get className(): string | undefined {
+    const target = this.raw('_target_');
+    return typeof target === 'string' ? target.split('.').at(-1) : undefined;
+  }
+
+  get unasked(): string[] {
+    const all = this.config.get(this.name);
+    return isObject(all) ? Object.keys(all).filter((key) => !this.asked.has(key)) : [];
+  }
+
+  has(key: string): boolean {
+    return (this.raw(key) ?? null) !== null;
+  }
+
+  section(key: string): Section {
+    return new Section(this.config, `${this.name}.${key}`);
+  }
+
+  problem(key: string, cause: string, nextStep?: string): InputError {
+    return this.config.problem(`${this.name}.${key}`, cause, nextStep);
+  }
+
+  number(key: string, usual?: number): number {
+    return this.checked(key, usual, 'a number, 0 or more', (value) => typeof value === 'number' && value >= 0);
+  }
+
+  /** Infinity where it is null, which turns a clip off. */
+  limit(key: string, usual = Infinity): number {
+    return this.raw(key) === null ? Infinity : this.number(key, usual);
+  }
+
+  count(key: string, usual?: number, most = 2 ** 16): number {
+    const fits = (value: unknown): boolean => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= most;
+    return this.checked(key, usual, `a whole number from 1 to ${most}`, fits);
+  }
+
+  counts(key: string, usual?: number[]): number[] {
+    const list = this.checked(key, usual, 'a list of sizes', Array.isArray);
+    return list === usual ? list : list.map((_, index) => this.count(`${key}.${index}`));
+  }
+
+  flag(key: string, usual = false): boolean {
+    return this.checked(key, usual, 'true or false', (value) => typeof value === 'boolean');
+  }
+
+  choice<T extends string>(key: string, choices: readonly T[], usual: T): T {
+    return this.checked(key, usual, choices.join(' or '), (value) => choices.includes(value as T));
+  }
+
+  private raw(key: string): unknown {
+    this.asked.add(key);
+    return this.config.get(`${this.name}.${key}`);
+  }
+
+  private checked<T>(key: string, usual: T | undefined, wanted: string, fits: (value: unknown) => boolean): T {
+    const value = this.raw(key);
+    if (value === undefined && usual !== undefined) return usual;
+    if (fits(value)) return value as T;
+    const seen = value === undefined ? 'missing' : isObject(value) ? 'a section' : `"${String(value as string)}"`;
+    throw this.problem(key, `should be ${wanted}, and is ${seen.slice(0, 200)}`);
+  }
+}

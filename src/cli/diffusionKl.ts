@@ -1,0 +1,102 @@
+// `runlens kl` on DPPO's checkpoints.
+import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expandHome } from '../files/folders';
+import { isFolder } from '../files/read';
+import type { DiffusionJob, DiffusionResult } from '../protocol/diffusion';
+import { inputError, messageOf } from '../protocol/errors';
+import { isDiffusionPath } from '../runs/diffusionRun';
+import { isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
+import { checkpointsIn } from '../runs/run';
+import { formatDiffusion, formatWatchedDiffusion } from './diffusionOutput';
+import { evaluateInTerminal } from './evaluate';
+import { note, printResult, warn } from './messages';
+import type { ReferenceFlags } from './reference';
+import type { ScorerFlags } from './scoring';
+import type { Format } from './text';
+import type { TextFlags } from './textFlags';
+
+interface Flags extends ScorerFlags, ReferenceFlags, Pick<TextFlags, 'onTask' | 'offTask' | 'maxRows' | 'seed'> {
+  format: Format;
+  watch?: boolean;
+  rescore?: boolean;
+}
+
+const FLAGS_THAT_APPLY = 'ref onTask offTask maxRows seed device memory verbose format watch rescore'.split(' ');
+
+/** A flag that would be ignored is refused, unless it only spells out what happens anyway. */
+function requireOwnFlags(command: Command): void {
+  for (const option of command.options) {
+    const name = option.attributeName();
+    const value: unknown = command.getOptionValue(name);
+    if (FLAGS_THAT_APPLY.includes(name) || command.getOptionValueSource(name) !== 'cli') continue;
+    if (name === 'per' ? value === 'sequence' : value === option.defaultValue) continue;
+    throw inputError(`--${option.name()}`, 'it does not apply to a diffusion policy', 'Leave it out');
+  }
+}
+
+function jobOf(checkpoints: string[], { ref, onTask = [], offTask = [], maxRows, seed, memory }: Flags): DiffusionJob {
+  const sets = [
+    ...onTask.map((file) => ({ role: 'on-task' as const, file: resolve(file) })),
+    ...offTask.map((file) => ({ role: 'off-task' as const, file: resolve(file) })),
+  ];
+  if (sets.length === 0)
+    throw inputError(
+      checkpoints[0],
+      'a diffusion policy is scored on observations, and none were given',
+      "Pass --on-task with a .npz or .npy file, such as the task's train.npz",
+    );
+  const reference = ref === undefined ? null : resolve(expandHome(ref));
+  return { kind: 'diffusion', checkpoints, reference, sets, maxRows, seed, memoryBytes: memory ?? null };
+}
+
+function checkpointsMeantBy(path: string): string[] {
+  if (!isFolder(path)) return [path];
+  const all = checkpointsIn(path);
+  const unfinished = all.length > 1 ? all.slice(-1).filter(isStillBeingSaved) : [];
+  for (const file of unfinished) warn(`${file} is incomplete, and is left out.`);
+  return all.filter((file) => !unfinished.includes(file));
+}
+
+/** Runs until it is interrupted. Once a checkpoint has been scored, a later one's fault is only reported. */
+async function watchRun(run: string, flags: Flags, signal: AbortSignal): Promise<void> {
+  const [watcher, job] = [new NewCheckpoints(run), jobOf([run], flags)];
+  const quietly = { ...flags, lowPriority: true };
+  let printed = 0;
+  note(`Watching ${run} for checkpoints. Press Ctrl+C to stop.`);
+  while (!signal.aborted) {
+    for (const file of watcher.look()) {
+      try {
+        const [result] = await evaluateInTerminal<DiffusionResult>({ ...job, checkpoints: [file] }, quietly, signal);
+        printResult(formatWatchedDiffusion(result, flags.format, printed++ === 0));
+      } catch (error) {
+        if (signal.aborted) return;
+        if (printed === 0) throw error;
+        warn(messageOf(error));
+      }
+    }
+    await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+export function namesDiffusion(typed: string[]): boolean {
+  return typed.some((path) => isDiffusionPath(resolve(path)));
+}
+
+export async function diffusionKlCommand(typed: string[], command: Command, signal: AbortSignal): Promise<void> {
+  const [paths, flags] = [typed.map((path) => resolve(path)), command.opts<Flags>()];
+  const other = paths.find((path) => !isDiffusionPath(path));
+  if (other)
+    throw inputError(other, 'it is no diffusion policy, and others here are', 'Score the two kinds separately');
+  requireOwnFlags(command);
+  if (flags.watch) {
+    if (paths.length === 1 && isFolder(paths[0])) return watchRun(paths[0], flags, signal);
+    throw inputError(typed.join(' '), '--watch takes one run', 'Name the folder that holds .hydra');
+  }
+  const checkpoints = [...new Set(paths.flatMap(checkpointsMeantBy))];
+  if (checkpoints.length === 0)
+    throw inputError(paths[0], 'it has no checkpoint/state_N.pt', 'Wait until one is saved');
+  const results = await evaluateInTerminal<DiffusionResult>(jobOf(checkpoints, flags), flags, signal);
+  printResult(formatDiffusion(results, flags.format));
+}

@@ -1,0 +1,131 @@
+import { readFloats, sameShape, type Tensor } from '../../checkpoints/tensor';
+import { floatTensorOf } from '../../checkpoints/torch/stateDict';
+import { digest } from '../../files/digest';
+import { inputError, InputError } from '../../protocol/errors';
+import type { JsonObject } from '../../protocol/json';
+import { Graph, type BuiltModel } from '../graph';
+import { weightIn } from '../graphWeights';
+
+export const ACTIVATIONS = ['ReLU', 'ELU', 'GELU', 'Tanh', 'Mish', 'Identity', 'Softplus'] as const;
+export type ActivationName = (typeof ACTIVATIONS)[number];
+
+/** Each has a row for each sample. */
+export const NETWORK = { state: 'state', actions: 'actions', time: 'time', output: 'output' } as const;
+
+export interface Network {
+  model: BuiltModel;
+  /** Equal for equal weights in equal layers, whatever file they are in. */
+  fingerprint: string;
+}
+
+/** The weights whose names start with `prefix`. */
+export interface WeightSource {
+  file: string;
+  weights: JsonObject;
+  prefix: string;
+  configFile: string;
+}
+
+export class Diverged extends InputError {
+  constructor(file: string, cause: string) {
+    super(inputError(file, `${cause}, so training had diverged`, 'Score an earlier checkpoint').message);
+  }
+}
+
+function allFinite(values: Float32Array): boolean {
+  for (let index = 0; index < values.length; index++) if (values[index] - values[index] !== 0) return false;
+  return true;
+}
+
+/** A graph of DPPO's layers. The config gives each weight's shape, and the file must hold those weights and no others. */
+export class NetworkGraph extends Graph {
+  private readonly taken = new Map<string, Tensor>();
+  /** What changes the output, but no weight's name or shape. */
+  private readonly choices: unknown[] = [];
+
+  constructor(private readonly source: WeightSource) {
+    super();
+  }
+
+  rows(name: string, width: number): string {
+    return this.input(name, 'F32', ['rows', width]);
+  }
+
+  note(...choices: unknown[]): void {
+    this.choices.push(...choices);
+  }
+
+  private tensor(name: string, shape: number[]): Tensor {
+    const { file, weights, prefix } = this.source;
+    const fullName = `${prefix}.${name}`;
+    if (!(fullName in weights)) throw this.mismatch(`it has no ${fullName}, of shape [${shape.join(', ')}]`);
+    const tensor = floatTensorOf(file, fullName, weights[fullName]);
+    if (!sameShape(tensor.shape, shape))
+      throw this.mismatch(`${fullName} has shape [${tensor.shape.join(', ')}], not [${shape.join(', ')}]`);
+    this.taken.set(fullName, tensor);
+    return tensor;
+  }
+
+  weight(name: string, shape: number[]): string {
+    return weightIn(this, this.tensor(name, shape));
+  }
+
+  /** A constant made from a small weight, which then stands for that weight. */
+  mapped(name: string, shape: number[], change: (value: number) => number): string {
+    const values = readFloats(this.tensor(name, shape)).map(change);
+    this.taken.set(`${this.source.prefix}.${name}`, { kind: 'memory', shape, values });
+    return this.constant('F32', shape, values);
+  }
+
+  linear(name: string, input: string, inputs: number, outputs: number): string {
+    const weights = [this.weight(`${name}.weight`, [outputs, inputs]), this.weight(`${name}.bias`, [outputs])];
+    return this.op('Gemm', [input, ...weights], { transB: 1 });
+  }
+
+  layerNorm(name: string, input: string, size: number, epsilon: number): string {
+    const weights = ['weight', 'bias'].map((part) => this.weight(`${name}.${part}`, [size]));
+    return this.op('LayerNormalization', [input, ...weights], { axis: -1, epsilon: { float: epsilon } });
+  }
+
+  activate(input: string, activation: ActivationName): string {
+    this.note(activation);
+    if (activation === 'Identity') return input;
+    if (activation !== 'Mish') {
+      const operators = { ReLU: 'Relu', ELU: 'Elu', GELU: 'com.microsoft.Gelu', Tanh: 'Tanh', Softplus: 'Softplus' };
+      return this.op(operators[activation], [input]);
+    }
+    // x tanh(softplus x) = x / (1 + 2 / (eˣ (eˣ + 2))), which needs no logarithm and survives overflow.
+    const [power, two] = [this.op('Exp', [input]), this.scalar(2)];
+    const product = this.op('Mul', [power, this.op('Add', [power, two])]);
+    return this.op('Div', [input, this.op('Add', [this.op('Div', [two, product]), this.scalar(1)])]);
+  }
+
+  /** Sines and cosines of the timestep, through two linear layers. */
+  timeEmbedding(name: string, size: number, hidden: number): string {
+    const half = size / 2;
+    const rate = Math.fround(-Math.log(10000) / (half - 1));
+    const frequencies = Float32Array.from({ length: half }, (_, index) => Math.exp(Math.fround(index * rate)));
+    const angles = this.op('Mul', [this.rows(NETWORK.time, 1), this.constant('F32', [half], frequencies)]);
+    const waves = this.op('Concat', [this.op('Sin', [angles]), this.op('Cos', [angles])], { axis: 1 });
+    return this.linear(`${name}.3`, this.activate(this.linear(`${name}.1`, waves, size, hidden), 'Mish'), hidden, size);
+  }
+
+  finish(output: string): Network {
+    const { weights, prefix } = this.source;
+    const unused = Object.keys(weights).find((name) => name.startsWith(`${prefix}.`) && !this.taken.has(name));
+    if (unused) throw this.mismatch(`it has ${unused}, which no layer takes`);
+    this.output(NETWORK.output, output);
+    const digests = Array.from(this.taken, ([name, tensor]) => {
+      const values = readFloats(tensor);
+      // Some kernels would turn a NaN into a believable number.
+      if (!allFinite(values)) throw new Diverged(this.source.file, `${name} holds NaN or infinite values`);
+      return digest(name.slice(prefix.length), values);
+    });
+    return { model: this.build(), fingerprint: digest(this.choices, digests) };
+  }
+
+  private mismatch(cause: string): InputError {
+    const { file, configFile } = this.source;
+    return inputError(file, `it does not fit ${configFile}: ${cause}`, 'Check that the two come from the same run');
+  }
+}

@@ -3,8 +3,9 @@ import { decodeInView, type Encoded, type ResultTab, type Tab, type ToView } fro
 import { ask, coalesced } from './compare/ask';
 import { CompareViews } from './compare/compareViews';
 import { element, setText } from './dom';
-import type { EvaluationPage } from './evaluations/evaluationPage';
+import { EvaluationPage } from './evaluations/evaluationPage';
 import { KlPage } from './kl/klPage';
+import { RewardPane } from './reward/rewardPane';
 import { remember, send, state } from './state';
 import './style.css';
 import './table/table.css';
@@ -33,7 +34,7 @@ function showTabs(pages: TabPage<Tab>[]): ReturnType<typeof tabs<Tab>> {
 
 function runPage(): (message: ToView) => void {
   const kl = new KlPage();
-  const evaluations: EvaluationPage[] = [];
+  const evaluations: EvaluationPage[] = [new EvaluationPage('reward', new RewardPane())];
   const metrics = new MetricsPage({
     requestWindow: (request) => send({ type: 'window', request }),
     export: () => send({ type: 'export', branch: state.table.branch }),

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import { download, hubEndpoint, planDownload } from '../checkpoints/hubDownload';
 import { locateTypedModel, type LocalModel, type ModelLocation } from '../checkpoints/locate';
+import { noDistribution } from '../checkpoints/rewardHead';
 import { formatSize } from '../files/size';
 import { inputError } from '../protocol/errors';
+import { holdsRewardModel } from '../runs/kinds';
 import { proposeReferences } from '../runs/reference';
 import { note, showStatus } from './messages';
 
@@ -48,6 +50,7 @@ export async function resolveReference(
   mayDownload: boolean,
   signal: AbortSignal,
 ): Promise<LocalModel> {
+  if (holdsRewardModel(checkpoints[0])) throw noDistribution(checkpoints[0]);
   const model = typed === undefined ? proposed(checkpoints) : locateTypedModel(typed, process.cwd());
   if (!model)
     throw inputError(String(typed), 'there is no such folder', 'Pass --ref with a folder or a Hugging Face id');

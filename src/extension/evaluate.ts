@@ -1,7 +1,8 @@
 import { basename } from 'node:path';
-import type { EvaluationJob } from '../protocol/evaluations';
+import { statOf } from '../files/read';
+import type { Analysis } from '../protocol/analyses';
+import { isEvaluation, type EvaluationJob } from '../protocol/evaluations';
 import { countOf } from '../protocol/labels';
-import { savedEvaluations } from '../runs/evaluationViews';
 import type { RunPanels } from './runPanels';
 import type { ScoringQueue } from './scoringQueue';
 import { scoringSettings } from './settings';
@@ -22,6 +23,13 @@ export async function evaluate(
   const { device } = scoringSettings(run);
   const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
   const reuse = device === 'auto' ? 'any device' : 'same device';
-  await queue.analyse({ title: `${what} of ${subject}`, run, device }, () => ({ ...job, reuse }));
-  panels.open(run, kind, savedEvaluations(run, kind).setups.at(0)?.[0].setup);
+  let saved = 0;
+  const onSaved = (result: Analysis): void => {
+    if (isEvaluation(result) && saved++ === 0) panels.open(run, kind, result.setup);
+  };
+  await queue.analyse({ title: `${what} of ${subject}`, run, device, onSaved }, () => {
+    // The trainer may have deleted some while the job waited.
+    const left = checkpoints.filter(statOf);
+    return { ...job, checkpoints: left.length > 0 ? left : checkpoints, reuse };
+  });
 }

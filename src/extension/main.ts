@@ -13,6 +13,7 @@ import { answered, reportError } from './notifications';
 import { QueueView } from './queueView';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
 import { RunsView } from './runsView';
+import { scorePairs } from './scorePairs';
 import { ScoringQueue } from './scoringQueue';
 import { selectedPaths } from './selection';
 import { setCommands } from './setCommands';
@@ -56,6 +57,9 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration('runlens.columns')) panels.refresh();
     }),
     command('runlens.computeKl', (clicked, selection) => computeKlByKind({ queue, panels }, clicked, selection)),
+    command('runlens.scorePairs', async (clicked, selection) =>
+      scorePairs({ queue, panels }, await selectedPaths('Reward model to score with', clicked, selection)),
+    ),
     command('runlens.watchRun', async (clicked, selection) => {
       for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf)))
         await watched.watch(run);

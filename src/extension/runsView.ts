@@ -12,15 +12,20 @@ const STATE_ICONS: Record<RunState['kind'], [icon: string, colour: string]> = {
   crashed: ['error', 'list.errorForeground'],
 };
 
-function progressOf({ lastStep, lastReward }: RunSummary): string[] {
+const measureOf = (kind: RunSummary['kind']): string => (kind === 'reward' ? 'accuracy' : 'reward');
+
+/** What package.json's menus go by. */
+const contextOf = (kind: RunSummary['kind']): string => (kind === 'reward' ? 'rewardModel' : 'scorable');
+
+function progressOf({ lastStep, lastReward, kind }: RunSummary): string[] {
   return [
     ...(lastStep === null ? [] : [`step ${lastStep}`]),
-    ...(lastReward ? [`reward ${formatNumber(lastReward.value)}`] : []),
+    ...(lastReward ? [`${measureOf(kind)} ${formatNumber(lastReward.value)}`] : []),
   ];
 }
 
 function tooltipOf(run: RunSummary): string {
-  const reward = run.lastReward ? [`The reward is "${run.lastReward.key}".`] : [];
+  const reward = run.lastReward ? [`The ${measureOf(run.kind)} is "${run.lastReward.key}".`] : [];
   const state = run.state ? [stateLabel(run.state), `Last written ${new Date(run.lastWrite).toLocaleString()}`] : [];
   const alerts = run.alerts.map(({ kind, step }) => `${ALERT_TITLES[kind]} at step ${step}`);
   return [run.path, ...state, ...reward, ...alerts].join('\n');
@@ -48,18 +53,18 @@ class RunItem extends vscode.TreeItem {
       icon,
       new vscode.ThemeColor(alerts.length > 0 && icon === 'pulse' ? 'list.warningForeground' : colour),
     );
-    this.contextValue = run.checkpoints.length > 0 ? 'scorable' : undefined;
+    this.contextValue = run.checkpoints.length > 0 ? contextOf(run.kind) : undefined;
     this.command = openCommand(run);
   }
 }
 
-function checkpointItem(folder: string): vscode.TreeItem {
+function checkpointItem(folder: string, { kind }: RunSummary): vscode.TreeItem {
   const item = new vscode.TreeItem(basename(folder));
   return Object.assign(item, {
     id: folder,
     resourceUri: vscode.Uri.file(folder),
     iconPath: new vscode.ThemeIcon('archive'),
-    contextValue: 'scorable',
+    contextValue: contextOf(kind),
   });
 }
 
@@ -102,7 +107,7 @@ export class RunsView implements vscode.TreeDataProvider<vscode.TreeItem>, vscod
   async getChildren(parent?: vscode.TreeItem): Promise<vscode.TreeItem[]> {
     await this.searched;
     return parent instanceof RunItem
-      ? parent.run.checkpoints.map(checkpointItem)
+      ? parent.run.checkpoints.map((folder) => checkpointItem(folder, parent.run))
       : this.runs.map((run) => new RunItem(run));
   }
 

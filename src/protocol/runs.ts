@@ -1,4 +1,5 @@
 import type { Alert } from './alerts';
+import type { EvaluationKind } from './evaluations';
 
 export type RunState =
   { kind: 'running' | 'stalled' | 'finished' } | { kind: 'crashed'; reason: string; file: string; line?: number };
@@ -15,9 +16,12 @@ export interface RunSummary {
   /** Null while its logs are being read, or if it has none. */
   state: RunState | null;
   lastStep: number | null;
+  /** Of a reward model, its logged accuracy. */
   lastReward: { key: string; value: number } | null;
   lastWrite: number;
   checkpoints: string[];
+  /** Absent for a language model. */
+  kind?: EvaluationKind;
   /** Only of a run that was seen training. */
   alerts: Alert[];
 }

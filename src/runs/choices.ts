@@ -10,12 +10,15 @@ const CHOICES_FILE = 'choices.json';
 /** What the user last picked for a run. */
 export type Choices = Pick<KlJob, 'reference' | 'sets'> & { text?: TextChoice };
 
+/** Paths in or beside the run are stored relative to it, so that they survive moving the project. */
+export function portablePath(run: string, path: string): string {
+  return isInside(resolve(run, '..'), path) ? relative(run, path) : path;
+}
+
 export function rememberChoices(run: string, { reference, sets, text }: Choices): void {
-  // Paths in or beside the run are stored relative to it, so that they survive moving the project.
-  const portable = (path: string): string => (isInside(resolve(run, '..'), path) ? relative(run, path) : path);
   writeStored(run, CHOICES_FILE, {
-    reference: { name: reference.name, path: portable(reference.path) },
-    sets: sets.map((set) => ({ ...set, file: set.file && portable(set.file) })),
+    reference: { name: reference.name, path: portablePath(run, reference.path) },
+    sets: sets.map((set) => ({ ...set, file: set.file && portablePath(run, set.file) })),
     text,
   });
 }

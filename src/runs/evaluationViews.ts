@@ -1,5 +1,3 @@
-import { isDiffusionCheckpoint } from '../checkpoints/layout';
-import { looksLikeRewardModel } from '../checkpoints/rewardHead';
 import type { RunData } from '../metrics/compare/runData';
 import { curveOf } from '../metrics/loggedBeside';
 import {
@@ -11,6 +9,7 @@ import {
 } from '../protocol/evaluations';
 import type { ResultTab } from '../protocol/view';
 import { diffusionPresenter } from './diffusionResults';
+import { kindOf } from './kinds';
 import { computedLabel } from './klView';
 import { rewardPresenter } from './rewardPresenter';
 import { checkpointsIn } from './run';
@@ -66,14 +65,9 @@ export function loggedCurves(kind: EvaluationKind, run: RunData): LoggedCurves {
     .map(({ label, key }) => ({ label, curve: curveOf(key, run.table.points(key)) }));
 }
 
-/** Undefined for a language model. */
-export function kindOfCheckpoint(path: string): EvaluationKind | undefined {
-  return isDiffusionCheckpoint(path) ? 'diffusion' : looksLikeRewardModel(path) ? 'reward' : undefined;
-}
-
 /** The tabs of results that a run's panel has: for what its checkpoints are, and for whatever is saved. */
 export function resultTabsOf(run: string): ResultTab[] {
-  const own = kindOfCheckpoint(checkpointsIn(run).at(-1) ?? run);
+  const own = kindOf(run);
   const saved = (['kl', ...EVALUATION_KINDS] as const).filter((kind) => storedFilesIn(run, kind).length > 0);
   const deletedAll = own === undefined && checkpointsIn(run).length === 0 && saved.length > 0;
   return deletedAll ? saved : [...new Set([own ?? ('kl' as const), ...saved])];

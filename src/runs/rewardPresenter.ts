@@ -8,6 +8,13 @@ const LOGGED = {
   'logged in evaluation': ['eval_accuracy', 'eval/accuracy', 'eval/acc_mean', 'eval_acc'],
 };
 
+export function loggedAccuracies(columns: { key: string }[]): { label: string; key: string }[] {
+  return Object.entries(LOGGED).flatMap(([label, keys]) => {
+    const key = keys.find((each) => columns.some((column) => column.key === each));
+    return key === undefined ? [] : { label, key };
+  });
+}
+
 function numbersOf(set: RewardSet): unknown[] {
   return set.kind === 'pairs'
     ? set.samples.flatMap((pair) => [pair.chosen, pair.rejected, pair.chosenTokens, pair.rejectedTokens])
@@ -22,9 +29,5 @@ export const rewardPresenter: Presenter<RewardResult, RewardSummary> = {
   },
   setupLabel: ({ sets }) => `${sets.map(({ name }) => name).join(', ')} · ${sets[0].tokenized}`,
   summarize: ({ head, trainer, maxLength, sets }) => ({ head, trainer, maxLength, sets: sets.map(summarizeRewardSet) }),
-  logged: ({ table }) =>
-    Object.entries(LOGGED).flatMap(([label, keys]) => {
-      const key = keys.find((each) => table.columns.some((column) => column.key === each));
-      return key === undefined ? [] : { label, key };
-    }),
+  logged: ({ table }) => loggedAccuracies(table.columns),
 };

@@ -11,6 +11,8 @@ import { TableWindows } from '../metrics/window';
 import type { Interest } from '../protocol/logWorker';
 import type { RunSummary } from '../protocol/runs';
 import type { TableOverview } from '../protocol/table';
+import { kindOf } from './kinds';
+import { loggedAccuracies } from './rewardPresenter';
 import { checkpointsIn } from './run';
 import { RunDataSource } from './runData';
 import { RunLog } from './runLog';
@@ -34,6 +36,7 @@ export class TrackedRun {
   private source: RunDataSource | undefined;
   private wasSeenTraining = false;
   private alertsCheckedAt = -Infinity;
+  private kindStamp: string | undefined;
   private summarizedFiles: string | undefined;
   private windows: { of: unknown; branch: number | null; windows: TableWindows } | undefined;
 
@@ -92,7 +95,9 @@ export class TrackedRun {
     const log = this.loaded;
     await log.poll(false, onProgress);
     const { table } = log.snapshot;
-    const key = mainRewardOf(table.columns);
+    const checkpoints = checkpointsIn(this.path);
+    const kind = this.kindBy(checkpoints);
+    const key = kind === 'reward' ? loggedAccuracies(table.columns).at(0)?.key : mainRewardOf(table.columns);
     const value = key === undefined ? undefined : table.points(key).values.at(-1);
     const state = lastWrite(log) > 0 ? stateOf(log, this.settings.stalledAfterMs) : null;
     // A log that was only just copied or checked out looks as if it were being written.
@@ -106,7 +111,8 @@ export class TrackedRun {
       lastStep: table.steps.at(-1) ?? null,
       lastReward: key === undefined || value === undefined ? null : { key, value },
       lastWrite: lastWrite(log) || this.summary.lastWrite,
-      checkpoints: checkpointsIn(this.path),
+      checkpoints,
+      kind,
       alerts: this.wasSeenTraining && isDue ? alertsOf(this.data) : this.summary.alerts,
     };
   }
@@ -154,6 +160,12 @@ export class TrackedRun {
       this.windows = { of: latest, branch, windows: new TableWindows(table) };
     }
     return this.windows.windows;
+  }
+
+  /** Configs are read again only when the first checkpoint's files change. */
+  private kindBy([first = this.path]: string[]): RunSummary['kind'] {
+    const stamp = `${first} ${statOf(first)?.mtimeMs}`;
+    return this.kindStamp === (this.kindStamp = stamp) ? this.summary.kind : kindOf(this.path);
   }
 
   private describeFiles(): string {

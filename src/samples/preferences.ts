@@ -7,7 +7,7 @@ import { RowProblem } from './cells';
 import { couldHoldSamples, sameName } from './columns';
 import { setNameOf } from './dataset';
 import { openRows } from './formats';
-import { placeOf, type RowFile } from './formats/rowFile';
+import { placeOf, type RawRow, type RowFile } from './formats/rowFile';
 import { PAIR_COLUMNS, readPair, type PairRow } from './pairRow';
 import { holdsSteps, readSolution, STEP_COLUMNS, type SolutionRow } from './solutionRow';
 import { Subsample } from './subsample';
@@ -64,6 +64,21 @@ async function readSet(file: string, { files, columns = {}, text = {} }: Request
   return kind === 'steps'
     ? { ...origin, kind, rows: readAll((row) => readSolution(row, columns.prompt)) }
     : { ...origin, kind, rows: readAll((row) => readPair(row, columns)) };
+}
+
+/** By its first row, so it is quick. Undefined for any other file. */
+export async function preferenceKindOf(file: string): Promise<PreferenceSet['kind'] | undefined> {
+  try {
+    const source = await openPreferenceFile(file, {});
+    const rows: RawRow[] = [];
+    await source.scan((line, value) => rows.push({ line, value: value() }) < 1);
+    source.complete?.(rows);
+    const row = rows[0].value as JsonObject;
+    if (holdsSteps(row)) return readSolution(row, undefined) && 'steps';
+    return readPair(row, {}) && 'pairs';
+  } catch {
+    return undefined;
+  }
 }
 
 /** Each file holds pairs or solutions in steps, as its first row tells. */

@@ -21,7 +21,8 @@ function send(message: FromScorer): void {
 }
 
 async function handle(request: ToScorer): Promise<void> {
-  if (request.type === 'open') return void (device = await checkDevice(request.device, request.hardwareOnly));
+  if (request.type === 'open')
+    return void (device = await checkDevice(request.device, request.hardwareOnly, request.precision));
   if (!device) throw new Error('no device is open');
   const { job } = request;
   const report = { ...device, reason: request.deviceReason };

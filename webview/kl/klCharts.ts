@@ -32,7 +32,7 @@ function estimate(
   return { x, y: mean, interval, tooltip };
 }
 
-function seriesByRole(pointsOf: (role: Role) => Estimate[]): Series[] {
+export function seriesByRole(pointsOf: (role: Role) => Estimate[]): Series[] {
   return ROLES.map((role) => ({
     label: role,
     colour: `--${role}`,

@@ -15,18 +15,7 @@ import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element } from '../dom';
 import { checkpointLabel, originsOf, roleSummary } from './klCharts';
-import { table } from './parts';
-
-function card(title: string, kind: string, value: string, ...details: string[]): HTMLElement {
-  const lines = details.filter(Boolean).map((detail) => element('div', { class: 'quiet' }, detail));
-  return element(
-    'div',
-    { class: `card ${kind}`, role: 'group', 'aria-label': title },
-    element('div', {}, title),
-    element('div', { class: 'figure' }, value),
-    ...lines,
-  );
-}
+import { card, table } from './parts';
 
 function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
   const summary = roleSummary(checkpoint, role);

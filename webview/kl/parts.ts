@@ -47,3 +47,14 @@ export function shaded<T extends HTMLElement>(target: T, value: number, most: nu
   target.style.setProperty('--heat', String(Math.min(1, Math.sqrt(Math.abs(value) / most)) || 0));
   return target;
 }
+
+export function card(title: string, kind: string, value: string, ...details: string[]): HTMLElement {
+  const lines = details.filter(Boolean).map((detail) => element('div', { class: 'quiet' }, detail));
+  return element(
+    'div',
+    { class: `card ${kind}`, role: 'group', 'aria-label': title },
+    element('div', {}, title),
+    element('div', { class: 'figure' }, value),
+    ...lines,
+  );
+}

@@ -1,0 +1,84 @@
+import { basename, dirname } from 'node:path';
+import * as vscode from 'vscode';
+import { requireCheckpointFiles } from '../checkpoints/checkpoint';
+import { localModel } from '../checkpoints/locate';
+import { NO_DISTRIBUTION } from '../checkpoints/rewardHead';
+import { statOf } from '../files/read';
+import type { RewardJob } from '../protocol/reward';
+import { nearbySets } from '../runs/nearbySets';
+import { recallRewardChoices, rememberRewardChoices, type RewardChoices } from '../runs/rewardChoices';
+import { groupByRun } from '../runs/run';
+import { preferenceKindOf } from '../samples/preferences';
+import { evaluate, type Scoring } from './evaluate';
+import { answered, plain } from './notifications';
+import { browseForSets } from './pickSets';
+import { checkpointsAmong } from './selection';
+import { requireTrust, scoringSettings } from './settings';
+
+const ACTION = 'Score preference pairs';
+const KIND_LABELS = { pairs: 'pairs', steps: 'solutions in steps' };
+
+/** Lists only the files nearby whose first row is a pair or a solution. */
+async function pickFiles(run: string, title: string, earlier: string[]): Promise<string[]> {
+  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
+  const found: (vscode.QuickPickItem & { file?: string })[] = [];
+  for (const file of new Set([...earlier.filter(statOf), ...nearbySets(run, workspace)])) {
+    const kind = await preferenceKindOf(file);
+    if (!kind) continue;
+    const description = `${KIND_LABELS[kind]} · ${vscode.workspace.asRelativePath(dirname(file))}`;
+    found.push({ label: basename(file), description, file, picked: earlier.includes(file) });
+  }
+  if (found.length === 1) found[0].picked = true;
+  const browse = { label: '$(folder-opened) Other files…', description: 'tick this to browse', alwaysShow: true };
+  const placeHolder = 'Rows of "chosen" and "rejected". For a process reward model, solutions in steps.';
+  const items: typeof found = [...found, browse];
+  const picked = await answered(
+    vscode.window.showQuickPick(items, { title, placeHolder, canPickMany: true, ignoreFocusOut: true }),
+  );
+  const files = picked.flatMap(({ file }) => file ?? []);
+  if (files.length === 0 || files.length < picked.length) files.push(...(await browseForSets('Choose sets', run)));
+  return [...new Set(files)];
+}
+
+async function askIfAsTrained(title: string, earlier: boolean): Promise<boolean> {
+  const items = [
+    { label: 'As they are', detail: 'Each text is scored at its own last token.', asTrained: false },
+    {
+      label: 'As in training',
+      detail: "An EOS is added where the model's trainer adds one, so that accuracy matches the logged one.",
+      asTrained: true,
+    },
+  ];
+  const options = { title, placeHolder: 'How the texts end', ignoreFocusOut: true };
+  return (await answered(vscode.window.showQuickPick(earlier ? items.toReversed() : items, options))).asTrained;
+}
+
+async function askRewardChoices(run: string): Promise<RewardChoices> {
+  const title = `${ACTION}: ${basename(run)}`;
+  const earlier = recallRewardChoices(run);
+  const files = await pickFiles(run, title, earlier.files);
+  const areSteps = (await preferenceKindOf(files[0])) === 'steps';
+  return { files, asTrained: !areSteps && (await askIfAsTrained(title, earlier.asTrained)) };
+}
+
+/** Asks every question first, run by run, and then scores. */
+export async function scorePairs(scoring: Scoring, paths: string[]): Promise<void> {
+  requireTrust();
+  const selected = await checkpointsAmong(paths, ACTION);
+  selected.forEach(requireCheckpointFiles);
+  const jobs = new Map<string, RewardJob>();
+  for (const [run, checkpoints] of groupByRun(selected)) {
+    const { maxLength, memoryBytes, text } = scoringSettings(run);
+    const choices = await askRewardChoices(run);
+    rememberRewardChoices(run, choices);
+    jobs.set(run, { kind: 'reward', checkpoints, ...choices, maxLength, memoryBytes, text });
+  }
+  for (const [run, job] of jobs) await evaluate(scoring, 'Rewards', run, job);
+}
+
+/** For when KL is asked of a model that has none. */
+export async function offerPairs(scoring: Scoring, paths: string[]): Promise<void> {
+  const explanation = plain(`${localModel(paths[0]).name} ${NO_DISTRIBUTION}.`);
+  await answered(vscode.window.showInformationMessage(explanation, ACTION));
+  await scorePairs(scoring, paths);
+}

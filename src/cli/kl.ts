@@ -6,8 +6,16 @@ import { byStep } from '../checkpoints/layout';
 import { localModel, type LocalModel } from '../checkpoints/locate';
 import { isFolder, statOf } from '../files/read';
 import { inputError, InputError, messageOf } from '../protocol/errors';
-import { AVERAGINGS, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
-import { DEFAULT_MAX_LENGTH, type KlJob } from '../protocol/scorer';
+import {
+  AVERAGINGS,
+  KL_FORMULAS,
+  MATRIX_PRECISIONS,
+  type CheckpointResult,
+  type KlFormula,
+  type MatrixPrecision,
+  type Per,
+} from '../protocol/results';
+import { DEFAULT_MAX_LENGTH, type KlJob, type SetRequest } from '../protocol/scorer';
 import { checkpointsOfRun, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
 import { runOf } from '../runs/run';
 import { loadResults, saveResult } from '../runs/savedResults';
@@ -18,12 +26,16 @@ import { formatPreview } from './previewOutput';
 import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
 import { addSamplesCommand } from './samples';
 import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
+import { collectSet } from './setFlag';
+import { addSlurmCommand, addSlurmFlags, requireFittingFlags, scoreOnSlurm, type SlurmFlags } from './slurm';
 import { FORMATS, type Format } from './text';
 import { addTextFlags, textOfJob, type TextFlags } from './textFlags';
 
 const PREVIEWED_ROWS = 3;
 
-interface KlOptions extends TextFlags, ScorerFlags, ReferenceFlags {
+interface KlOptions extends TextFlags, ScorerFlags, ReferenceFlags, SlurmFlags {
+  set?: SetRequest[];
+  precision: MatrixPrecision;
   preview?: number | true;
   temperature: number;
   maxLength: number;
@@ -50,6 +62,8 @@ async function jobOf(checkpoints: string[], options: KlOptions, signal: AbortSig
     checkpoints,
     reference: await referenceOf(checkpoints, options, signal),
     ...text,
+    ...(options.set && { sets: [...text.sets.filter(({ file }) => file), ...options.set] }),
+    precision: options.precision,
     preview: options.preview === true ? PREVIEWED_ROWS : options.preview,
     temperature: options.temperature,
     maxLength: options.maxLength,
@@ -120,6 +134,7 @@ async function watchRun(run: string, options: KlOptions, signal: AbortSignal): P
 }
 
 async function klCommand(typed: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
+  requireFittingFlags(options);
   const folders = typed.map((folder) => resolve(folder));
   if (options.watch) {
     if (folders.length === 1 && isFolder(folders[0]) && runOf(folders[0]) === folders[0] && !options.preview)
@@ -132,8 +147,9 @@ async function klCommand(typed: string[], options: KlOptions, signal: AbortSigna
   }
   const checkpoints = folders.flatMap(checkpointsMeantBy);
   checkpoints.forEach(requireCheckpointFiles);
-  const scored = await scoreAndSave(await jobOf(checkpoints, options, signal), options, signal);
-  if (options.preview) return;
+  const job = await jobOf(checkpoints, options, signal);
+  const scored = await (options.slurm ? scoreOnSlurm : scoreAndSave)(job, options, signal);
+  if (!scored || options.preview) return;
   const deleted = folders.filter(checkpointsOfRun).flatMap((run) => savedOfDeleted(run, scored[0].setup));
   const results = [...scored, ...deleted.filter(({ path }) => !scored.some((result) => result.path === path))].sort(
     byStep,
@@ -150,10 +166,18 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
   addScorerFlags(addReferenceFlags(command))
     .option('--temperature <t>', "divides both models' logits", positiveNumber, 1)
     .option('--max-length <n>', 'tokens kept from the start of each sample', wholeNumber(2), DEFAULT_MAX_LENGTH)
+    .addOption(
+      choice('--precision <name>', 'of matrix products; tf32 and float16 are fast modes for GPUs', MATRIX_PRECISIONS),
+    )
     .addOption(choice('--per <unit>', "a sample's value: its mean over tokens, or its total", AVERAGINGS))
     .addOption(choice('--formula <name>', 'what the table shows; CSV and JSON hold all', KL_FORMULAS))
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .option('--scorers <n>', 'processes that share the checkpoints (default: one for each GPU)', wholeNumber(1))
+    .option(
+      '--set <json>',
+      'a set with columns or parts of its own, as "Copy as command" writes it; repeatable',
+      collectSet,
+    )
     .option('--watch', "keep scoring a run's checkpoints as they appear, at low priority")
     .option('--rescore', 'score again even what is saved and unchanged')
     .option(
@@ -163,5 +187,7 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
     )
     .action((folders: string[], options: KlOptions) => klCommand(folders, options, signal));
   addTextFlags(command);
+  addSlurmFlags(command);
   addSamplesCommand(program);
+  addSlurmCommand(program, signal);
 }

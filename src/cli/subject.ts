@@ -9,7 +9,7 @@ import { choice, wholeNumber } from './options';
 import { FORMATS, type Format } from './text';
 
 export interface SubjectFlags {
-  setup: number;
+  setup: number | string;
   format: Format;
 }
 
@@ -18,13 +18,18 @@ export interface ValueFlags {
   per: Per;
 }
 
+/** A number shifts whenever another setup is scored; a key does not. */
+function setupChoice(text: string): number | string {
+  return /^[0-9a-f]{24}$/.test(text) ? text : wholeNumber(1)(text);
+}
+
 /** A command that reads what `runlens kl` saved. */
 export function savedResultCommand(program: Command, name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
     .argument('<checkpoint-or-run>', 'a checkpoint that was scored, even a deleted one, or its run')
-    .option('--setup <n>', 'which saved setup, counting from the latest', wholeNumber(1), 1)
+    .option('--setup <n>', 'which saved setup, counting from the latest, or its key', setupChoice, 1)
     .addOption(choice('--format <format>', 'output format', FORMATS));
 }
 
@@ -35,7 +40,12 @@ export function addValueFlags(command: Command): Command {
 }
 
 /** Lists the setups too, where there is a choice. */
-export function nthSetup(typed: string, setups: CheckpointResult[][], setup: number): CheckpointResult[] {
+export function nthSetup(typed: string, setups: CheckpointResult[][], setup: number | string): CheckpointResult[] {
+  if (typeof setup === 'string') {
+    const keyed = setups.find(([result]) => result.setup === setup);
+    if (keyed) return keyed;
+    throw inputError(typed, `it has no setup ${setup}`, 'Leave out --setup to take the latest');
+  }
   if (setup > setups.length) throw inputError(typed, `it has no setup ${setup}`, `Pass --setup up to ${setups.length}`);
   if (setups.length > 1) setups.forEach((results, index) => note(`--setup ${index + 1}: ${setupLabel(results)}`));
   return setups[setup - 1];
@@ -44,7 +54,7 @@ export function nthSetup(typed: string, setups: CheckpointResult[][], setup: num
 /** `result` is that of the checkpoint, or of a run's last one. `results` are all that share its setup. */
 export function savedResultsOf(
   typed: string,
-  setup: number,
+  setup: number | string,
 ): { run: string; result: CheckpointResult; results: CheckpointResult[] } {
   const { run, isMeant, ...saved } = resultsMeantBy(resolve(typed));
   saved.problems.forEach(warn);

@@ -5,14 +5,14 @@ import { parseSize } from '../files/size';
 import { inputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
 import type { Interest } from '../protocol/logWorker';
-import { DEVICES } from '../protocol/results';
+import { DEVICES, MATRIX_PRECISIONS } from '../protocol/results';
 import { CHAT_CHOICES, TEXT_CHOICES, type KlJob, type TextChoice, type TextOptions } from '../protocol/scorer';
 import type { ColumnGlobs } from '../protocol/table';
 import type { Choices } from '../runs/choices';
 import { DEFAULT_STALLED_AFTER_MS } from '../runs/runState';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 
-export type ScoringSettings = Pick<KlJob, 'temperature' | 'maxLength' | 'memoryBytes' | 'sampling'> & {
+export type ScoringSettings = Pick<KlJob, 'temperature' | 'maxLength' | 'memoryBytes' | 'sampling' | 'precision'> & {
   device: DeviceChoice;
   text: TextOptions & { source: TextChoice };
 };
@@ -25,7 +25,7 @@ export function requireTrust(): void {
 
 /** What was picked for a run wins over the settings. */
 export function jobOf(checkpoints: string[], { reference, sets, text }: Choices, settings: ScoringSettings): KlJob {
-  const { temperature, maxLength, memoryBytes, sampling } = settings;
+  const { temperature, maxLength, memoryBytes, sampling, precision } = settings;
   const source = text ?? settings.text.source;
   return {
     checkpoints,
@@ -35,6 +35,7 @@ export function jobOf(checkpoints: string[], { reference, sets, text }: Choices,
     maxLength,
     memoryBytes,
     sampling,
+    precision,
     text: { ...settings.text, source },
   };
 }
@@ -58,6 +59,7 @@ export function scoringSettings(run: string): ScoringSettings {
   return {
     device: oneOf('device', ['auto', ...DEVICES]),
     temperature: read<number>('temperature', 'a number above zero', (value) => Number.isFinite(value) && value > 0),
+    precision: oneOf('precision', MATRIX_PRECISIONS),
     maxLength: whole('maxLength', 2),
     memoryBytes: memory ? parseSize(memory, 'Setting runlens.memoryBudget') : null,
     text: {

@@ -2,6 +2,10 @@
 import type { DeviceName } from './results';
 import type { KlJob } from './scorer';
 
+/** While a file of this name is in a part's `resumeFolder`, its states are kept after every stage. */
+export const KEEP_NOW_FILE = 'keep-now';
+export const KEPT_STAGE_PREFIX = 'stage-';
+
 export interface JobPlan {
   /** Covers the reference and every input that decides the text. All parts of a job must agree on it. */
   inputs: string;
@@ -13,12 +17,19 @@ export interface JobPlan {
   checkpoints: { path: string; fingerprint: string; saved: boolean }[];
 }
 
+interface Folders {
+  /** For the reference's samples and states. Without it they go to the cache alone. */
+  sharedFolder?: string;
+  /** Where the part keeps what it has done so far, to go on from there if it is run again. */
+  resumeFolder?: string;
+}
+
 export type JobPart =
   /** Checks the input and runs no model. `device` is where the job is meant to run. */
   | { step: 'plan'; device?: DeviceName }
   /** Puts the reference's samples and states into `sharedFolder`. */
-  | { step: 'reference'; sharedFolder: string; inputs?: string }
-  | { step: 'checkpoint'; sharedFolder: string; inputs: string; setup: string; checkpoint: string };
+  | ({ step: 'reference'; sharedFolder: string; inputs?: string } & Folders)
+  | ({ step: 'checkpoint'; inputs: string; setup: string | null; checkpoint: string } & Folders);
 
 export type PartJob = KlJob & { part?: JobPart };
 

@@ -11,6 +11,12 @@ import { ScorerProcess, type ScorerOptions } from './scorerProcess';
 
 export type ScoringEvent = JobEvent | PlanEvent | { type: 'device'; device: DeviceName; reason: string };
 
+/** Where on a machine a job runs. */
+export interface Placement {
+  device: DeviceChoice;
+  gpus?: GpuChoice;
+}
+
 export interface JobOptions extends ScorerOptions {
   gpus?: GpuChoice;
   /** How many scorers share a KL job's checkpoints. By default, one for each chosen GPU. */
@@ -27,10 +33,9 @@ async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: S
       printed += text;
       options.log(text);
     };
-    const env = gpu && device === 'cuda' ? { CUDA_VISIBLE_DEVICES: gpu.selector } : undefined;
-    const scorer = new ScorerProcess({ ...options, log, env });
+    const scorer = new ScorerProcess({ ...options, log, gpu: device === 'cuda' ? gpu?.selector : undefined });
     try {
-      await scorer.request({ type: 'open', device, hardwareOnly });
+      await scorer.request({ type: 'open', device, hardwareOnly, precision: options.precision });
       return scorer;
     } catch (error) {
       await scorer.stop();
@@ -60,9 +65,10 @@ async function gpusFor(choice: DeviceChoice, wanted: GpuChoice): Promise<Gpu[]> 
 export async function scoreJob(
   job: PartJob | AnalysisJob,
   choice: DeviceChoice,
-  options: JobOptions,
+  given: JobOptions,
   onEvent: (event: ScoringEvent) => void,
 ): Promise<void> {
+  const options = { ...given, precision: 'kind' in job ? undefined : job.precision };
   const gpus = await gpusFor(choice, options.gpus);
   const first = await openScorer(options.gpus ? 'cuda' : choice, gpus.at(0), options);
   try {

@@ -3,6 +3,7 @@ import { sameWeights } from '../checkpoints/checkpoint';
 import { localModel } from '../checkpoints/locate';
 import { digest } from '../files/digest';
 import { inputError } from '../protocol/errors';
+import { DEVICE_LABELS } from '../protocol/labels';
 import type { JobPart, JobPlan, PartJob, PlanEvent } from '../protocol/jobParts';
 import { ENGINE_VERSION, type CheckpointResult, type DeviceName, type DeviceReport } from '../protocol/results';
 import type { JobEvent } from '../protocol/scorer';
@@ -10,6 +11,7 @@ import { isGone } from '../runs/goneCheckpoint';
 import { findResult } from '../runs/savedResults';
 import { previewSet } from '../samples/preview';
 import type { TokenizedSet } from '../samples/tokenize';
+import { KeptStages } from './keptStages';
 import type { Model } from './openModels';
 import { prepareJob, treeOf, type PreparedJob } from './prepare';
 import { ProgressMeter, Rounds } from './progress';
@@ -63,21 +65,21 @@ class KlRun {
 
   /** See JobPlan. */
   get inputs(): string {
-    return digest(this.setupOf(this.prepared.sets), this.prepared.maxLength);
+    return digest(this.setupOf(this.prepared.sets, 'float32'), this.prepared.maxLength);
   }
 
   /** What is left to do, found without running a model. */
-  async plan(device: DeviceName | undefined): Promise<JobPlan> {
+  async plan(): Promise<JobPlan> {
     const { prepared, drawer, ownSamples, warn } = this;
     prepared.warnings.forEach(warn);
-    if (!drawer || ownSamples) return this.planOn(prepared.sets, device);
+    if (!drawer || ownSamples) return this.planOn(prepared.sets);
     const startMeter = (): never => {
       throw new NotDrawnYet();
     };
     try {
-      return this.planOn(await drawer.from(prepared.reference, { ...this.drawing, startMeter }), device);
+      return this.planOn(await drawer.from(this.asAuthor(prepared.reference), { ...this.drawing, startMeter }));
     } catch (error) {
-      if (error instanceof NotDrawnYet) return this.planOn(undefined, device);
+      if (error instanceof NotDrawnYet) return this.planOn(undefined);
       throw error;
     }
   }
@@ -86,7 +88,7 @@ class KlRun {
   async runReference(sharedFolder: string): Promise<JobPlan> {
     const { reference, checkpoints } = this.prepared;
     const sets = this.ownSamples ? this.prepared.sets : await this.textFrom(reference);
-    const plan = this.planOn(sets, this.device.name);
+    const plan = this.planOn(sets);
     for (const [index, { saved }] of plan.checkpoints.entries())
       plan.checkpoints[index].saved = saved && this.reuse(checkpoints[index], plan.setup as string);
     if (this.ownSamples || !reference.decoder || plan.checkpoints.every(({ saved }) => saved)) return plan;
@@ -125,7 +127,7 @@ class KlRun {
   }
 
   /** `sets` are undefined while the reference's samples are not drawn. */
-  private planOn(sets: TokenizedSet[] | undefined, device: DeviceName | undefined): JobPlan {
+  private planOn(sets: TokenizedSet[] | undefined): JobPlan {
     const { reference, checkpoints } = this.prepared;
     const setup = sets ? this.setupOf(sets) : null;
     return {
@@ -135,7 +137,7 @@ class KlRun {
       checkpoints: checkpoints.map((model) => ({
         path: model.folder,
         fingerprint: model.fingerprint,
-        saved: setup !== null && this.savedFor(model, setup, device) !== undefined,
+        saved: setup !== null && this.savedFor(model, setup) !== undefined,
       })),
     };
   }
@@ -149,14 +151,10 @@ class KlRun {
     return true;
   }
 
-  private savedFor(
-    { folder, fingerprint }: Model,
-    setup: string,
-    device = this.device.name,
-  ): CheckpointResult | undefined {
+  private savedFor({ folder, fingerprint }: Model, setup: string): CheckpointResult | undefined {
     const { reuse } = this.job;
     const saved = reuse && findResult({ ...localModel(folder), fingerprint, setup });
-    return saved && (reuse === 'any device' || saved.device.name === device) ? saved : undefined;
+    return saved && (reuse === 'any device' || saved.device.name === this.device.name) ? saved : undefined;
   }
 
   /** Trainers keep only their latest checkpoints, so one may vanish while it waits its turn. */
@@ -176,10 +174,10 @@ class KlRun {
     const { longestVouchedFor } = prepared;
     const sets = await this.textFrom(author);
     const setup = this.setupOf(sets);
-    if (job.part?.step === 'checkpoint' && setup !== job.part.setup)
+    if (job.part?.step === 'checkpoint' && setup !== (job.part.setup ?? setup))
       throw inputError(
-        job.part.sharedFolder,
-        "the reference's samples are gone from here, and came out differently when drawn again",
+        job.part.checkpoint,
+        "this scorer's samples or precision are not those that the job's reference was run with",
         'Start the job anew',
       );
     const unscored = checkpoints.filter((checkpoint) => !this.savedFor(checkpoint, setup));
@@ -190,6 +188,8 @@ class KlRun {
       warnings.push(
         `Some samples are longer than the ${longestVouchedFor} positions that the model's config allows for.`,
       );
+    if ((job.precision ?? 'float32') !== (this.device.precision ?? 'float32'))
+      warnings.push(`${DEVICE_LABELS[this.device.name]} has no ${job.precision} fast mode here, so float32 was used.`);
     warnings.forEach(warn);
 
     const { work, tokens } = scorer.estimate();
@@ -209,7 +209,17 @@ class KlRun {
   private scorerOf(checkpoints: Model[], sets: TokenizedSet[]): TextScorer {
     const { job, prepared, device, drawer, warn } = this;
     const tree = drawer ? treeOf(sets) : prepared.tree;
-    return new TextScorer(prepared.reference, checkpoints, tree, { ...job, device: device.name, warn });
+    const { name, precision } = device;
+    const scorer = new TextScorer(prepared.reference, checkpoints, tree, { ...job, device: name, precision, warn });
+    const folder = job.part && 'resumeFolder' in job.part && job.part.resumeFolder;
+    if (folder)
+      scorer.plan.resumption = (decoder, { longText }) => {
+        const model = [prepared.reference, ...prepared.checkpoints].find((each) => each.decoder === decoder);
+        if (!model) throw new Error('only a whole model can be resumed');
+        const key = digest(ENGINE_VERSION, model.fingerprint, name, precision, tree.tokens, tree.parents, longText);
+        return new KeptStages(folder, key, warn);
+      };
+    return scorer;
   }
 
   private async scoreOne(
@@ -227,6 +237,7 @@ class KlRun {
     const scores = await scorer.score(checkpoint, onWork);
     const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
     own.forEach(this.warn);
+    const noiseFloor = await scorer.noiseFloor(device.noiseFloor);
     const { name, path } = localModel(checkpoint.folder);
     const { segmentRows } = scorer.plan.tree;
     this.emit({
@@ -241,7 +252,7 @@ class KlRun {
         maxLength,
         ...(drawer && { sampling: drawer.sampling }),
         setup,
-        device,
+        device: { ...device, noiseFloor },
         engine: ENGINE_VERSION,
         computedAt: new Date().toISOString(),
         warnings: [...warnings, ...own],
@@ -257,7 +268,7 @@ class KlRun {
     // Now, while stopping still saves the user the wait.
     prepared.warnings.forEach(warn);
     const report = this.rounds.next(this.samplingWeight);
-    return drawer.from(author, {
+    return drawer.from(this.asAuthor(author), {
       ...this.drawing,
       startMeter: () => {
         const meter = new ProgressMeter(1, 0, report);
@@ -267,16 +278,27 @@ class KlRun {
     });
   }
 
+  /** TF32 holds for a whole process, sampling included, so what is drawn under it is cached apart. */
+  private asAuthor(model: Model): Model {
+    return this.device.precision === 'tf32' ? { ...model, fingerprint: `${model.fingerprint} tf32` } : model;
+  }
+
   private get drawing(): Omit<DrawingOptions, 'startMeter'> {
     return { device: this.device.name, memoryBytes: this.job.memoryBytes, warn: this.warn };
   }
 
   /** Own samples differ from checkpoint to checkpoint, so the sets count as they were before sampling. */
-  private setupOf(sets: TokenizedSet[]): string {
+  private setupOf(sets: TokenizedSet[], precision = this.device.precision ?? 'float32'): string {
     const { job, prepared, drawer, ownSamples } = this;
     const tokens = tokensKey(ownSamples ? prepared.sets : sets);
     const sampled = drawer ? [drawer.key, sets.map(({ origin }) => origin.textSource)] : [];
-    return digest(prepared.reference.fingerprint, job.temperature, tokens, ...sampled);
+    return digest(
+      prepared.reference.fingerprint,
+      job.temperature,
+      tokens,
+      ...sampled,
+      ...(precision === 'float32' ? [] : [precision]),
+    );
   }
 
   private warningsOf(checkpoint: Model): string[] {
@@ -319,13 +341,23 @@ async function startPart(job: PartJob, part: JobPart, device: DeviceReport, emit
   );
 }
 
+/** A plan is made on the CPU, for a device elsewhere that is taken to have the fast mode that was asked for. */
+function plannedDevice({ precision }: PartJob, name: DeviceName | undefined, cpu: DeviceReport): DeviceReport {
+  return name === 'cpu' ? cpu : { ...cpu, name: name ?? cpu.name, precision };
+}
+
 export async function runKlJob(job: PartJob, device: DeviceReport, emit: Emit): Promise<void> {
   const { part } = job;
   useSharedFolder(part && 'sharedFolder' in part ? part.sharedFolder : undefined);
   if (part) {
-    const run = await startPart(job, part, device, emit);
+    const run = await startPart(
+      job,
+      part,
+      part.step === 'plan' ? plannedDevice(job, part.device, device) : device,
+      emit,
+    );
     if (part.step === 'checkpoint') return run.run();
-    const plan = await (part.step === 'plan' ? run.plan(part.device) : run.runReference(part.sharedFolder));
+    const plan = await (part.step === 'plan' ? run.plan() : run.runReference(part.sharedFolder));
     // Only a host that asked for these steps gets this event.
     return (emit as (event: JobEvent | PlanEvent) => void)({ type: 'plan', plan });
   }

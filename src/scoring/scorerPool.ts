@@ -93,10 +93,10 @@ export class ScorerPool {
   }
 
   /** Returns the scorer, unless it failed. */
-  private async drain(scorer: Scorer, { inputs, setup }: JobPlan): Promise<Scorer[]> {
+  private async drain(scorer: Scorer, { inputs, setup, sharesReference }: JobPlan): Promise<Scorer[]> {
     for (let checkpoint; !this.isOver && (checkpoint = this.waiting.shift());) {
-      const { sharedFolder } = this;
-      const part: JobPart = { step: 'checkpoint', sharedFolder, inputs, setup: setup as string, checkpoint };
+      const sharedFolder = sharesReference ? this.sharedFolder : undefined;
+      const part: JobPart = { step: 'checkpoint', sharedFolder, inputs, setup, checkpoint };
       try {
         await scorer.run({ ...this.job, part }, (event) => {
           if (event.type === 'progress') this.advance(part.checkpoint, event.progress);

@@ -2,7 +2,9 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { setMaxListeners } from 'node:events';
 import { constants, setPriority } from 'node:os';
 import { InputError } from '../protocol/errors';
+import type { MatrixPrecision } from '../protocol/results';
 import type { FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
+import { scorerEnvironment } from './environment';
 
 export interface ScorerOptions {
   /** The bundled scorerMain. */
@@ -12,8 +14,9 @@ export interface ScorerOptions {
   log: (text: string) => void;
   /** Gives way to training on the CPU. A GPU has no such setting. */
   lowPriority?: boolean;
-  /** Added to the host's environment. */
-  env?: Record<string, string>;
+  precision?: MatrixPrecision;
+  /** The value of CUDA_VISIBLE_DEVICES, in place of the host's. */
+  gpu?: string;
 }
 
 /** The host's handle on a scorer. Native code that crashes or blocks takes only that process with it. */
@@ -26,8 +29,7 @@ export class ScorerProcess {
     // Every scorer of a job listens to its signal, and Node warns from the eleventh.
     setMaxListeners(0, options.signal);
     this.child = fork(options.script, [], {
-      // CUDA would otherwise multiply in TF32, which is too coarse for KL.
-      env: { ...process.env, ...options.env, ELECTRON_RUN_AS_NODE: '1', NVIDIA_TF32_OVERRIDE: '0' },
+      env: { ...scorerEnvironment(options.precision), ...(options.gpu && { CUDA_VISIBLE_DEVICES: options.gpu }) },
       execArgv: [],
       serialization: 'advanced',
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

@@ -1,0 +1,92 @@
+/** From a job back to the CLI's arguments. What equals a flag's default is left out. */
+import { isDeepStrictEqual } from 'node:util';
+import { GIB, MIB } from '../files/size';
+import type { AnalysisJob } from '../protocol/analyses';
+import { COLUMN_KINDS, type CheckpointResult } from '../protocol/results';
+import { DEFAULT_MAX_LENGTH, DEFAULT_SAMPLING, type KlJob, type SetRequest } from '../protocol/scorer';
+import type { Placement } from '../scoring/client';
+
+type Value = string | number | null | undefined;
+
+function flag(name: string, value: Value, usual?: Value): string[] {
+  if (value === undefined || value === null || value === '' || value === usual) return [];
+  return String(value).startsWith('-') ? [`--${name}=${value}`] : [`--${name}`, String(value)];
+}
+
+function exactSize(bytes: number): string {
+  return bytes % GIB === 0 ? `${bytes / GIB}GB` : bytes % MIB === 0 ? `${bytes / MIB}MB` : String(bytes);
+}
+
+function scorerFlags({ memoryBytes }: { memoryBytes: number | null }, { device, gpus }: Placement): string[] {
+  return [
+    ...flag('memory', memoryBytes && exactSize(memoryBytes)),
+    ...flag('device', device, 'auto'),
+    ...flag('gpus', gpus && String(gpus)),
+  ];
+}
+
+function readingFlags({ columns, splitBy }: SetRequest): string[] {
+  return [...COLUMN_KINDS.flatMap((kind) => flag(`${kind}-column`, columns?.[kind])), ...flag('split-by', splitBy)];
+}
+
+/** The usual flags read every file alike and put on-task sets first. What they cannot say is spelt out with --set. */
+function setFlags(sets: SetRequest[]): string[] {
+  const reading = readingFlags(sets[0]);
+  if (sets.length === 1 && sets[0].file === null && sets[0].role === 'off-task') return reading;
+  const isUsual = (set: SetRequest, index: number): boolean =>
+    set.file !== null &&
+    isDeepStrictEqual(readingFlags(set), reading) &&
+    !(set.role === 'on-task' && sets[index - 1]?.role === 'off-task') &&
+    set.parts?.length !== 0 &&
+    (set.parts ?? []).every((part) => part === part.trim() && !/[,#]/.test(part));
+  if (!sets.every(isUsual)) return sets.flatMap((set) => flag('set', JSON.stringify(set)));
+  const named = sets.flatMap(({ role, file, parts }) => flag(role, parts ? `${file}#${parts.join(',')}` : file));
+  return [...named, ...reading];
+}
+
+function textFlags({ text = {}, sampling = {} }: Pick<KlJob, 'text' | 'sampling'>): string[] {
+  return [
+    ...flag('text', text.source, 'auto'),
+    ...flag('max-rows', text.maxRows),
+    ...flag('seed', text.seed, 0),
+    ...flag('chat', text.chat, 'auto'),
+    ...flag('system', text.systemPrompt),
+    ...flag('template-variables', JSON.stringify(text.templateVariables), '{}'),
+    ...flag('responses', sampling.responses, DEFAULT_SAMPLING.responses),
+    ...flag('sample-temperature', sampling.temperature),
+    ...flag('top-p', sampling.topP, DEFAULT_SAMPLING.topP),
+    ...flag('max-new-tokens', sampling.maxNewTokens, DEFAULT_SAMPLING.maxNewTokens),
+    ...(sampling.stop ?? []).flatMap((stop) => flag('stop', stop)),
+  ];
+}
+
+export function klArguments(job: KlJob, placement: Placement): string[] {
+  return [
+    'kl',
+    ...job.checkpoints,
+    ...flag('ref', job.reference.path),
+    ...setFlags(job.sets),
+    ...flag('temperature', job.temperature, 1),
+    ...flag('max-length', job.maxLength, DEFAULT_MAX_LENGTH),
+    ...flag('precision', job.precision, 'float32'),
+    ...textFlags(job),
+    ...scorerFlags(job, placement),
+  ];
+}
+
+/** `of` is the saved result that the analysis is of, where it has one. */
+export function analysisArguments(job: AnalysisJob, placement: Placement, of?: CheckpointResult): string[] {
+  const rest = [...flag('setup', of?.setup), ...scorerFlags(job, placement)];
+  switch (job.kind) {
+    case 'weights':
+      return ['weights', job.checkpoint, ...flag('ref', job.reference.path)];
+    case 'jensen-shannon':
+      return ['distribution', job.checkpoint, '--jensen-shannon', ...rest];
+    case 'attribution': {
+      const samples = Math.max(...job.samples.map(({ length }) => length));
+      return ['layers', job.checkpoint, ...flag('samples', samples), ...(job.halves ? ['--halves'] : []), ...rest];
+    }
+    default:
+      throw new Error(`a ${job.kind} job cannot be copied as a command`);
+  }
+}

@@ -19,6 +19,7 @@ import { DEFAULT_MAX_LENGTH, type KlJob, type SetRequest } from '../protocol/sco
 import { checkpointsOfRun, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
 import { runOf } from '../runs/run';
 import { loadResults, saveResult } from '../runs/savedResults';
+import { diffusionKlCommand, namesDiffusion } from './diffusionKl';
 import { formatKl, formatWatchedKl } from './klOutput';
 import { note, printResult, warn } from './messages';
 import { choice, positiveNumber, wholeNumber } from './options';
@@ -162,7 +163,7 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('kl')
     .description("exact KL between checkpoints and their reference, on the run's task and off it")
-    .argument('<checkpoint...>', 'checkpoint folders, or a run for all its checkpoints');
+    .argument('<checkpoint...>', 'checkpoint folders or DPPO state_N.pt files, or a run for all its checkpoints');
   addScorerFlags(addReferenceFlags(command))
     .option('--temperature <t>', "divides both models' logits", positiveNumber, 1)
     .option('--max-length <n>', 'tokens kept from the start of each sample', wholeNumber(2), DEFAULT_MAX_LENGTH)
@@ -185,7 +186,9 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
       `show which tokens would be scored, and run no model (default: ${PREVIEWED_ROWS} rows a set)`,
       wholeNumber(1),
     )
-    .action((folders: string[], options: KlOptions) => klCommand(folders, options, signal));
+    .action((folders: string[], options: KlOptions) =>
+      namesDiffusion(folders) ? diffusionKlCommand(folders, command, signal) : klCommand(folders, options, signal),
+    );
   addTextFlags(command);
   addSlurmFlags(command);
   addSamplesCommand(program);

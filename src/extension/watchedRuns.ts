@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import { statOf } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
 import { recallChoices, rememberChoices } from '../runs/choices';
+import { isDiffusionPath } from '../runs/diffusionRun';
 import { isStillBeingSaved, LOOK_EVERY_MS } from '../runs/newCheckpoints';
 import { checkpointsIn } from '../runs/run';
 import { askChoices } from './askChoices';
@@ -34,6 +35,12 @@ export class WatchedRuns implements vscode.Disposable {
 
   async watch(run: string): Promise<void> {
     requireTrust();
+    if (isDiffusionPath(run))
+      throw inputError(
+        run,
+        'the editor does not watch diffusion policies',
+        'Run "runlens kl --watch" on it, whose results show here',
+      );
     const settings = scoringSettings(run);
     const [first = run] = checkpointsIn(run);
     const choices = await askChoices(first, run, {

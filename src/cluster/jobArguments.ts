@@ -2,8 +2,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { GIB, MIB } from '../files/size';
 import type { AnalysisJob } from '../protocol/analyses';
+import type { DiffusionJob } from '../protocol/diffusion';
 import { COLUMN_KINDS, type CheckpointResult } from '../protocol/results';
-import { DEFAULT_MAX_LENGTH, DEFAULT_SAMPLING, type KlJob, type SetRequest } from '../protocol/scorer';
+import { PREFERENCE_COLUMNS, type RewardJob } from '../protocol/reward';
+import {
+  DEFAULT_MAX_LENGTH,
+  DEFAULT_SAMPLING,
+  type KlJob,
+  type SetRequest,
+  type TextOptions,
+} from '../protocol/scorer';
 import type { Placement } from '../scoring/client';
 
 type Value = string | number | null | undefined;
@@ -44,14 +52,19 @@ function setFlags(sets: SetRequest[]): string[] {
   return [...named, ...reading];
 }
 
-function textFlags({ text = {}, sampling = {} }: Pick<KlJob, 'text' | 'sampling'>): string[] {
+function rowFlags(text: TextOptions = {}): string[] {
   return [
-    ...flag('text', text.source, 'auto'),
     ...flag('max-rows', text.maxRows),
     ...flag('seed', text.seed, 0),
     ...flag('chat', text.chat, 'auto'),
     ...flag('system', text.systemPrompt),
     ...flag('template-variables', JSON.stringify(text.templateVariables), '{}'),
+  ];
+}
+
+function samplingFlags({ text, sampling = {} }: KlJob): string[] {
+  return [
+    ...flag('text', text?.source, 'auto'),
     ...flag('responses', sampling.responses, DEFAULT_SAMPLING.responses),
     ...flag('sample-temperature', sampling.temperature),
     ...flag('top-p', sampling.topP, DEFAULT_SAMPLING.topP),
@@ -69,9 +82,31 @@ export function klArguments(job: KlJob, placement: Placement): string[] {
     ...flag('temperature', job.temperature, 1),
     ...flag('max-length', job.maxLength, DEFAULT_MAX_LENGTH),
     ...flag('precision', job.precision, 'float32'),
-    ...textFlags(job),
+    ...rowFlags(job.text),
+    ...samplingFlags(job),
     ...scorerFlags(job, placement),
   ];
+}
+
+function rewardArguments(job: RewardJob): string[] {
+  return [
+    'reward',
+    ...job.checkpoints,
+    // The model decides whether a file holds pairs or steps.
+    ...job.files.flatMap((file) => flag('pairs', file)),
+    ...(job.asTrained ? ['--as-trained'] : []),
+    ...flag('max-length', job.maxLength, DEFAULT_MAX_LENGTH),
+    ...PREFERENCE_COLUMNS.flatMap((kind) => flag(`${kind}-column`, job.columns?.[kind])),
+    ...rowFlags(job.text),
+    ...flag('tokenizer', job.tokenizer),
+    ...flag('step-marker', job.stepMarker),
+    ...flag('reward-tokens', job.rewardTokens?.join(',')),
+  ];
+}
+
+function diffusionArguments({ checkpoints, reference, sets, maxRows, seed }: DiffusionJob): string[] {
+  const files = sets.flatMap(({ role, file }) => flag(role, file));
+  return ['kl', ...checkpoints, ...flag('ref', reference), ...files, ...rowFlags({ maxRows, seed })];
 }
 
 /** `of` is the saved result that the analysis is of, where it has one. */
@@ -86,7 +121,9 @@ export function analysisArguments(job: AnalysisJob, placement: Placement, of?: C
       const samples = Math.max(...job.samples.map(({ length }) => length));
       return ['layers', job.checkpoint, ...flag('samples', samples), ...(job.halves ? ['--halves'] : []), ...rest];
     }
-    default:
-      throw new Error(`a ${job.kind} job cannot be copied as a command`);
+    case 'reward':
+      return [...rewardArguments(job as RewardJob), ...rest];
+    case 'diffusion':
+      return [...diffusionArguments(job as DiffusionJob), ...rest];
   }
 }

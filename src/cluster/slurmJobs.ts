@@ -19,6 +19,8 @@ export interface SlurmJob extends Order {
   run: string;
   folder: string;
   settings: SlurmSettings;
+  /** Its settings are then the editor's, and a retry there takes them as they are by then. */
+  isFromEditor?: boolean;
   submittedAt: string;
   /** Each task's latest id in Slurm. */
   attempts: Record<string, string>;

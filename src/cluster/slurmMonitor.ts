@@ -42,6 +42,11 @@ export class SlurmMonitor {
     return jobs.map((job) => this.statusOf(job));
   }
 
+  /** Has the next look ask Slurm. For when the user has just submitted or cancelled something. */
+  askSoonest(): void {
+    [this.askedAt, this.wait] = [-Infinity, ASK_AFTER_MS.least / 2];
+  }
+
   /** Asks Slurm at once, and fails if it does not answer. For when something is about to be done to the jobs. */
   async lookNow(jobs: SlurmJob[]): Promise<JobStatus[]> {
     if (jobs.some(({ attempts }) => Object.keys(attempts).length > 0)) await this.ask(jobs);

@@ -3,16 +3,12 @@ import type { CheckpointResult } from '../protocol/results';
 import { rememberChoices } from '../runs/choices';
 import { groupByRun } from '../runs/run';
 import { askChoices } from './askChoices';
-import type { ScoringQueue } from './scoringQueue';
+import type { JobTaker } from './scoringQueue';
 import { checkpointsAmong, selectedPaths } from './selection';
 import { jobOf, requireTrust, scoringSettings } from './settings';
 
 /** Asks every question first, run by run, and then scores. */
-export async function computeKl(
-  queue: ScoringQueue,
-  clicked: unknown,
-  selection: unknown,
-): Promise<CheckpointResult[]> {
+export async function computeKl(queue: JobTaker, clicked: unknown, selection: unknown): Promise<CheckpointResult[]> {
   requireTrust();
   const selected = await checkpointsAmong(await selectedPaths('Checkpoint to score', clicked, selection));
   selected.forEach(requireCheckpointFiles);
@@ -24,7 +20,7 @@ export async function computeKl(
       preview: (tried) => queue.preview(jobOf(checkpoints, tried, settings)),
     });
     rememberChoices(run, choices);
-    jobs.push(() => queue.score(run, jobOf(checkpoints, choices, settings), settings.device));
+    jobs.push(await queue.placeKl(run, jobOf(checkpoints, choices, settings), settings.device));
   }
   const results: CheckpointResult[] = [];
   for (const job of jobs) results.push(...(await job()));

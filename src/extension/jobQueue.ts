@@ -7,6 +7,8 @@ export interface QueuedJob {
   readonly inBackground: boolean;
   /** What it is doing. Undefined while it waits. */
   status?: string;
+  /** What does the same from a terminal. */
+  readonly cliArguments: () => string[];
   cancel(): void;
 }
 
@@ -28,7 +30,7 @@ export class JobQueue implements vscode.Disposable {
   }
 
   async add<T>(
-    about: Pick<QueuedJob, 'title' | 'run' | 'inBackground'>,
+    about: Pick<QueuedJob, 'title' | 'run' | 'inBackground' | 'cliArguments'>,
     work: (report: Report, signal: AbortSignal) => Promise<T>,
     cancelled?: AbortSignal,
   ): Promise<T> {

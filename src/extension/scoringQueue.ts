@@ -1,25 +1,38 @@
-import { basename } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as vscode from 'vscode';
+import { analysisArguments, klArguments } from '../cluster/jobArguments';
+import { cliLine, type Programs } from '../cluster/shell';
 import { statOf } from '../files/read';
 import type { Analysis, AnalysisJob } from '../protocol/analyses';
-import { InputError, messageOf } from '../protocol/errors';
+import { inputError, InputError, messageOf } from '../protocol/errors';
 import { countOf, DEVICE_LABELS, progressLabel } from '../protocol/labels';
 import type { CheckpointResult } from '../protocol/results';
 import type { KlJob } from '../protocol/scorer';
 import { saveAnalysis } from '../runs/savedAnalyses';
 import { saveResult } from '../runs/savedResults';
 import type { DeviceChoice } from '../scoring/chooseDevice';
-import { scoreJob, type ScoringEvent } from '../scoring/client';
+import { scoreJob, type Placement, type ScoringEvent } from '../scoring/client';
 import { JobQueue, type QueuedJob, type Report } from './jobQueue';
 import { withCancellableProgress } from './notifications';
+import { pickPlace } from './pickPlace';
 import { PreviewPage } from './previewPage';
 import type { RunPanels } from './runPanels';
+import { SlurmActions } from './slurmActions';
 
-type About = Pick<QueuedJob, 'title' | 'run' | 'inBackground'> & { device: DeviceChoice };
+type About = Pick<QueuedJob, 'title' | 'run' | 'inBackground' | 'cliArguments'> & Placement;
+
+/** All that the commands which ask about a job need in order to hand it over. */
+export type JobTaker = Pick<ScoringQueue, 'preview' | 'placeKl' | 'analyse'>;
+
+function withReuse(job: KlJob, { device, gpus }: Placement): KlJob {
+  return { ...job, reuse: device === 'auto' && !gpus ? 'any device' : 'same device' };
+}
 
 /** Puts the editor's jobs through the queue, saves what they yield, and shows it. */
 export class ScoringQueue implements vscode.Disposable {
   readonly queue = new JobQueue();
+  readonly slurm: SlurmActions;
+  private readonly programs: Programs;
   private readonly previews: PreviewPage;
 
   constructor(
@@ -27,6 +40,8 @@ export class ScoringQueue implements vscode.Disposable {
     private readonly panels: RunPanels,
     private readonly log: vscode.LogOutputChannel,
   ) {
+    this.programs = { node: process.execPath, cli: join(dirname(scorerScript), 'cli.js') };
+    this.slurm = new SlurmActions(this.programs, panels, log);
     this.previews = new PreviewPage(scorerScript, log);
   }
 
@@ -35,31 +50,48 @@ export class ScoringQueue implements vscode.Disposable {
     return this.previews.preview(job);
   }
 
+  /** Asks where the job is to run, if there is a choice. What it returns starts a job that runs here. */
+  async placeKl(run: string, job: KlJob, device: DeviceChoice): Promise<() => Promise<CheckpointResult[]>> {
+    const place = await pickPlace(run, job.checkpoints.length, device);
+    if (typeof place === 'object') return () => this.score(run, job, place);
+    if (place === 'slurm') await this.slurm.submit(withReuse(job, { device }), device);
+    else await this.copy([klArguments(job, { device })]);
+    return () => Promise.resolve([]);
+  }
+
+  /** Puts a line for each list of the CLI's arguments on the clipboard. */
+  async copy(commands: string[][]): Promise<void> {
+    if (commands.length === 0) return;
+    await vscode.env.clipboard.writeText(commands.map((args) => cliLine(this.programs, args)).join('\n'));
+    void vscode.window.showInformationMessage('The command is on the clipboard. What it scores will show here.');
+  }
+
   /** A job in the background shows no notification, opens no panel, and runs at low priority. */
-  async score(run: string, job: KlJob, device: DeviceChoice, inBackground = false): Promise<CheckpointResult[]> {
+  async score(run: string, job: KlJob, placement: Placement, inBackground = false): Promise<CheckpointResult[]> {
     const { checkpoints } = job;
     const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
     const results: CheckpointResult[] = [];
     const whenItsTurn = (): KlJob => {
       const left = checkpoints.filter((folder) => statOf(folder));
-      return {
-        ...job,
-        checkpoints: left.length > 0 ? left : checkpoints,
-        reuse: device === 'auto' ? 'any device' : 'same device',
-      };
+      return withReuse({ ...job, checkpoints: left.length > 0 ? left : checkpoints }, placement);
     };
+    const cliArguments = (): string[] => klArguments(whenItsTurn(), placement);
     try {
-      await this.enqueue({ title: `KL of ${subject}`, run, inBackground, device }, whenItsTurn, (event) => {
-        if (event.type !== 'result') return;
-        const { result, details } = event;
-        this.log.info(
-          details
-            ? `Saved ${saveResult(run, result, details)}`
-            : `${result.path} is unchanged, so its saved result is used.`,
-        );
-        if (results.push(result) === 1 && !inBackground) this.panels.open(run, 'kl', result.setup);
-        else this.panels.refresh(run);
-      });
+      await this.enqueue(
+        { title: `KL of ${subject}`, run, inBackground, cliArguments, ...placement },
+        whenItsTurn,
+        (event) => {
+          if (event.type !== 'result') return;
+          const { result, details } = event;
+          this.log.info(
+            details
+              ? `Saved ${saveResult(run, result, details)}`
+              : `${result.path} is unchanged, so its saved result is used.`,
+          );
+          if (results.push(result) === 1 && !inBackground) this.panels.open(run, 'kl', result.setup);
+          else this.panels.refresh(run);
+        },
+      );
       return results;
     } catch (error) {
       if (error instanceof vscode.CancellationError || error instanceof InputError) throw error;
@@ -70,11 +102,16 @@ export class ScoringQueue implements vscode.Disposable {
 
   /** `job` is asked for when its turn comes, so that it goes on from whatever has been saved by then. */
   analyse(
-    about: Omit<About, 'inBackground'> & { onSaved?: (analysis: Analysis) => void },
+    about: Omit<About, 'inBackground' | 'cliArguments'> & { onSaved?: (analysis: Analysis) => void },
     job: () => AnalysisJob | undefined,
     of?: CheckpointResult,
   ): Promise<void> {
-    return this.enqueue({ ...about, inBackground: false }, job, (event) => {
+    const cliArguments = (): string[] => {
+      const left = job();
+      if (left) return analysisArguments(left, about, of);
+      throw inputError(about.title, 'nothing of it is left to do', "See the run's panel");
+    };
+    return this.enqueue({ ...about, inBackground: false, cliArguments }, job, (event) => {
       if (event.type !== 'analysis') return;
       saveAnalysis(about.run, event.analysis, of);
       this.panels.refresh(about.run);
@@ -84,6 +121,7 @@ export class ScoringQueue implements vscode.Disposable {
 
   dispose(): void {
     this.queue.dispose();
+    this.slurm.dispose();
     this.previews.dispose();
   }
 
@@ -107,7 +145,7 @@ export class ScoringQueue implements vscode.Disposable {
   }
 
   private runNow(
-    { device, inBackground }: About,
+    { device, gpus, inBackground }: About,
     job: KlJob | AnalysisJob,
     report: Report,
     signal: AbortSignal,
@@ -116,19 +154,24 @@ export class ScoringQueue implements vscode.Disposable {
     let deviceLabel = '';
     const log = (text: string): void => this.log.info(text.trimEnd());
     report('checking the device');
-    return scoreJob(job, device, { script: this.scorerScript, signal, log, lowPriority: inBackground }, (event) => {
-      switch (event.type) {
-        case 'device':
-          deviceLabel = DEVICE_LABELS[event.device];
-          this.log.info(`Device: ${deviceLabel} (${event.reason})`);
-          return report(`${deviceLabel} · reading the models and sets`);
-        case 'progress':
-          return report(`${deviceLabel} · ${progressLabel(event.progress)}`, event.progress.fraction);
-        case 'warning':
-          return this.log.warn(event.message);
-        default:
-          return onEvent(event);
-      }
-    });
+    return scoreJob(
+      job,
+      device,
+      { script: this.scorerScript, signal, log, gpus, lowPriority: inBackground },
+      (event) => {
+        switch (event.type) {
+          case 'device':
+            deviceLabel = DEVICE_LABELS[event.device];
+            this.log.info(`Device: ${deviceLabel} (${event.reason})`);
+            return report(`${deviceLabel} · reading the models and sets`);
+          case 'progress':
+            return report(`${deviceLabel} · ${progressLabel(event.progress)}`, event.progress.fraction);
+          case 'warning':
+            return this.log.warn(event.message);
+          default:
+            return onEvent(event);
+        }
+      },
+    );
   }
 }

@@ -1,5 +1,7 @@
 import { resolve } from 'node:path';
 import * as vscode from 'vscode';
+import { hasSlurm } from '../cluster/slurmCommands';
+import { checkedSlurmSettings, DEFAULT_SLURM_SETTINGS, type SlurmSettings } from '../cluster/slurmSettings';
 import { expandHome } from '../files/folders';
 import { parseSize } from '../files/size';
 import { inputError } from '../protocol/errors';
@@ -99,6 +101,17 @@ export function attributionSamples(run: string): number {
     `${JSON.stringify(value)} is not valid`,
     'Set it to a whole number, 0 or more',
   );
+}
+
+export function offersSlurm(): boolean {
+  const offer = vscode.workspace.getConfiguration('runlens').get('slurm.offer');
+  return offer === 'always' || (offer !== 'never' && hasSlurm());
+}
+
+export function slurmSettings(): SlurmSettings {
+  const settings = vscode.workspace.getConfiguration('runlens.slurm');
+  const given = Object.keys(DEFAULT_SLURM_SETTINGS).map((key): [string, unknown] => [key, settings.get(key)]);
+  return checkedSlurmSettings(Object.fromEntries(given), (key) => `Setting runlens.slurm.${key}`);
 }
 
 function textList(key: string): string[] {

@@ -88,7 +88,7 @@ export class WatchedRuns implements vscode.Disposable {
           'its reference and sets are forgotten',
           'Pick "Score new checkpoints as they appear" again',
         );
-      await this.scoring.score(run, jobOf([checkpoint], choices, settings), settings.device, true);
+      await this.scoring.score(run, jobOf([checkpoint], choices, settings), { device: settings.device }, true);
       if (watch) watch.problem = undefined;
     } catch (error) {
       if (!watch || error instanceof vscode.CancellationError) return;

@@ -1,0 +1,89 @@
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import { resourceOptions } from '../cluster/slurmSettings';
+import { messageOf } from '../protocol/errors';
+import { DEVICE_LABELS } from '../protocol/labels';
+import type { DeviceChoice } from '../scoring/chooseDevice';
+import type { Placement } from '../scoring/client';
+import { freeMemoryLabel, idleGpus, listGpus, type Gpu } from '../scoring/gpus';
+import { answered } from './notifications';
+import { offersSlurm, slurmSettings } from './settings';
+
+export type Place = Placement | 'slurm' | 'clipboard';
+type Item = vscode.QuickPickItem & { place?: Place | 'some GPUs' };
+
+const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
+const factsOf = (gpu: Gpu): string => [gpu.name, freeMemoryLabel(gpu)].filter(Boolean).join(' · ');
+
+function slurmItem(device: DeviceChoice): Item {
+  const item = { label: '$(server-process) Run on Slurm', place: 'slurm' } as const;
+  try {
+    const options = Object.entries(resourceOptions(slurmSettings(), device)).map((option) => option.join(' '));
+    return {
+      ...item,
+      description: options.join(' · '),
+      detail: 'A task for each checkpoint. It outlives this window.',
+    };
+  } catch (error) {
+    return { ...item, detail: messageOf(error) };
+  }
+}
+
+function hereItems(device: DeviceChoice, gpus: Gpu[], checkpoints: number): Item[] {
+  const usual = idleGpus(gpus).slice(0, checkpoints);
+  const where =
+    gpus.length === 1 ? factsOf(gpus[0]) : `on GPU${usual.length > 1 ? 's' : ''} ${idsOf(usual).sort().join(', ')}`;
+  const noGpu = device === 'auto' ? 'no NVIDIA GPU is visible' : `on ${DEVICE_LABELS[device]}`;
+  const here = { label: '$(play) Run here', description: gpus.length > 0 ? where : noGpu, place: { device } };
+  if (gpus.length < 2) return [here];
+  const several: Item[] = [
+    { label: `$(layers) All ${gpus.length} GPUs`, place: { device, gpus: 'all' } },
+    { label: '$(checklist) Some GPUs…', place: 'some GPUs' },
+  ];
+  return [
+    { ...here, detail: 'On the GPUs that are idle, or else on the emptiest.' },
+    ...(checkpoints > 1 ? several : []),
+    ...gpus.map((gpu) => ({
+      label: `$(chip) GPU ${gpu.id}`,
+      description: factsOf(gpu),
+      place: { device, gpus: [gpu.id] },
+    })),
+  ];
+}
+
+async function pickGpus(gpus: Gpu[], title: string): Promise<string[]> {
+  const idle = idleGpus(gpus);
+  const items = gpus.map((gpu) => ({
+    label: `GPU ${gpu.id}`,
+    description: factsOf(gpu),
+    picked: idle.includes(gpu),
+    gpu,
+  }));
+  const options = {
+    title,
+    placeHolder: 'GPUs to share the checkpoints among',
+    canPickMany: true,
+    ignoreFocusOut: true,
+  } as const;
+  const picked = await answered(vscode.window.showQuickPick(items, options));
+  if (picked.length === 0) throw new vscode.CancellationError();
+  return idsOf(picked.map(({ gpu }) => gpu));
+}
+
+/** Asks only where there is a choice: with Slurm, or with several GPUs. */
+export async function pickPlace(run: string, checkpoints: number, device: DeviceChoice): Promise<Place> {
+  const gpus = device === 'auto' || device === 'cuda' ? await listGpus() : [];
+  const slurm = offersSlurm() ? [slurmItem(device)] : [];
+  if (slurm.length === 0 && gpus.length < 2) return { device };
+  const here = hereItems(device, gpus, checkpoints);
+  const items: Item[] = [
+    // A machine with Slurm and no GPU is a login node.
+    ...(gpus.length > 0 ? [...here, ...slurm] : [...slurm, ...here]),
+    { label: '', kind: vscode.QuickPickItemKind.Separator },
+    { label: '$(terminal) Copy as command', description: 'for a terminal or another scheduler', place: 'clipboard' },
+  ];
+  const title = `Compute KL: ${basename(run)}`;
+  const options = { title, placeHolder: 'Where to run', ignoreFocusOut: true };
+  const { place = { device } } = await answered(vscode.window.showQuickPick(items, options));
+  return place === 'some GPUs' ? { device, gpus: await pickGpus(gpus, title) } : place;
+}

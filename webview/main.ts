@@ -2,6 +2,7 @@ import { countOf } from '../src/protocol/labels';
 import { decodeInView, type Encoded, type ResultTab, type Tab, type ToView } from '../src/protocol/view';
 import { ask, coalesced } from './compare/ask';
 import { CompareViews } from './compare/compareViews';
+import { DiffusionPane } from './diffusion/diffusionPane';
 import { element, setText } from './dom';
 import { EvaluationPage } from './evaluations/evaluationPage';
 import { KlPage } from './kl/klPage';
@@ -34,7 +35,10 @@ function showTabs(pages: TabPage<Tab>[]): ReturnType<typeof tabs<Tab>> {
 
 function runPage(): (message: ToView) => void {
   const kl = new KlPage();
-  const evaluations: EvaluationPage[] = [new EvaluationPage('reward', new RewardPane())];
+  const evaluations: EvaluationPage[] = [
+    new EvaluationPage('reward', new RewardPane()),
+    new EvaluationPage('diffusion', new DiffusionPane()),
+  ];
   const metrics = new MetricsPage({
     requestWindow: (request) => send({ type: 'window', request }),
     export: () => send({ type: 'export', branch: state.table.branch }),

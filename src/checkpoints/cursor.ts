@@ -1,45 +1,9 @@
-import { readBytes } from '../files/read';
+import { FileCursor } from '../files/cursor';
 import { damaged, type WeightsFile } from './damage';
 
-const BUFFER_BYTES = 2 ** 16;
-
-/** Reads a stretch of a file from front to back. What it skips is never read. */
-export class Cursor {
-  private buffer: Buffer = Buffer.alloc(0);
-  private bufferStart = 0;
-
-  constructor(
-    readonly file: WeightsFile,
-    public position = 0,
-    private readonly end = file.size,
-  ) {}
-
-  /** Returns where the skipped bytes start. */
-  skip(length: number): number {
-    if (!(length >= 0 && this.position + length <= this.end))
-      throw damaged(this.file.name, 'it is incomplete: it ends in the middle of its data');
-    return (this.position += length) - length;
-  }
-
-  /** Makes the next bytes available, and returns their place in the buffer. */
-  private take(length: number): number {
-    const start = this.skip(length);
-    if (start < this.bufferStart || this.position > this.bufferStart + this.buffer.length) {
-      const size = Math.min(Math.max(length, BUFFER_BYTES), this.end - start);
-      this.buffer = Buffer.from(readBytes(this.file.path, start, size).buffer);
-      this.bufferStart = start;
-    }
-    return start - this.bufferStart;
-  }
-
-  bytes(length: number): Buffer {
-    const at = this.take(length);
-    return this.buffer.subarray(at, at + length);
-  }
-
-  /** Little-endian. */
-  unsigned(length: 1 | 2 | 4 | 8): number {
-    const at = this.take(length);
-    return length === 8 ? Number(this.buffer.readBigUInt64LE(at)) : this.buffer.readUIntLE(at, length);
+/** Over a checkpoint's file, which the trainer may still be saving. */
+export class Cursor extends FileCursor<WeightsFile> {
+  constructor(file: WeightsFile, position?: number, end?: number) {
+    super(file, damaged, position, end);
   }
 }

@@ -1,5 +1,8 @@
+import { halfToFloat } from '../files/numpy';
 import { readBytes } from '../files/read';
 import type { JsonObject } from '../protocol/json';
+
+export { halfToFloat };
 
 export const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
 export type FloatType = keyof typeof FLOAT_BYTES;
@@ -180,14 +183,6 @@ export function sliceRows(tensor: Tensor, start: number, count: number): Tensor 
 export function entryOf(tensor: Tensor, index: number): Tensor {
   const shape = tensor.shape.slice(1);
   return view(tensor, index * elementCount(shape), shape);
-}
-
-export function halfToFloat(bits: number): number {
-  const sign = bits & 0x8000 ? -1 : 1;
-  const exponent = (bits >> 10) & 0x1f;
-  const fraction = bits & 0x3ff;
-  if (exponent === 0x1f) return fraction ? NaN : sign * Infinity;
-  return exponent === 0 ? sign * fraction * 2 ** -24 : sign * (1024 + fraction) * 2 ** (exponent - 25);
 }
 
 let halfValues: Float32Array | undefined;

@@ -7,8 +7,7 @@ import { isFolder } from '../files/read';
 import type { DiffusionJob, DiffusionResult } from '../protocol/diffusion';
 import { inputError, messageOf } from '../protocol/errors';
 import { isDiffusionPath } from '../runs/diffusionRun';
-import { isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
-import { checkpointsIn } from '../runs/run';
+import { completeCheckpointsOf, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
 import { formatDiffusion, formatWatchedDiffusion } from './diffusionOutput';
 import { evaluateInTerminal } from './evaluate';
 import { note, printResult, warn } from './messages';
@@ -51,14 +50,6 @@ function jobOf(checkpoints: string[], { ref, onTask = [], offTask = [], maxRows,
   return { kind: 'diffusion', checkpoints, reference, sets, maxRows, seed, memoryBytes: memory ?? null };
 }
 
-function checkpointsMeantBy(path: string): string[] {
-  if (!isFolder(path)) return [path];
-  const all = checkpointsIn(path);
-  const unfinished = all.length > 1 ? all.slice(-1).filter(isStillBeingSaved) : [];
-  for (const file of unfinished) warn(`${file} is incomplete, and is left out.`);
-  return all.filter((file) => !unfinished.includes(file));
-}
-
 /** Runs until it is interrupted. Once a checkpoint has been scored, a later one's fault is only reported. */
 async function watchRun(run: string, flags: Flags, signal: AbortSignal): Promise<void> {
   const [watcher, job] = [new NewCheckpoints(run), jobOf([run], flags)];
@@ -94,9 +85,9 @@ export async function diffusionKlCommand(typed: string[], command: Command, sign
     if (paths.length === 1 && isFolder(paths[0])) return watchRun(paths[0], flags, signal);
     throw inputError(typed.join(' '), '--watch takes one run', 'Name the folder that holds .hydra');
   }
-  const checkpoints = [...new Set(paths.flatMap(checkpointsMeantBy))];
-  if (checkpoints.length === 0)
-    throw inputError(paths[0], 'it has no checkpoint/state_N.pt', 'Wait until one is saved');
+  const checkpoints = [...new Set(paths.flatMap((path) => completeCheckpointsOf(path, warn)))];
+  const empty = checkpoints.find(isFolder);
+  if (empty) throw inputError(empty, 'it has no checkpoint/state_N.pt', 'Wait until one is saved');
   const results = await evaluateInTerminal<DiffusionResult>(jobOf(checkpoints, flags), flags, signal);
   printResult(formatDiffusion(results, flags.format));
 }

@@ -257,6 +257,6 @@ class Unpickler {
  * Reads one pickle of protocol 2 to 5 as data. Dicts become objects with string keys; lists, tuples and sets become
  * arrays. The result may hold cycles.
  */
-export function unpickle(cursor: FileCursor, hooks: PickleHooks = {}): unknown {
+export function readPickle(cursor: FileCursor, hooks: PickleHooks = {}): unknown {
   return new Unpickler(cursor, hooks).run();
 }

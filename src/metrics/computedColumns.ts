@@ -7,6 +7,8 @@ import { GROUPS, type Column } from './groups';
 import { filtered, NO_POINTS, type Points } from './series';
 import type { MetricTable } from './table';
 
+const DIFFUSION_UNITS: Record<Per, string> = { token: 'denoising step', sequence: 'chain' };
+
 export function computedKey(role: Role, per: Per): string {
   return `exact ${role} KL per ${per}`;
 }
@@ -21,8 +23,9 @@ export function computedPoints(computed: ComputedKl | undefined, role: Role, per
   return filtered({ steps, values }, (value) => !Number.isNaN(value));
 }
 
-function describeComputed({ labels }: ComputedKl, role: Role, per: Per): string {
-  return `${MEASURE_LABELS.kl.name} that RunLens computed at checkpoints, in ${unitLabel(per)}, ${labels[role]}.`;
+function describeComputed({ labels, isDiffusion }: ComputedKl, role: Role, per: Per): string {
+  const unit = isDiffusion ? `nats per ${DIFFUSION_UNITS[per]}` : unitLabel(per);
+  return `${MEASURE_LABELS.kl.name} that RunLens computed at checkpoints, in ${unit}, ${labels[role]}.`;
 }
 
 /** For a comparison. `computed` holds each run's results in the setup that they share. */
@@ -35,7 +38,7 @@ export function computedMetrics(computed: (ComputedKl | undefined)[], per: Per):
     return [
       {
         id,
-        title: `Exact ${role} KL per ${per}`,
+        title: `Exact ${role} KL per ${first.isDiffusion ? DIFFUSION_UNITS[per] : per}`,
         group: 'kl',
         description: describeComputed(first, role, per),
         isMain: true,
@@ -49,14 +52,16 @@ export function computedMetrics(computed: (ComputedKl | undefined)[], per: Per):
 /** They come first among the KL columns. */
 export function withComputedKl(table: MetricTable, computed: ComputedKl | undefined): MetricTable {
   if (!computed) return table;
-  const roles = ROLES.filter((role) => computedPoints(computed, role, 'token').steps.length > 0);
+  const per = computed.isDiffusion ? 'sequence' : 'token';
+  const keyOf = (role: Role): string => (computed.isDiffusion ? `exact ${role} KL per chain` : computedKey(role, per));
+  const roles = ROLES.filter((role) => computedPoints(computed, role, per).steps.length > 0);
   const added = roles.map((role): Column => ({
-    key: computedKey(role, 'token'),
+    key: keyOf(role),
     group: 'kl',
-    meaning: { description: describeComputed(computed, role, 'token'), noiseReason: null, better: null },
+    meaning: { description: describeComputed(computed, role, per), noiseReason: null, better: null },
   }));
   const steps = Float64Array.from(computed.checkpoints, ({ step }) => step);
-  const metrics = new Map(roles.map((role) => [computedKey(role, 'token'), computedPoints(computed, role, 'token')]));
+  const metrics = new Map(roles.map((role) => [keyOf(role), computedPoints(computed, role, per)]));
   const layer = {
     file: undefined,
     metrics,

@@ -1,9 +1,12 @@
 import type { ComputedKl } from '../metrics/compare/runData';
 import { sampleValue } from '../metrics/klSummary';
 import { mean } from '../metrics/statistics';
+import type { DiffusionResult } from '../protocol/diffusion';
 import { textsLabel } from '../protocol/labels';
 import type { CheckpointResult, Per, Role } from '../protocol/results';
-import { loadResults } from './savedResults';
+import { checkDiffusionResult } from './diffusionResults';
+import { loadEvaluations } from './savedEvaluations';
+import { loadResults, type SavedResults } from './savedResults';
 
 /** As on the KL page: the mean of the sets' means. NaN if no set has the role. */
 function meanKl({ sets }: CheckpointResult, role: Role): Record<Per, number> {
@@ -23,9 +26,22 @@ function labelOf({ reference, sets }: CheckpointResult, role: Role): string {
   return `against ${reference.name} on ${own.map(({ name }) => name).join(', ')} (${textsLabel(own)})`;
 }
 
-/** The setups that have an on-task set, the most recently computed first. */
-export function computedKlOf(run: string): ComputedKl[] {
-  return loadResults(run).setups.flatMap((results) => {
+function meanChainKl({ sets, policy }: DiffusionResult, role: Role): Record<Per, number> {
+  const ofSets = sets.filter((set) => set.role === role).map(({ samples }) => mean(samples.map(({ kl }) => kl)));
+  return { token: mean(ofSets) / policy.timesteps.length, sequence: mean(ofSets) };
+}
+
+function chainLabelOf({ reference, sets }: DiffusionResult, role: Role): string {
+  const names = sets.filter((set) => set.role === role).map(({ name }) => name);
+  return `against ${reference.name} on ${names.join(', ')} (a sequence is a chain, and a token a denoising step)`;
+}
+
+function computedFrom<Result extends CheckpointResult | DiffusionResult>(
+  { setups }: SavedResults<Result>,
+  meanKl: (result: Result, role: Role) => Record<Per, number>,
+  labelOf: (result: Result, role: Role) => string,
+): ComputedKl[] {
+  return setups.flatMap((results) => {
     const [first] = results;
     const checkpoints = results.flatMap((result) => {
       const { name, step } = result;
@@ -39,4 +55,13 @@ export function computedKlOf(run: string): ComputedKl[] {
     const labels = { 'on-task': labelOf(first, 'on-task'), 'off-task': labelOf(first, 'off-task') };
     return [{ setup: first.setup, labels, checkpoints: distinct }];
   });
+}
+
+/** The setups that have an on-task set, the most recently computed first. */
+export function computedKlOf(run: string): ComputedKl[] {
+  const ofChains = computedFrom(loadEvaluations(run, 'diffusion', checkDiffusionResult), meanChainKl, chainLabelOf);
+  return [
+    ...computedFrom(loadResults(run), meanKl, labelOf),
+    ...ofChains.map((each) => ({ ...each, isDiffusion: true })),
+  ];
 }

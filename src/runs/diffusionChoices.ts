@@ -1,9 +1,9 @@
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { isInside } from '../files/folders';
+import { basename, dirname, join, resolve } from 'node:path';
 import { entriesIn } from '../files/read';
 import { ARRAY_FILE, type DiffusionJob } from '../protocol/diffusion';
 import { isObject } from '../protocol/json';
 import { ROLES } from '../protocol/results';
+import { portablePath } from './choices';
 import { datasetFolderOf } from './diffusionRun';
 import { findStored, readStored, writeStored } from './store';
 
@@ -18,10 +18,9 @@ const MOST_FILES = 100;
 export type DiffusionChoices = Pick<DiffusionJob, 'reference' | 'sets'>;
 
 export function rememberDiffusionChoices(run: string, { reference, sets }: DiffusionChoices): void {
-  const portable = (path: string): string => (isInside(dirname(run), path) ? relative(run, path) : path);
   writeStored(run, CHOICES_FILE, {
-    reference: reference && portable(reference),
-    sets: sets.map(({ role, file }) => ({ role, file: portable(file) })),
+    reference: reference && portablePath(run, reference),
+    sets: sets.map(({ role, file }) => ({ role, file: portablePath(run, file) })),
   });
 }
 

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { openCheckpoint } from '../checkpoints/checkpoint';
 import { WAIT_OR_COPY_AGAIN } from '../checkpoints/damage';
-import { isModelFolder, stepInName } from '../checkpoints/layout';
+import { isDiffusionCheckpoint, isModelFolder, stepInName } from '../checkpoints/layout';
+import { readTorchFile } from '../checkpoints/torch/torchFile';
 import { namesIn, statOf } from '../files/read';
 import { messageOf } from '../protocol/errors';
 import { checkpointsIn } from './run';
@@ -13,7 +14,7 @@ const MOST_DEPTH = 3;
 /** Any other fault is left for the job to report. */
 export function isStillBeingSaved(folder: string): boolean {
   try {
-    openCheckpoint(folder);
+    (isDiffusionCheckpoint(folder) ? readTorchFile : openCheckpoint)(folder);
     return false;
   } catch (error) {
     return messageOf(error).includes(WAIT_OR_COPY_AGAIN) || /not valid JSON/.test(messageOf(error));
@@ -38,6 +39,8 @@ export function completeCheckpointsOf(folder: string, warn: (message: string) =>
 }
 
 function describeFiles(folder: string, depth = 0): string {
+  const own = statOf(folder);
+  if (own?.isFile()) return `${own.size} ${own.mtimeMs}`;
   const entries = namesIn(folder).map((name) => {
     const stats = statOf(join(folder, name));
     const inside = stats?.isDirectory() && depth < MOST_DEPTH ? describeFiles(join(folder, name), depth + 1) : '';

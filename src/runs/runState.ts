@@ -1,5 +1,6 @@
 import type { LogSource } from '../logs/logFile';
 import type { RunState } from '../protocol/runs';
+import { hasFinishedDppo } from './diffusionRun';
 import type { RunLog } from './runLog';
 
 export const DEFAULT_STALLED_AFTER_MS = 15 * 60_000;
@@ -25,5 +26,6 @@ export function stateOf(log: RunLog, stalledAfterMs: number, now = Date.now()): 
     if (history.ending?.kind === 'crashed')
       return { kind: 'crashed', reason: history.ending.reason, file, line: history.ending.line };
   }
-  return { kind: ended.length > 0 ? 'finished' : now - written <= stalledAfterMs ? 'running' : 'stalled' };
+  const isFinished = ended.length > 0 || hasFinishedDppo(log.path, lastStep);
+  return { kind: isFinished ? 'finished' : now - written <= stalledAfterMs ? 'running' : 'stalled' };
 }

@@ -9,7 +9,7 @@ import { dequantizeFp8, E4M3 } from '../../src/checkpoints/quantized/fp8';
 import { concatenated, spanOf, strided } from '../../src/checkpoints/rearrange';
 import { readSafetensors } from '../../src/checkpoints/safetensors';
 import { entryOf, halfToFloat, joined, readFloats, sameValues, sliceRows } from '../../src/checkpoints/tensor';
-import { PythonObject, readPickle } from '../../src/checkpoints/torch/pickle';
+import { PythonObject, readPickle } from '../../src/files/pickle';
 import { readTorchFile } from '../../src/checkpoints/torch/torchFile';
 import { Graph } from '../../src/models/graph';
 import { weightIn } from '../../src/models/graphWeights';

@@ -3,7 +3,7 @@ import { Cursor } from '../cursor';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { rowMajorStrides, strided } from '../rearrange';
 import { elementCount, isSizeList, tensorAt, type OtherTensor, type Tensor, type TensorMap } from '../tensor';
-import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../torch/pickle';
+import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../../files/pickle';
 
 const SAVE_AGAIN = 'Load it and save it again with Paddle 2.1 or later';
 

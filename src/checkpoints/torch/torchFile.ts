@@ -1,11 +1,10 @@
-import { FileCursor } from '../../files/cursor';
 import { isZip, readZipDirectory, type ZipEntry } from '../../files/zip';
 import { inputError } from '../../protocol/errors';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { isRowMajor, spanOf, strided } from '../rearrange';
 import { isSizeList, tensorAt, type OtherTensor, type Tensor } from '../tensor';
 import { Cursor } from '../cursor';
-import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from './pickle';
+import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from '../../files/pickle';
 
 const LEGACY_MAGIC = Number(0x1950a86a20f9469cfc6cn);
 
@@ -100,7 +99,7 @@ function hooksFor(file: WeightsFile, storages: Map<string, Storage>): PickleHook
 }
 
 function readArchive(file: WeightsFile): unknown {
-  const entries = readZipDirectory(new FileCursor(file, damaged));
+  const entries = readZipDirectory(new Cursor(file));
   const locate = (entry: ZipEntry): number => {
     if (entry.method === 'stored') return entry.locate();
     throw inputError(file.name, 'it was compressed after it was saved', 'Load it and save it again with torch.save');

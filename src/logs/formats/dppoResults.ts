@@ -1,6 +1,6 @@
 import { FileCursor } from '../../files/cursor';
 import { NUMBER_READERS } from '../../files/numpy';
-import { isDict, isList, PythonBytes, PythonObject, unpickle } from '../../files/pickle';
+import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../../files/pickle';
 import { statOf } from '../../files/read';
 import { inputError, type InputError } from '../../protocol/errors';
 import type { LogFormat, LogHead, LogSink } from '../reader';
@@ -35,7 +35,7 @@ function numberOf(value: unknown, cursor: FileCursor): number | undefined {
 
 function read({ file }: LogHead, sink: LogSink): void {
   const cursor = new FileCursor({ name: file, path: file, size: statOf(file)?.size ?? 0 }, damaged);
-  const rows = unpickle(cursor);
+  const rows = readPickle(cursor);
   for (const row of isList(rows) ? rows : []) {
     const values = new Map<string, number>();
     for (const [key, cell] of isDict(row) ? Object.entries(row) : []) {

@@ -17,6 +17,8 @@ export interface RunConfig {
 export interface ComputedKl {
   setup: string;
   labels: Record<SetRole, string>;
+  /** Then a sequence is a chain, and a token is one of its fine-tuned denoising steps. */
+  isDiffusion?: boolean;
   /** `kl` is on-task. `offTaskKl` is NaN without an off-task set. */
   checkpoints: { name: string; step: number; kl: Record<Per, number>; offTaskKl: Record<Per, number> }[];
 }

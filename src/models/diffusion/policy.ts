@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import { HYDRA_CONFIG, HydraConfig, missingConfig, Section } from '../../checkpoints/diffusion/hydraConfig';
 import { stepInName } from '../../checkpoints/layout';
-import { isDict } from '../../checkpoints/torch/pickle';
+import { isDict } from '../../files/pickle';
 import { readTorchDict } from '../../checkpoints/torch/stateDict';
 import { isFolder, statOf } from '../../files/read';
 import type { PolicyShape } from '../../protocol/diffusion';

@@ -1,4 +1,4 @@
-import { isDict, isList, PythonName, PythonObject } from '../../checkpoints/torch/pickle';
+import { isDict, isList, PythonName, PythonObject } from '../../files/pickle';
 import { readTorchFile } from '../../checkpoints/torch/torchFile';
 import { inputError } from '../../protocol/errors';
 import type { JsonObject } from '../../protocol/json';

@@ -1,7 +1,9 @@
+import { buildSync } from 'esbuild';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { fail, ROOT } from '../../scripts/machine.mjs';
+import { join } from 'node:path';
+import { fail, onPath, ROOT } from '../../scripts/machine.mjs';
 
 /** The kernel's high-water marks, summed over a process and its children. */
 function peakBytes(pid) {
@@ -14,7 +16,23 @@ function peakBytes(pid) {
   }
 }
 
+/** Returns a function that stops watching, and gives the most that the first GPU's memory rose by. */
+function watchCard() {
+  if (!onPath('nvidia-smi')) return () => 0;
+  const card = process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] || '0';
+  const tool = spawn('nvidia-smi', [`--id=${card}`, '--query-gpu=memory.used', '--format=csv,noheader,nounits', '--loop-ms=100']);
+  let printed = '';
+  tool.stdout.on('data', (piece) => (printed += piece));
+  return () => {
+    tool.kill();
+    const used = (printed.match(/^\d+$/gm) ?? [0]).map(Number);
+    return (Math.max(...used) - used[0]) * 2 ** 20;
+  };
+}
+
+/** `output` is what the program printed as JSON, and `printed` is all its text. */
 export async function measure(program, args, env = {}) {
+  const stopWatchingCard = watchCard();
   const started = performance.now();
   const child = spawn(program, args, { cwd: ROOT, env: { ...process.env, ...env } });
   let [stdout, stderr, peak] = ['', '', 0];
@@ -23,9 +41,21 @@ export async function measure(program, args, env = {}) {
   const watch = setInterval(() => (peak = Math.max(peak, peakBytes(child.pid))), 50);
   const [status] = await once(child, 'close');
   clearInterval(watch);
+  const [seconds, cardPeak] = [(performance.now() - started) / 1000, stopWatchingCard()];
   if (status !== 0) fail(stderr);
-  return { seconds: (performance.now() - started) / 1000, peak, output: JSON.parse(stdout) };
+  const output = /^[[{]\s*["{]/.test(stdout) ? JSON.parse(stdout) : undefined;
+  return { seconds, peak, cardPeak, output, printed: stdout + stderr };
 }
+
+/** Builds one of this folder's TypeScript programs, and returns its path. */
+export function bundled(name) {
+  const outfile = join(ROOT, `dist/test/${name}.js`);
+  const entryPoints = [join(ROOT, `test/bench/${name}.ts`)];
+  buildSync({ entryPoints, outfile, bundle: true, platform: 'node', external: ['onnxruntime-node'] });
+  return outfile;
+}
+
+export const gigabytes = (bytes) => Number((bytes / 2 ** 30).toFixed(2));
 
 /** Runs the contestants in turns, so that a busy spell of the machine hits them alike. */
 export async function inTurns(rounds, contestants) {

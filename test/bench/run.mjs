@@ -1,15 +1,29 @@
-// npm run bench [-- kl|sampling|logs|compare|alerts] [--rounds N] [--device NAME]
+// npm run bench [-- NAME...] [--rounds N] [--device NAME]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { ensurePython, fail, installAndBuild } from '../../scripts/machine.mjs';
 import { benchAlerts } from './alerts.mjs';
 import { benchCompare } from './compare.mjs';
-import { benchKl } from './kl.mjs';
+import { benchKl, benchTrajectory } from './kl.mjs';
+import { benchMemory, benchScale } from './klMemory.mjs';
 import { benchLogs } from './logs.mjs';
 import { benchSampling } from './sampling.mjs';
 
+const BENCHMARKS = {
+  kl: benchKl,
+  trajectory: benchTrajectory,
+  memory: benchMemory,
+  scale: benchScale,
+  sampling: benchSampling,
+  logs: benchLogs,
+  compare: benchCompare,
+  alerts: benchAlerts,
+};
+
 const options = { rounds: { type: 'string', default: '3' }, device: { type: 'string', default: 'cpu' } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
+if (!names.every((name) => name in BENCHMARKS)) fail(`The benchmarks are ${Object.keys(BENCHMARKS).join(', ')}.`);
 if (process.platform !== 'linux') fail('The benchmark reads peak memory from /proc, so it needs Linux.');
 installAndBuild();
 const settings = {
@@ -23,12 +37,7 @@ const settings = {
 console.log(
   `${cpus()[0].model}, ${availableParallelism()} cores, device ${values.device}, medians of ${values.rounds} rounds`,
 );
-for (const [name, bench] of Object.entries({
-  kl: benchKl,
-  sampling: benchSampling,
-  logs: benchLogs,
-  compare: benchCompare,
-  alerts: benchAlerts,
-})) {
-  if (positionals.length === 0 || positionals.includes(name)) await bench(settings);
+for (const name of names) {
+  console.log(`\n${name}`);
+  await BENCHMARKS[name](settings);
 }

@@ -1,22 +1,14 @@
-import { buildSync } from 'esbuild';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { fail, ROOT, run, TOOLS } from '../../scripts/machine.mjs';
-import { shapedModels } from './kl.mjs';
-import { inTurns, measure, median } from './measure.mjs';
+import { fail, run, TOOLS } from '../../scripts/machine.mjs';
+import { shapedModels } from './klWork.mjs';
+import { bundled, inTurns, measure, median } from './measure.mjs';
 
 /** Greedy sampling against transformers' float32 `generate`, each timed with the loading of its model. */
 export async function benchSampling({ python, rounds, device }) {
   const work = join(TOOLS, 'bench', 'sampling');
   run(python, ['test/bench/make_prompts.py', work, shapedModels(python).reference]);
-  const script = join(ROOT, 'dist/test/sampleOnce.js');
-  buildSync({
-    entryPoints: [join(ROOT, 'test/bench/sampleOnce.ts')],
-    outfile: script,
-    bundle: true,
-    platform: 'node',
-    external: ['onnxruntime-node'],
-  });
+  const script = bundled('sampleOnce');
   const rows = {};
   for (const name of readdirSync(work)) {
     const { peer, ours } = await inTurns(rounds, {

@@ -1,9 +1,8 @@
 import { csvLine } from '../metrics/csv';
-import { summarizeKl, type KlSummary } from '../metrics/klSummary';
-import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
+import { isKlFormula, summarizeKl, type KlSummary } from '../metrics/klSummary';
+import { deviceLabel, intervalLabel, meanLabel, ratioLabel } from '../metrics/summaryLabels';
 import { toJson } from '../protocol/json';
 import {
-  DEVICE_LABELS,
   estimatesKl,
   formatNumber,
   MEASURE_LABELS,
@@ -60,7 +59,7 @@ function textCells(result: CheckpointResult, set: SetOrigin, measure: Measure): 
 
 function asCsv(results: CheckpointResult[], per: Per): string {
   const header =
-    'checkpoint step reference device temperature set role measure formula unit samples tokens mean std median min max low95 high95 text sampling estimatesKl approximate subsampledFrom'.split(
+    'checkpoint step reference device temperature set role measure formula unit samples tokens mean std median min max low95 high95 text sampling estimatesKl approximate subsampledFrom precision noiseFloor withinNoiseFloor'.split(
       ' ',
     );
   const rows = results.flatMap((result) =>
@@ -70,6 +69,8 @@ function asCsv(results: CheckpointResult[], per: Per): string {
         ...[set.name, set.role, measure, MEASURE_LABELS[measure].formula, unitLabel(per), set.samples, set.tokens],
         ...[set.mean, set.std, set.median, set.min, set.max, set.interval?.low, set.interval?.high],
         ...textCells(result, result.sets[index], measure),
+        result.device.precision ?? 'float32',
+        ...(isKlFormula(measure) ? [result.device.noiseFloor[measure], String(set.withinNoiseFloor)] : ['', '']),
       ]),
     ),
   );
@@ -88,14 +89,14 @@ function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): str
   const summaries = results.map((result): [string, KlSummary] => [result.name, summarizeKl(result, formula, per)]);
   const setRows = summaries.flatMap(([name, { sets }]) =>
     sets.map((set) => [
-      ...[name, set.name, set.role, formatNumber(set.mean), intervalLabel(set.interval)],
+      ...[name, set.name, set.role, meanLabel(set), intervalLabel(set.interval)],
       ...[set.std, set.median, set.min, set.max, set.samples, set.tokens].map(formatNumber),
     ]),
   );
   const roleRows = summaries.map(([name, { onTask, offTask, ratio }]) => [
     name,
     ...[onTask, offTask].map((role) =>
-      role ? formatNumber(role.mean) + (role.sets > 1 ? ` (std ${formatNumber(role.std)})` : '') : 'no set',
+      role ? meanLabel(role) + (role.sets > 1 ? ` (std ${formatNumber(role.std)})` : '') : 'no set',
     ),
     ratioLabel(ratio),
   ]);
@@ -103,7 +104,7 @@ function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): str
     `${label.name} = ${label.formula}, in ${unitLabel(per)}. ${printable(measureNote(formula, per, origins, results[0]))}`,
     SYMBOLS,
     printable(
-      `Reference ${reference.name}, temperature ${temperature}, on ${DEVICE_LABELS[device.name]} (float32, sums in ${device.reductions}).`,
+      `Reference ${reference.name}, temperature ${temperature}, on ${deviceLabel(device)} (${device.precision ?? 'float32'}, sums in ${device.reductions}). Noise floor ${device.noiseFloor[formula].toExponential(1)} nats per token.`,
     ),
     printable(`Text: ${textsLabel(origins)}${sampling ? `; ${samplingLabel(sampling)}` : ''}.`),
     ...origins.filter(needsExplaining).map((set) => printable(`  ${set.name}: ${originLabel(set)}`)),

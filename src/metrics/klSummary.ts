@@ -20,6 +20,8 @@ export interface SetSummary extends Spread {
   tokens: number;
   /** 95%, by bootstrap over prompts. Null with a single prompt. */
   interval: Interval | null;
+  /** Rounding alone could give this mean. */
+  withinNoiseFloor: boolean;
 }
 
 /** Over the means of a role's sets, each set counting once. */
@@ -29,6 +31,8 @@ export interface RoleSummary {
   interval: Interval | null;
   sets: number;
   samples: number;
+  /** True where every set is. */
+  withinNoiseFloor: boolean;
 }
 
 export type Ratio = { value: number; interval: Interval | null } | { value: null; reason: string };
@@ -91,6 +95,7 @@ function summarizeSet(
   measure: Measure,
   per: Per,
   seed: number,
+  floor: number | undefined,
 ): WithDraws<SetSummary> {
   const scored = samples.filter(({ tokens }) => tokens > 0);
   const values = scored.map((sample) => sampleValue(sample, measure, per));
@@ -98,7 +103,10 @@ function summarizeSet(
   scored.forEach(({ prompt }, index) => byPrompt.get(prompt)?.push(values[index]));
   const draws = bootstrapMeans([...byPrompt.values()], seed);
   const counts = { samples: scored.length, prompts: byPrompt.size, tokens: sum(scored.map(({ tokens }) => tokens)) };
-  return { summary: { name, role, ...counts, ...spreadOf(values), interval: intervalOf(draws) }, draws };
+  const spread = spreadOf(values);
+  const tokensPerValue = per === 'token' ? 1 : counts.tokens / counts.samples;
+  const withinNoiseFloor = floor !== undefined && Math.abs(spread.mean) <= floor * tokensPerValue;
+  return { summary: { name, role, ...counts, ...spread, interval: intervalOf(draws), withinNoiseFloor }, draws };
 }
 
 function summarizeRole(sets: WithDraws<SetSummary>[]): WithDraws<RoleSummary> | null {
@@ -107,8 +115,16 @@ function summarizeRole(sets: WithDraws<SetSummary>[]): WithDraws<RoleSummary> | 
   const draws = each.length === sets.length ? each[0].map((_, index) => mean(each.map((set) => set[index]))) : null;
   const spread = spreadOf(sets.map(({ summary }) => summary.mean));
   const samples = sum(sets.map(({ summary }) => summary.samples));
+  const withinNoiseFloor = sets.every(({ summary }) => summary.withinNoiseFloor);
   return {
-    summary: { mean: spread.mean, std: spread.std, interval: intervalOf(draws), sets: sets.length, samples },
+    summary: {
+      mean: spread.mean,
+      std: spread.std,
+      interval: intervalOf(draws),
+      sets: sets.length,
+      samples,
+      withinNoiseFloor,
+    },
     draws,
   };
 }
@@ -137,14 +153,16 @@ export function isKlFormula(measure: Measure): measure is KlFormula {
 
 /** A sample's value is its mean over scored tokens, or its total where `per` is "sequence". */
 export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, measure: Measure, per: Per): KlSummary {
-  const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1));
+  const floor = isKlFormula(measure) ? result.device.noiseFloor[measure] : undefined;
+  const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1, floor));
   const withRole = (role: Role): WithDraws<SetSummary>[] => sets.filter(({ summary }) => summary.role === role);
   const [on, off] = [summarizeRole(withRole('on-task')), summarizeRole(withRole('off-task'))];
   const tokensPerValue =
     per === 'token' ? 1 : mean(withRole('on-task').map(({ summary }) => summary.tokens / summary.samples));
-  const ratio: Ratio = isKlFormula(measure)
-    ? ratioOf(off, on, result.device.noiseFloor[measure] * tokensPerValue)
-    : { value: null, reason: 'this is not a divergence' };
+  const ratio: Ratio =
+    floor !== undefined
+      ? ratioOf(off, on, floor * tokensPerValue)
+      : { value: null, reason: 'this is not a divergence' };
   return {
     measure,
     per,

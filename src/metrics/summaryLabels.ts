@@ -1,10 +1,19 @@
-import { countOf, formatNumber, MEASURE_LABELS, unitLabel } from '../protocol/labels';
-import type { SampleResult } from '../protocol/results';
+import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, unitLabel } from '../protocol/labels';
+import type { DeviceReport, SampleResult } from '../protocol/results';
 import type { Ratio } from './klSummary';
 import type { Interval } from './statistics';
 
 export function intervalLabel(interval: Interval | null): string {
   return interval ? `${formatNumber(interval.low)} to ${formatNumber(interval.high)}` : 'needs 2 prompts';
+}
+
+export function meanLabel({ mean, withinNoiseFloor }: { mean: number; withinNoiseFloor: boolean }): string {
+  return formatNumber(mean) + (withinNoiseFloor ? ' (within noise floor)' : '');
+}
+
+/** Names a fast mode, so that its numbers are not taken for exact ones. */
+export function deviceLabel({ name, precision = 'float32' }: DeviceReport): string {
+  return DEVICE_LABELS[name] + (precision === 'float32' ? '' : ` in fast mode ${precision}`);
 }
 
 export function ratioLabel(ratio: Ratio): string {

@@ -25,7 +25,7 @@ export const HEAD = {
  * One number a token for one block of the vocabulary. With z the logits over the temperature and s = z − max z,
  * `p` is the checkpoint and `q` the reference:
  *   max = max z   mass = Σ exp s   spread = Σ s · exp s   gap = Σ (s_p − s_q) · exp s   target = z at the next token
- * massGap = Σ (exp s_p − exp s_q) is summed term by term, so that a tiny KL survives float32.
+ * massGap = Σ (exp s_p − exp s_q) is summed term by term in float32, so that a tiny KL survives.
  */
 export const BLOCK_SUMS = [
   'pMax',
@@ -74,7 +74,7 @@ export function buildHeadBlock(heads: Heads, size: number, temperature: number, 
   const emit = (name: BlockSum, value: string): void => graph.output(name, value, type);
   const widen = (value: string): string => (type === 'F64' ? graph.cast(value, type) : value);
 
-  const side = (model: Side): { shifted: string; weights: string } => {
+  const side = (model: Side): { shifted: string; weights: string; mass: string } => {
     const logits = temperedLogits(graph, heads, model, temperature);
     const [best, places] = graph.node('TopK', [logits, graph.integers([Math.min(TOP_TOKENS, size)])], { axis: 1 }, 2);
     graph.output(HEAD.topLogits(model), best);
@@ -83,17 +83,18 @@ export function buildHeadBlock(heads: Heads, size: number, temperature: number, 
     const shifted = graph.op('Sub', [widen(logits), max]);
     const weights = graph.op('Exp', [shifted]);
     emit(`${model}Max`, max);
-    emit(`${model}Mass`, sum(weights));
+    const mass = sum(weights);
+    emit(`${model}Mass`, mass);
     emit(`${model}Spread`, sum(graph.op('Mul', [weights, shifted])));
     emit(`${model}Target`, widen(graph.op('GatherElements', [logits, target], { axis: 1 })));
-    return { shifted, weights };
+    return { shifted, weights, mass };
   };
   const p = side('p');
   const q = side('q');
   const gap = graph.op('Sub', [p.shifted, q.shifted]);
   emit('pGap', sum(graph.op('Mul', [p.weights, gap])));
   emit('qGap', sum(graph.op('Mul', [q.weights, gap])));
-  emit('massGap', sum(graph.op('Sub', [p.weights, q.weights])));
+  emit('massGap', type === 'F64' ? graph.op('Sub', [p.mass, q.mass]) : sum(graph.op('Sub', [p.weights, q.weights])));
   return graph.build();
 }
 

@@ -1,4 +1,4 @@
-import { elementCount } from '../checkpoints/tensor';
+import { elementCount, type Tensor } from '../checkpoints/tensor';
 import { formatSize, GIB, MIB } from '../files/size';
 import { attentionsOf, linearsOf, type Decoder, type Layer, type Mixture, type Mlp } from '../models/decoder';
 import { bytesInGraph } from '../models/graphWeights';
@@ -38,9 +38,13 @@ export function sumOf<T>(items: readonly T[], size: (item: T) => number): number
   return items.reduce((total, item) => total + size(item), 0);
 }
 
+export function weightsOf(parts: (Layer | Mlp)[]): Tensor[] {
+  return parts.flatMap(linearsOf).map(({ weight }) => weight);
+}
+
 /** Multiplications by a weight for one token. */
 export function workOf(parts: (Layer | Mlp)[]): number {
-  return sumOf(parts.flatMap(linearsOf), ({ weight }) => elementCount(weight.shape));
+  return sumOf(weightsOf(parts), ({ shape }) => elementCount(shape));
 }
 
 export function mixturesOf({ layers }: Decoder): Mixture[] {
@@ -60,7 +64,7 @@ export function builtBytes(parts: (Layer | Mlp)[]): number {
 }
 
 function buildingBytes(part: Layer | Mlp): number {
-  return sumOf(linearsOf(part), ({ weight }) => bytesInGraph(weight));
+  return sumOf(weightsOf([part]), bytesInGraph);
 }
 
 export interface JobSize {

@@ -16,7 +16,7 @@ import type { TokenScores } from './vocabularySums';
 
 /** In nats, at any one token. Float32 rounding stays ten times below it; TF32 and half precision are far above. */
 const TOLERANCE = 3e-4;
-/** Their rounding, which has ten bits either way, stays ten times below this. */
+/** Both fast modes keep ten bits. Rounding the weights to those moves a token by 0.01. */
 const FAST_TOLERANCE = 0.1;
 
 const LIMITS: Limits = {

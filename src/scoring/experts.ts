@@ -1,8 +1,9 @@
 import type { Mixture } from '../models/decoder';
 import { buildExperts, EXPERT } from '../models/stageGraph';
 import { STAGE } from '../models/stageNames';
-import { builtBytes, workOf } from './budget';
+import { builtBytes, weightsOf, workOf } from './budget';
 import type { Engine } from './layers';
+import { readAhead } from './readAhead';
 import { createRows, type Rows } from './rows';
 import { withPart, type Feed, type Outputs, type Session } from './runtime';
 
@@ -83,6 +84,7 @@ export class Routing {
         build: () => buildExperts(group, hidden.width, engine.runtime.precision),
       };
       await withPart(engine.runtime, part, async (session) => {
+        if (!engine.runtime.kept) readAhead(weightsOf(mixture.experts.slice(first + groupSize, first + 2 * groupSize)));
         for (let start = 0; start < hidden.count; start += blockSize)
           await this.runBlock(
             session,

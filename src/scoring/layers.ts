@@ -1,10 +1,10 @@
 import { readFloats, sliceRows } from '../checkpoints/tensor';
-import { attentionsOf, linearsOf, type Decoder } from '../models/decoder';
+import { attentionsOf, type Decoder } from '../models/decoder';
 import type { BuiltModel } from '../models/graph';
 import { rotaryTables } from '../models/rope';
 import { buildStage, rotationsIn, stageFrom, type Stage } from '../models/stageGraph';
 import { STAGE } from '../models/stageNames';
-import { builtBytes, workOf, type Limits } from './budget';
+import { builtBytes, weightsOf, workOf, type Limits } from './budget';
 import { Routing } from './experts';
 import { halveStage, shrinkingToFit } from './outOfMemory';
 import { readAhead } from './readAhead';
@@ -124,13 +124,7 @@ class Climb {
     const build = (): BuiltModel => buildStage(decoder, stage, runtime.precision);
     try {
       await withPart(runtime, { name: `layers ${stage.first}`, bytes: builtBytes(layers), build }, async (session) => {
-        if (!runtime.kept)
-          readAhead(
-            decoder.layers
-              .slice(next.first, next.end)
-              .flatMap(linearsOf)
-              .map(({ weight }) => weight),
-          );
+        if (!runtime.kept) readAhead(weightsOf(decoder.layers.slice(next.first, next.end)));
         for (const piece of source.pieces(stage)) {
           const { start, end } = piece;
           const input = states?.read(start, end) ?? embed(decoder, source, piece);

@@ -14,7 +14,10 @@ function necessaryFlops(config, samples) {
   const { hidden_size: hidden, intermediate_size: inner, num_hidden_layers: layers } = config;
   const keyWidth = (hidden * config.num_key_value_heads) / config.num_attention_heads;
   const weights = layers * hidden * (2 * hidden + 2 * keyWidth + 3 * inner);
-  const rows = readFileSync(samples, 'utf8').trim().split('\n').map((line) => JSON.parse(line));
+  const rows = readFileSync(samples, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
   const lengths = rows.map((row) => row.prompt_ids.length + row.completion_ids.length - 1);
   const scored = sum(rows.map((row) => row.completion_ids.length));
   return {
@@ -34,9 +37,15 @@ function printLimit(rates, flops, results) {
   const total = 2 * (flops.layers + flops.head);
   const limit = total / Math.max(...best.map(([, rate]) => rate));
   const [cold, cached] = ['RunLens', 'RunLens, reference cached'].map((name) => median(results[name], 'seconds'));
-  console.log(`Float32 products, GFLOP/s: ${best.map(([name, rate]) => `${name} ${Math.round(rate / 1e9)}`).join(', ')}`);
-  console.log(`The limit: ${(total / 1e12).toFixed(2)} TFLOP in ${limit.toFixed(1)} s. RunLens reaches ${percent(limit / cold)} of it.`);
-  console.log(`With the reference cached: ${percent(cached / cold)} of the time, for ${percent(1 - flops.layers / total)} of the FLOPs.`);
+  console.log(
+    `Float32 products, GFLOP/s: ${best.map(([name, rate]) => `${name} ${Math.round(rate / 1e9)}`).join(', ')}`,
+  );
+  console.log(
+    `The limit: ${(total / 1e12).toFixed(2)} TFLOP in ${limit.toFixed(1)} s. RunLens reaches ${percent(limit / cold)} of it.`,
+  );
+  console.log(
+    `With the reference cached: ${percent(cached / cold)} of the time, for ${percent(1 - flops.layers / total)} of the FLOPs.`,
+  );
 }
 
 function printLlamaCpp(results, perToken, llama) {
@@ -75,7 +84,11 @@ export async function benchKl(settings) {
   const states = join(CACHE, 'reference-states');
   printContest(results);
   printLimit(rates, flops, results);
-  printLlamaCpp(results, sum(readdirSync(states).map((name) => statSync(join(states, name)).size)) / flops.scored, llama);
+  printLlamaCpp(
+    results,
+    sum(readdirSync(states).map((name) => statSync(join(states, name)).size)) / flops.scored,
+    llama,
+  );
 }
 
 /** Eight checkpoints on four responses to each prompt. */
@@ -89,5 +102,7 @@ export async function benchTrajectory(settings) {
     samples: join(folder, 'samples.jsonl'),
     exact: readJson(folder, 'float64.json').kl,
   };
-  printContest(await inTurns(settings.rounds, { ...pyTorchPeers(settings, work), RunLens: () => runLens(settings, work) }));
+  printContest(
+    await inTurns(settings.rounds, { ...pyTorchPeers(settings, work), RunLens: () => runLens(settings, work) }),
+  );
 }

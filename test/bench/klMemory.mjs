@@ -5,9 +5,14 @@ import { gigabytes, inTurns, median } from './measure.mjs';
 
 /** Each row is a model, a set, and a budget in GB. */
 async function printPeaks(settings, rows) {
-  const contest = ([work, budget]) => () =>
-    runLens(settings, work, 'nothing', ['--max-length', '16384', ...(budget ? ['--memory', `${budget}GB`] : [])]);
-  const results = await inTurns(settings.rounds, Object.fromEntries(Object.entries(rows).map(([name, row]) => [name, contest(row)])));
+  const contest =
+    ([work, budget]) =>
+    () =>
+      runLens(settings, work, 'nothing', ['--max-length', '16384', ...(budget ? ['--memory', `${budget}GB`] : [])]);
+  const results = await inTurns(
+    settings.rounds,
+    Object.fromEntries(Object.entries(rows).map(([name, row]) => [name, contest(row)])),
+  );
   const table = Object.entries(results).map(([name, runs]) => {
     const [, budget] = rows[name];
     const [peak, cardPeak] = ['peak', 'cardPeak'].map((key) => Math.max(...runs.map((each) => each[key])));
@@ -33,7 +38,11 @@ export async function benchMemory(settings) {
   const folder = join(TOOLS, 'bench', 'qwen2.5-7b-shape');
   ensureWork(settings.python, '7b', folder, 'samples.jsonl');
   const small = smallWork(settings.python, 'four');
-  const large = { checkpoints: [join(folder, 'checkpoint-1')], reference: join(folder, 'base'), samples: join(folder, 'samples.jsonl') };
+  const large = {
+    checkpoints: [join(folder, 'checkpoint-1')],
+    reference: join(folder, 'base'),
+    samples: join(folder, 'samples.jsonl'),
+  };
   await printPeaks(settings, {
     '0.5B, --memory 0.65GB': [small, 0.65],
     '0.5B, --memory 1.5GB': [small, 1.5],

@@ -14,7 +14,11 @@ export function ensureWork(python, kind, folder, lastFile) {
 
 export function shapedModels(python) {
   ensureWork(python, 'cold', WORK, 'long.jsonl');
-  return { checkpoint: join(WORK, 'checkpoint-1'), reference: join(WORK, 'base'), samples: join(WORK, 'samples.jsonl') };
+  return {
+    checkpoint: join(WORK, 'checkpoint-1'),
+    reference: join(WORK, 'base'),
+    samples: join(WORK, 'samples.jsonl'),
+  };
 }
 
 export const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
@@ -29,7 +33,9 @@ export async function runLens({ device }, { checkpoints, reference, samples, exa
   if (keep === 'nothing') rmSync(CACHE, { recursive: true, force: true });
   const args = ['kl', ...checkpoints, '--ref', reference, '--on-task', samples, '--device', device, '--format', 'json'];
   const rescore = keep === 'results' ? [] : ['--rescore'];
-  const measured = await measure(process.execPath, ['dist/cli.js', ...args, ...rescore, ...flags], { RUNLENS_CACHE: CACHE });
+  const measured = await measure(process.execPath, ['dist/cli.js', ...args, ...rescore, ...flags], {
+    RUNLENS_CACHE: CACHE,
+  });
   if (keep === 'results' && !measured.printed.includes('its saved result is used')) fail('RunLens scored it again.');
   const kl = measured.output.checkpoints.map(({ sets }) => sets[0].samples.map((sample) => sample.kl));
   return { ...measured, error: largestError(kl, exact) };
@@ -38,7 +44,14 @@ export async function runLens({ device }, { checkpoints, reference, samples, exa
 /** Its own clock leaves out starting Python and importing PyTorch. */
 export function pyTorchPeers({ python, device }, { checkpoints, reference, samples, exact }) {
   const contest = (peer) => async () => {
-    const measured = await measure(python, ['test/bench/kl_peers.py', peer, device, samples, reference, ...checkpoints]);
+    const measured = await measure(python, [
+      'test/bench/kl_peers.py',
+      peer,
+      device,
+      samples,
+      reference,
+      ...checkpoints,
+    ]);
     if (device === 'cuda' && measured.output.device !== 'cuda') fail('This PyTorch cannot use the GPU.');
     return { ...measured, seconds: measured.output.seconds, error: largestError(measured.output.kl, exact) };
   };

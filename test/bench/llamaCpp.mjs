@@ -13,7 +13,8 @@ function ensureLlamaCpp(device) {
   const prefix = join(TOOLS, `llama.cpp-${build}`);
   const program = join(prefix, 'bin', 'llama-perplexity');
   if (existsSync(program)) return program;
-  const conda = onPath('micromamba', 'mamba', 'conda') ?? fail('Install micromamba, so that llama.cpp can be installed.');
+  const conda =
+    onPath('micromamba', 'mamba', 'conda') ?? fail('Install micromamba, so that llama.cpp can be installed.');
   run(conda, ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', `llama.cpp=*=${build}*`]);
   return program;
 }
@@ -30,14 +31,21 @@ function requireTokens(logitsFile, ids) {
 export async function runLlamaCpp({ python, device }, kind, { reference, checkpoint, llama }) {
   const program = ensureLlamaCpp(device);
   const folder = join(TOOLS, 'bench', 'llama.cpp');
-  const [text, logits, ...models] = ['text', 'logits', 'reference.gguf', 'checkpoint.gguf'].map((name) => join(folder, name));
+  const [text, logits, ...models] = ['text', 'logits', 'reference.gguf', 'checkpoint.gguf'].map((name) =>
+    join(folder, name),
+  );
   mkdirSync(folder, { recursive: true });
   writeFileSync(text, llama.ids.map((id) => (id === 0 ? '\n' : String.fromCodePoint(FIRST_CHARACTER + id))).join(''));
   let converting = 0;
   for (const [index, model] of [reference, checkpoint].entries())
     converting += (await measure(python, ['test/bench/to_gguf.py', model, models[index], kind])).output.seconds;
 
-  const sizes = { '-c': llama.context, '-b': llama.context, '-t': availableParallelism(), '-ngl': device === 'cpu' ? 0 : 99 };
+  const sizes = {
+    '-c': llama.context,
+    '-b': llama.context,
+    '-t': availableParallelism(),
+    '-ngl': device === 'cpu' ? 0 : 99,
+  };
   const common = [...Object.entries(sizes).flat().map(String), '--no-warmup', '--kl-divergence-base', logits];
   const saving = await measure(program, ['-m', models[0], '-f', text, ...common]);
   requireTokens(logits, llama.ids);

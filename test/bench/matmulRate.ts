@@ -5,7 +5,13 @@ import { withSession } from '../../src/scoring/runtime';
 const SPELL_MS = 500;
 const device = process.argv[2];
 // On a GPU a chain of products hides the copying of the input.
-const SHAPES = device === 'cpu' ? [[512, 896, 4864, 1], [1024, 1024, 1024, 1]] : [[2048, 2048, 2048, 16]];
+const SHAPES =
+  device === 'cpu'
+    ? [
+        [512, 896, 4864, 1],
+        [1024, 1024, 1024, 1],
+      ]
+    : [[2048, 2048, 2048, 16]];
 
 async function rateOf([rows, inputs, outputs, products]) {
   const graph = new Graph();

@@ -20,7 +20,12 @@ function peakBytes(pid) {
 function watchCard() {
   if (!onPath('nvidia-smi')) return () => 0;
   const card = process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] || '0';
-  const tool = spawn('nvidia-smi', [`--id=${card}`, '--query-gpu=memory.used', '--format=csv,noheader,nounits', '--loop-ms=100']);
+  const tool = spawn('nvidia-smi', [
+    `--id=${card}`,
+    '--query-gpu=memory.used',
+    '--format=csv,noheader,nounits',
+    '--loop-ms=100',
+  ]);
   let printed = '';
   tool.stdout.on('data', (piece) => (printed += piece));
   return () => {

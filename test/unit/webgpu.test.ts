@@ -12,6 +12,8 @@ import { copyModels, CPU, expectPyTorchValues, jobOf, MODEL_CASES, runCli, score
 
 const SWIFTSHADER = process.env.RUNLENS_SWIFTSHADER;
 
+const TELLTALE_OPERATORS = { gemma2: ['Tanh'], 'qwen3.5-moe': ['LinearAttention'] };
+
 // Only Linux has the driver; .ci/run insists on it.
 describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', () => {
   beforeAll(() => {
@@ -46,47 +48,46 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
     },
   );
 
-  test.each(FAMILY_CASES)("$name gives PyTorch's numbers", async ({ name, samples }) => {
-    const scored = await score(copyFamily(name).job, { ...CPU, name: 'webgpu' });
-    expectPyTorchValues(scored.samples, samples);
-  });
-
-  test.each(['qwen3.5-moe', 'gemma2'])(
-    '%s runs on the device, and samples the tokens that transformers does',
-    async (name) => {
-      const { base } = copyFamily(name);
-      const model = openModels([base], base).reference;
+  test.each(FAMILY_CASES)(
+    "$name gives PyTorch's numbers, and no node of a layer falls back to the CPU",
+    async ({ name, samples }) => {
+      const { job, base } = copyFamily(name);
+      expectPyTorchValues((await score(job, { ...CPU, name: 'webgpu' })).samples, samples);
       const tree = buildTokenTree([{ ids: [5, 6, 7, 8], start: 1 }]);
       const nodes = await tracePlacement(async (traceFolder) => {
-        await finalStates(
-          { runtime: { device: 'webgpu', traceFolder }, tree, limits: WHOLE, onWork: () => {} },
-          model.decoder,
-        );
+        const pass = { runtime: { device: 'webgpu', traceFolder }, tree, limits: WHOLE, onWork: () => {} };
+        await finalStates(pass, openModels([base], base).reference.decoder);
       });
-      expect(nodes.map(({ operator }) => operator)).toContain(name === 'gemma2' ? 'Tanh' : 'LinearAttention');
+      const operators = nodes.map(({ operator }) => operator);
+      expect(operators).toEqual(expect.arrayContaining(['Gemm', ...(TELLTALE_OPERATORS[name] ?? [])]));
+      expect(operators.filter((operator) => operator.startsWith('Memcpy'))).toEqual([]);
       expect(nodes.filter(({ provider }) => provider !== 'WebGpuExecutionProvider')).toEqual([]);
-
-      const { greedy } = familyCase(name);
-      const request = {
-        prompts: greedy.map(({ prompt }) => prompt),
-        responses: 1,
-        temperature: 0,
-        topP: 1,
-        seed: 0,
-        maxNewTokens: 8,
-        maxLength: 99,
-        endIds: new Set(),
-      };
-      const responses = await sampleResponses(model, request, {
-        device: 'webgpu',
-        memoryBytes: null,
-        onProgress: () => {},
-      });
-      expect(responses.map(([{ ids }]) => ids)).toEqual(greedy.map(({ ids }) => ids.slice(0, 8)));
     },
   );
 
-  async function deviceUsed(device) {
+  test.each(['qwen3.5-moe', 'gemma2'])('%s samples the tokens that transformers does', async (name) => {
+    const { base } = copyFamily(name);
+    const model = openModels([base], base).reference;
+    const { greedy } = familyCase(name);
+    const request = {
+      prompts: greedy.map(({ prompt }) => prompt),
+      responses: 1,
+      temperature: 0,
+      topP: 1,
+      seed: 0,
+      maxNewTokens: 8,
+      maxLength: 99,
+      endIds: new Set(),
+    };
+    const responses = await sampleResponses(model, request, {
+      device: 'webgpu',
+      memoryBytes: null,
+      onProgress: () => {},
+    });
+    expect(responses.map(([{ ids }]) => ids)).toEqual(greedy.map(({ ids }) => ids.slice(0, 8)));
+  });
+
+  async function deviceUsed(device, ...flags) {
     const at = copyModels('qwen2');
     const args = [
       'kl',
@@ -98,7 +99,7 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
       '--format',
       'json',
     ];
-    const { status, stdout, stderr } = await runCli([...args, '--device', device], {
+    const { status, stdout, stderr } = await runCli([...args, '--device', device, ...flags], {
       env: { CUDA_VISIBLE_DEVICES: '' },
     });
     expect(status, stderr).toBe(0);
@@ -107,9 +108,10 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
     return result.device;
   }
 
-  test('asked for by name, it is checked and used', async () => {
-    expect(await deviceUsed('webgpu')).toMatchObject({
+  test('asked for by name, it is checked and used, in float32 where it has no half precision', async () => {
+    expect(await deviceUsed('webgpu', '--precision', 'float16')).toMatchObject({
       name: 'webgpu',
+      precision: 'float32',
       reductions: 'float32',
       reason: 'asked for by name and checked against the CPU',
     });

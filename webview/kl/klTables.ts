@@ -1,5 +1,5 @@
 import { isKlFormula } from '../../src/metrics/klSummary';
-import { intervalLabel, ratioLabel } from '../../src/metrics/summaryLabels';
+import { deviceLabel, intervalLabel, meanLabel, ratioLabel } from '../../src/metrics/summaryLabels';
 import {
   countOf,
   DEVICE_LABELS,
@@ -26,6 +26,7 @@ function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
     role,
     role,
     formatNumber(summary.mean),
+    summary.withinNoiseFloor ? '⚠ Within the noise floor: rounding alone could give this.' : '',
     `${MEASURE_LABELS[measure].formula}, ${unitLabel(per)}`,
     `95% interval: ${intervalLabel(summary.interval)}`,
     `${countOf(summary.samples, 'sample')} in ${countOf(summary.sets, 'set')}${spread}`,
@@ -69,16 +70,10 @@ export function setsTable(checkpoint: CheckpointView): HTMLElement {
     'tokens',
   ];
   const rows = checkpoint.summary.sets.map((set, index) => [
-    ...[
-      set.name,
-      set.role,
-      textLabel(checkpoint.summary.origins[index]),
-      formatNumber(set.mean),
-      intervalLabel(set.interval),
-    ],
+    ...[set.name, set.role, textLabel(checkpoint.summary.origins[index]), meanLabel(set), intervalLabel(set.interval)],
     ...[set.std, set.median, set.min, set.max, set.samples, set.prompts, set.tokens].map(formatNumber),
   ]);
-  const caption = `${checkpoint.name}: ${subject(checkpoint)}, on ${DEVICE_LABELS[checkpoint.device.name]}. Statistics are over samples; the interval is a bootstrap over prompts.`;
+  const caption = `${checkpoint.name}: ${subject(checkpoint)}, on ${deviceLabel(checkpoint.device)}. Statistics are over samples; the interval is a bootstrap over prompts.`;
   return table('Sets', caption, header, rows, 3);
 }
 
@@ -92,12 +87,10 @@ export function checkpointsTable(checkpoints: CheckpointView[]): HTMLElement {
   ];
   const rows = checkpoints.map((checkpoint) => [
     checkpointLabel(checkpoint, checkpoints),
-    DEVICE_LABELS[checkpoint.device.name],
+    deviceLabel(checkpoint.device),
     String(checkpoint.step ?? ''),
     ...ROLES.map((role) => roleSummary(checkpoint, role)).flatMap((summary) =>
-      summary
-        ? [formatNumber(summary.mean), intervalLabel(summary.interval), String(summary.samples)]
-        : ['no set', '', ''],
+      summary ? [meanLabel(summary), intervalLabel(summary.interval), String(summary.samples)] : ['no set', '', ''],
     ),
     ratioLabel(checkpoint.summary.ratio),
   ]);
@@ -119,7 +112,7 @@ export function provenance({
   const facts = {
     Reference: `${reference.name} (${reference.path})`,
     Device: `${DEVICE_LABELS[device.name]}: ${device.reason}`,
-    Precision: `models in float32, sums over the vocabulary in ${device.reductions}${floor}`,
+    Precision: `matrix products in ${device.precision ?? 'float32'}, sums over the vocabulary in ${device.reductions}${floor}`,
     Text: `${textsLabel(summary.origins)}, up to ${maxLength} tokens a sample, scored at temperature ${temperature}`,
     ...(sampling && { Sampling: samplingLabel(sampling) }),
     Computed: new Date(computedAt).toLocaleString(),

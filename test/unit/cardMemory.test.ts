@@ -1,0 +1,52 @@
+import { chmodSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { afterEach, expect, test, vi } from 'vitest';
+import { builtBytes, planLimits } from '../../src/scoring/budget';
+import { scratchFolder, write } from '../support/helpers';
+
+const GIB = 2 ** 30;
+vi.mock('node:os', async (original) => ({ ...(await original()), freemem: () => 512 * 2 ** 30 }));
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
+
+const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
+const layer = {
+  mixer: {
+    kind: 'attention',
+    queryHeads: 28,
+    keyValueHeads: 4,
+    headSize: 128,
+    projections: [linear(4608, 3584)],
+    output: linear(3584, 3584),
+  },
+  feedForward: { kind: 'mlp', gate: linear(18944, 3584), up: linear(18944, 3584), down: linear(3584, 18944) },
+};
+const decoder = { layers: [layer], vocabSize: 152_064, hiddenSize: 3584, head: linear(152_064, 3584) };
+
+test.skipIf(process.platform === 'win32')(
+  "a GPU's stages follow its free memory from one to the next, and leave a margin",
+  () => {
+    const tool = write(join(scratchFolder(), 'nvidia-smi'), '#!/bin/sh\necho "$FREE_MIB"\n');
+    chmodSync(tool, 0o755);
+    vi.stubEnv('PATH', `${join(tool, '..')}${delimiter}${process.env.PATH}`);
+    vi.spyOn(process, 'constrainedMemory').mockReturnValue(0);
+    let now = 0;
+    vi.spyOn(performance, 'now').mockImplementation(() => now);
+    const [free, budgeted] = [null, 8 * GIB].map((budget) =>
+      planLimits('cuda', budget, { decoders: [decoder], tokens: 5000, longest: 512 }),
+    );
+    const layersWith = (gigabytes, limits) => {
+      vi.stubEnv('FREE_MIB', String(gigabytes * 1024));
+      now += 60_000;
+      return limits.stageLayers(decoder);
+    };
+    for (const gigabytes of [78, 20, 40]) {
+      const held = layersWith(gigabytes, free) * builtBytes([layer]);
+      expect(held).toBeGreaterThan(0.2 * gigabytes * GIB);
+      expect(held).toBeLessThan(0.6 * gigabytes * GIB);
+    }
+    expect([layersWith(78, budgeted), layersWith(5, budgeted), layersWith(0, free)]).toEqual([3, 1, 1]);
+  },
+);

@@ -13,8 +13,8 @@ const find = <T>(rows: Map<string, T>, slurmId: string): T | undefined =>
   rows.get(slurmId) ?? rows.get(arrayOf(slurmId));
 
 /**
- * Follows jobs with one squeue for them all. The wait between two doubles from 5 s to a minute, and starts over when a
- * task's report shows that it has started or ended. Jobs that have ended are not asked about.
+ * Follows jobs with one squeue for them all. The wait between two doubles from 5 s to a minute, and starts over when
+ * the job's files show that a task has started or ended. Jobs that have ended are not asked about.
  */
 export class SlurmMonitor {
   /** Why Slurm did not answer last time. What it said before then stands. */
@@ -29,7 +29,7 @@ export class SlurmMonitor {
   async look(jobs: SlurmJob[]): Promise<JobStatus[]> {
     const before = jobs.map((job) => this.statusOf(job));
     const active = before.filter(({ isActive }) => isActive);
-    const seen = JSON.stringify(active.map(({ tasks }) => tasks.map((task) => [task.slurmId, task.report?.state])));
+    const seen = JSON.stringify(active.map(({ job, tasks }) => [job.attempts, folderOf(job).endings, tasks.map(({ report }) => report?.state)]));
     if (seen !== this.seen) [this.seen, this.wait] = [seen, ASK_AFTER_MS.least];
     if (active.length === 0) this.problem = undefined;
     if (active.length === 0 || this.now() - this.askedAt < this.wait) return before;

@@ -106,6 +106,8 @@ export async function submitMissing(job: SlurmJob, programs: Programs): Promise<
   if (checkpoints === 0) return 0;
   // Its states were cleared away when the job seemed finished.
   if (reference?.state === 'done' && !statOf(folder.workOf(REFERENCE_TASK))) names.unshift(REFERENCE_TASK);
+  // What still waits for its earlier attempt would never start.
+  if (reference?.slurmId && missing.includes(reference)) await scancel(job.name);
   mkdirSync(folder.logs, { recursive: true });
   folder.writeOrder({ job: job.job, placement: job.placement, plan: job.plan });
   writeAtomically(folder.script, scriptOf(job, programs));

@@ -68,6 +68,8 @@ export type SlurmWord = QueueRow | string | undefined;
 export const hasEnded = (state: string): boolean => state in ENDINGS;
 export const isUnderWay = ({ state }: TaskStatus): boolean => state === 'pending' || state === 'running';
 
+const isMissing = ({ state }: TaskStatus): boolean => state === 'failed' || state === 'cancelled';
+
 export function stateOf(report: TaskReport | undefined, word: SlurmWord, now = Date.now()): [TaskState, string] {
   if (report?.state === 'done') return ['done', ''];
   if (word === undefined) return ['pending', 'Slurm has not said yet'];
@@ -96,7 +98,7 @@ export function statusOf(job: SlurmJob, wordOn: (slurmId: string) => SlurmWord):
         ? stateOf(report, slurmId && wordOn(slurmId))
         : (['failed', 'it was not submitted'] as const);
     const status = { task, label: taskLabel(job, task), state, detail, slurmId, report };
-    const isLost = task !== REFERENCE_TASK && (state === 'failed' || state === 'cancelled');
+    const isLost = task !== REFERENCE_TASK && isMissing(status);
     return {
       ...status,
       ...(slurmId && { log: logOf(job, slurmId) }),
@@ -105,9 +107,12 @@ export function statusOf(job: SlurmJob, wordOn: (slurmId: string) => SlurmWord):
   });
   const isNeeded = all.some(({ task, state }) => task !== REFERENCE_TASK && state !== 'done' && state !== 'deleted');
   const tasks = all.filter((each) => each.task !== REFERENCE_TASK || isNeeded || each.state === 'done');
-  if (tasks[0].task === REFERENCE_TASK && tasks[0].state === 'failed')
-    for (const task of tasks) if (task.state === 'cancelled') task.detail = 'the reference did not finish';
-  const missing = tasks.filter(({ state }) => state === 'failed' || state === 'cancelled');
+  const [first] = tasks;
+  // Slurm takes a while to clear away what waits for a job that has ended badly.
+  if (first.task === REFERENCE_TASK && isMissing(first))
+    for (const task of tasks.slice(1).filter(({ state }) => state === 'pending' || state === 'cancelled'))
+      Object.assign(task, { state: 'cancelled', detail: first.state === 'failed' ? 'the reference failed' : '' });
+  const missing = tasks.filter(isMissing);
   return { job, tasks, isActive: tasks.some(isUnderWay), missing };
 }
 

@@ -63,7 +63,7 @@ export class ScoringQueue implements vscode.Disposable {
   async copy(commands: string[][]): Promise<void> {
     if (commands.length === 0) return;
     await vscode.env.clipboard.writeText(commands.map((args) => cliLine(this.programs, args)).join('\n'));
-    void vscode.window.showInformationMessage('The command is on the clipboard. What it scores will show here.');
+    void vscode.window.showInformationMessage('The command is on the clipboard.');
   }
 
   /** A job in the background shows no notification, opens no panel, and runs at low priority. */

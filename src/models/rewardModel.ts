@@ -40,7 +40,7 @@ function requireStandardCode(config: Settings, architecture: string): void {
     throw inputError(config.file, `${architecture} has a head of its own making`, nextStep);
   }
   const code = config.section('auto_map');
-  const ownCode = code.unaskedKeys().map((key) => String(code.raw(key)));
+  const ownCode = code.unaskedKeys().map((key) => `${key} ${String(code.raw(key))}`);
   // Phi-3's makers ship a copy of the standard code.
   if (ownCode.some((name) => /Classification|Reward|Score/.test(name) && !/modeling_phi3\.Phi3For/.test(name)))
     throw config.unhandled(

@@ -1,6 +1,6 @@
-import { openCheckpoint } from '../checkpoints/checkpoint';
-import { isDiffusionCheckpoint } from '../checkpoints/layout';
-import { isRewardModel, looksLikeRewardModel } from '../checkpoints/rewardHead';
+import { findLayout, isDiffusionCheckpoint } from '../checkpoints/layout';
+import { readWeights } from '../checkpoints/readWeights';
+import { isRewardHeadWeight, looksLikeRewardModel } from '../checkpoints/rewardHead';
 import type { EvaluationKind } from '../protocol/evaluations';
 import { checkpointsOfRun } from './newCheckpoints';
 
@@ -15,10 +15,12 @@ export function kindOf(path: string): EvaluationKind | undefined {
   return isDiffusionCheckpoint(checkpoint) ? 'diffusion' : looksLikeRewardModel(checkpoint) ? 'reward' : undefined;
 }
 
-/** By the names of its weights too. What cannot be opened is left for a job to report. */
+/** By the names of its weights too, since DeepSpeed saves no config. What cannot be opened is left for a job to report. */
 export function holdsRewardModel(path: string): boolean {
   try {
-    return kindOf(path) === 'reward' || isRewardModel(openCheckpoint(checkpointFor(path)));
+    if (kindOf(path) === 'reward') return true;
+    const layout = findLayout(checkpointFor(path));
+    return layout !== undefined && [...readWeights(layout).tensors.keys()].some(isRewardHeadWeight);
   } catch {
     return false;
   }

@@ -61,8 +61,8 @@ function sideOf(row: JsonObject, prompt: Cell | undefined, cell: Cell): Side {
   }
   const value = turnsOrText(cell.value, `"${cell.name}"`);
   if (Array.isArray(value) && value.length === 0) throw new RowProblem(`"${cell.name}" has no message`);
-  if (!prompt)
-    return typeof value === 'object' ? wholeConversation(row, cell) : plainText('', textIn(value, `"${cell.name}"`));
+  const text = typeof value === 'object' ? undefined : textIn(value, `"${cell.name}"`);
+  if (!prompt) return text === undefined ? wholeConversation(row, cell) : plainText('', text);
   const content = fromPrompt(row, prompt, cell);
   if (content.kind === 'pair' || content.kind === 'messages') return content;
   throw new RowProblem(`"${prompt.name}" holds token ids, and "${cell.name}" text`);

@@ -53,6 +53,8 @@ function runPage(): (message: ToView) => void {
   for (const { kind } of evaluations) pages.setHidden(kind, true);
   const showResultTabs = (present: ResultTab[]): void => {
     for (const tab of resultTabs) pages.setHidden(tab, !present.includes(tab));
+    // A reward model's own training has neither.
+    for (const tab of ['tradeOff', 'rollouts'] as const) pages.setHidden(tab, present.join() === 'reward');
     for (const page of evaluations) if (present.includes(page.kind)) page.load();
     if (resultTabs.some((tab) => tab === state.tab && !present.includes(tab))) pages.show(present.at(0) ?? 'metrics');
   };

@@ -4,11 +4,11 @@ import type { Analysis } from '../protocol/analyses';
 import { isEvaluation, type EvaluationJob } from '../protocol/evaluations';
 import { countOf } from '../protocol/labels';
 import type { RunPanels } from './runPanels';
-import type { ScoringQueue } from './scoringQueue';
+import type { JobTaker } from './scoringQueue';
 import { scoringSettings } from './settings';
 
 export interface Scoring {
-  queue: ScoringQueue;
+  queue: JobTaker;
   panels: RunPanels;
 }
 

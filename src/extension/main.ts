@@ -1,11 +1,13 @@
 import * as vscode from 'vscode';
 import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
 import type { AnalysisRequest } from '../protocol/inspect';
+import { requireLanguageRun } from '../runs/kinds';
 import { LogService } from '../runs/logService';
 import { runOf } from '../runs/run';
 import { notifyOfAlerts } from './alertNotifications';
 import { analyse } from './analyse';
 import { registerAssistantTools } from './assistantTools';
+import { clusterCommands } from './clusterCommands';
 import { COMPARE_VIEW_TYPE } from './comparePanels';
 import { compareRuns } from './compareRuns';
 import { computeKlByKind } from './computeKlByKind';
@@ -61,13 +63,17 @@ export function activate(context: vscode.ExtensionContext): void {
       scorePairs({ queue, panels }, await selectedPaths('Reward model to score with', clicked, selection)),
     ),
     command('runlens.watchRun', async (clicked, selection) => {
-      for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf)))
+      for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf))) {
+        requireLanguageRun(run);
         await watched.watch(run);
+      }
       await vscode.commands.executeCommand('runlens.queue.focus');
     }),
     command('runlens.cancelJob', (clicked) => queueView.cancel(clicked)),
     command('runlens.analyse', (run, request) => analyse(queue, run as string, request as AnalysisRequest)),
-    ...Object.entries(setCommands(context, output)).map(([id, handler]) => command(id, handler)),
+    ...Object.entries({ ...setCommands(context, output), ...clusterCommands(queue, panels) }).map(([id, handler]) =>
+      command(id, handler),
+    ),
     command('runlens.openRun', async (clicked, selection) => {
       for (const path of await selectedPaths('Run to open', clicked, selection))
         panels.open(isModelFolder(path) || isDiffusionCheckpoint(path) ? runOf(path) : path, 'metrics');

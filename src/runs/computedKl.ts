@@ -6,6 +6,7 @@ import { textsLabel } from '../protocol/labels';
 import type { CheckpointResult, Per, Role } from '../protocol/results';
 import { checkDiffusionResult } from './diffusionResults';
 import { loadEvaluations } from './savedEvaluations';
+import { fastModeNote } from './klView';
 import { loadResults, type SavedResults } from './savedResults';
 
 /** As on the KL page: the mean of the sets' means. NaN if no set has the role. */
@@ -21,9 +22,10 @@ function meanKl({ sets }: CheckpointResult, role: Role): Record<Per, number> {
   return { token: inUnit('token'), sequence: inUnit('sequence') };
 }
 
-function labelOf({ reference, sets }: CheckpointResult, role: Role): string {
+function labelOf(result: CheckpointResult, role: Role): string {
+  const { reference, sets } = result;
   const own = sets.filter((set) => set.role === role);
-  return `against ${reference.name} on ${own.map(({ name }) => name).join(', ')} (${textsLabel(own)})`;
+  return `against ${reference.name} on ${own.map(({ name }) => name).join(', ')} (${textsLabel(own)}${fastModeNote(result)})`;
 }
 
 function meanChainKl({ sets, policy }: DiffusionResult, role: Role): Record<Per, number> {

@@ -1,6 +1,7 @@
 import { findLayout, isDiffusionCheckpoint } from '../checkpoints/layout';
 import { readWeights } from '../checkpoints/readWeights';
 import { isRewardHeadWeight, looksLikeRewardModel } from '../checkpoints/rewardHead';
+import { inputError } from '../protocol/errors';
 import type { EvaluationKind } from '../protocol/evaluations';
 import { checkpointsOfRun } from './newCheckpoints';
 
@@ -24,4 +25,10 @@ export function holdsRewardModel(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+export function requireLanguageRun(run: string): void {
+  if (kindOf(run) === undefined) return;
+  const nextStep = 'Score the run again when it has new checkpoints: those that are unchanged are not repeated';
+  throw inputError(run, "only a language model's run can be watched", nextStep);
 }

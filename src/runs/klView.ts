@@ -14,10 +14,15 @@ export function computedLabel(results: { computedAt: string }[]): string {
   return `${latest.slice(0, 16).replace('T', ' ')} UTC`;
 }
 
+/** A fast and an exact result are separate setups, and must not look alike. */
+export function fastModeNote({ device: { precision = 'float32' } }: CheckpointResult): string {
+  return precision === 'float32' ? '' : `, fast mode ${precision}`;
+}
+
 export function setupLabel(results: CheckpointResult[]): string {
   const { reference, sets, temperature, sampling } = results[0];
   const text = textsLabel(sets) + (sampling ? ` (${samplingLabel(sampling)})` : '');
-  return `vs ${reference.name} · ${text} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature} · ${computedLabel(results)}`;
+  return `vs ${reference.name} · ${text} · ${sets.map(({ name }) => name).join(', ')} · T = ${temperature}${fastModeNote(results[0])} · ${computedLabel(results)}`;
 }
 
 export function klView({ setups, problems }: SavedResults, selection: KlSelection): KlView {

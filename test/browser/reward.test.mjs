@@ -70,7 +70,11 @@ test('a run of RewardTrainer shows the accuracy and loss that TRL logged, beside
   expect(wrong).toBe(margins.filter((margin) => margin <= 0).length);
   const worst = JSON.parse(readFileSync(setFile('sums'), 'utf8').split('\n')[margins.indexOf(Math.min(...margins))]);
   const pairs = ui.view.getByRole('list', { name: 'Worst pairs' }).getByRole('listitem');
-  expect(await pairs.first().locator('pre').allTextContents()).toEqual([worst.prompt, worst.chosen, worst.rejected]);
+  expect(await pairs.first().locator('pre').allTextContents()).toEqual([
+    worst.prompt,
+    `${worst.chosen}<|im_end|>`,
+    `${worst.rejected}<|im_end|>`,
+  ]);
   await ui.view.getByRole('heading', { name: 'Worst pairs' }).scrollIntoViewIfNeeded();
   await ui.screenshot('reward-pairs');
   await ui.view.getByRole('button', { name: 'Show more' }).click();

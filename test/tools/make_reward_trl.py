@@ -85,7 +85,7 @@ def write_runs() -> None:
     shake(base, 0.2)
     base.to(torch.bfloat16).save_pretrained("trl/base")
 
-    every = dict(max_steps=30, save_steps=10, eval_steps=10, eval_strategy="steps", logging_steps=2, learning_rate=4e-3)
+    every = dict(max_steps=30, save_steps=10, eval_steps=10, eval_strategy="steps", logging_steps=2, learning_rate=3e-4)
     trainer = trainer_of(load("trl/base", num_labels=1), "trl/run", "sums", "<s>", **every)
     trainer.train()
     for logged in (row for row in trainer.state.log_history if "eval_accuracy" in row):

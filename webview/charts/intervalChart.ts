@@ -61,6 +61,8 @@ export interface IntervalChartData {
   /** Of the right axis: "reward" by default. */
   rightTitle?: string;
   logScale: boolean;
+  /** Lets a linear axis leave zero out. */
+  closeUp?: boolean;
   series: Series[];
   description: string;
 }
@@ -164,7 +166,13 @@ function configuration(
               ticks: { maxTicksLimit: 8 },
               ...axis(data.yTitle),
             }
-          : { type: 'linear', beginAtZero: true, suggestedMin: least, suggestedMax: most, ...axis(data.yTitle) },
+          : {
+              type: 'linear',
+              beginAtZero: !data.closeUp,
+              suggestedMin: least,
+              suggestedMax: most,
+              ...axis(data.yTitle),
+            },
       },
       plugins: {
         legend: { labels: { usePointStyle: true } },

@@ -1,7 +1,7 @@
 import { ofRole } from '../../src/metrics/klDifference';
 import type { RoleSummary, SetSummary } from '../../src/metrics/klSummary';
-import { intervalLabel } from '../../src/metrics/summaryLabels';
-import { countOf, DEVICE_LABELS, formatNumber, MEASURE_LABELS, textsLabel, unitLabel } from '../../src/protocol/labels';
+import { deviceLabel, intervalLabel } from '../../src/metrics/summaryLabels';
+import { countOf, formatNumber, MEASURE_LABELS, textsLabel, unitLabel } from '../../src/protocol/labels';
 import { ROLES, type Role, type SetOrigin } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import type { Estimate, IntervalChartData, Series } from '../charts/intervalChart';
@@ -27,7 +27,7 @@ function estimate(
     `95% interval: ${intervalLabel(interval)}`,
     `${MEASURE_LABELS[summary.measure].formula}, vs ${reference.name}`,
     `Scored on: ${textsLabel(origins)}`,
-    `${countOf(samples, 'sample')}, on ${DEVICE_LABELS[device.name]}`,
+    `${countOf(samples, 'sample')}, on ${deviceLabel(device)}`,
   ];
   return { x, y: mean, interval, tooltip };
 }

@@ -1,4 +1,5 @@
-import { DEVICE_LABELS, MEASURE_LABELS, measureNote, SYMBOLS, textsLabel, unitLabel } from '../../src/protocol/labels';
+import { deviceLabel } from '../../src/metrics/summaryLabels';
+import { MEASURE_LABELS, measureNote, SYMBOLS, textsLabel, unitLabel } from '../../src/protocol/labels';
 import { AVERAGINGS, MEASURES, type Measure, type Per } from '../../src/protocol/results';
 import type { CheckpointView, KlSelection, KlView } from '../../src/protocol/view';
 import { element, notices } from '../dom';
@@ -121,7 +122,7 @@ export class KlPage {
         ...warned.flatMap(({ warnings }) => warnings),
         ...(state.logScale ? hiddenByLogScale(checkpoints) : []),
       ]),
-      element('h2', {}, `${name} of ${shown.name}, vs ${shown.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`),
+      element('h2', {}, `${name} of ${shown.name}, vs ${shown.reference.name}, on ${deviceLabel(shown.device)}`),
       element('p', {}, 'Scored on: ', element('b', {}, textsLabel(origins))),
       element('p', { class: 'quiet' }, `${formula}, where ${SYMBOLS} ${note}`),
     );

@@ -29,7 +29,7 @@ export class ScorerProcess {
     // Every scorer of a job listens to its signal, and Node warns from the eleventh.
     setMaxListeners(0, options.signal);
     this.child = fork(options.script, [], {
-      env: { ...scorerEnvironment(options.precision), ...(options.gpu && { CUDA_VISIBLE_DEVICES: options.gpu }) },
+      env: { ...scorerEnvironment(options), ...(options.gpu && { CUDA_VISIBLE_DEVICES: options.gpu }) },
       execArgv: [],
       serialization: 'advanced',
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

@@ -83,6 +83,6 @@ test('a device without the fast mode uses float32, and says so', async () => {
 
 test("TF32 is off unless it is asked for, whatever the user's shell says", () => {
   const override = (precision, value) =>
-    scorerEnvironment(precision, { NVIDIA_TF32_OVERRIDE: value }).NVIDIA_TF32_OVERRIDE;
+    scorerEnvironment({ precision }, { NVIDIA_TF32_OVERRIDE: value }).NVIDIA_TF32_OVERRIDE;
   expect([override(undefined, '1'), override('float16', '1'), override('tf32', '0')]).toEqual(['0', '0', undefined]);
 });

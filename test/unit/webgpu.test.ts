@@ -1,10 +1,13 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { Graph } from '../../src/models/graph';
 import { finalStates } from '../../src/scoring/forward';
 import { sampleResponses } from '../../src/scoring/generate';
 import { compareHeads } from '../../src/scoring/heads';
 import { openModels } from '../../src/scoring/openModels';
+import { isOutOfMemory } from '../../src/scoring/outOfMemory';
 import { tracePlacement } from '../../src/scoring/placement';
 import { prepareJob } from '../../src/scoring/prepare';
+import { withSession } from '../../src/scoring/runtime';
 import { setResults } from '../../src/scoring/sampleResults';
 import { buildTokenTree } from '../../src/scoring/tokenTree';
 import { copyFamily, FAMILY_CASES, familyCase } from '../support/families';
@@ -85,6 +88,18 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
       onProgress: () => {},
     });
     expect(responses.map(([{ ids }]) => ids)).toEqual(greedy.map(({ ids }) => ids.slice(0, 8)));
+  });
+
+  test('a buffer that the device cannot give is seen as lack of memory, and the device goes on working', async () => {
+    const graph = new Graph();
+    const column = graph.input('x', 'F32', ['N', 1]);
+    const table = graph.op('Add', [column, graph.transpose(column, [1, 0])]);
+    graph.output('y', graph.op('Slice', [table, graph.integers([0, 0]), graph.integers([1, 1])]));
+    await withSession({ device: 'webgpu' }, graph.build(), async (session) => {
+      const run = (rows) => session.run({ x: { data: new Float32Array(rows).fill(3), shape: [rows, 1] } });
+      await expect(run(20_000)).rejects.toSatisfy(isOutOfMemory);
+      expect([...(await run(10)).y]).toEqual([6]);
+    });
   });
 
   async function deviceUsed(device, ...flags) {

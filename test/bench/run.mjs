@@ -4,9 +4,11 @@ import { parseArgs } from 'node:util';
 import { ensurePython, fail, installAndBuild } from '../../scripts/machine.mjs';
 import { benchAlerts } from './alerts.mjs';
 import { benchCompare } from './compare.mjs';
+import { benchDiffusion } from './diffusion.mjs';
 import { benchKl, benchTrajectory } from './kl.mjs';
 import { benchMemory, benchScale } from './klMemory.mjs';
 import { benchLogs } from './logs.mjs';
+import { benchReward } from './reward.mjs';
 import { benchSampling } from './sampling.mjs';
 
 const BENCHMARKS = {
@@ -15,6 +17,8 @@ const BENCHMARKS = {
   memory: benchMemory,
   scale: benchScale,
   sampling: benchSampling,
+  reward: benchReward,
+  diffusion: benchDiffusion,
   logs: benchLogs,
   compare: benchCompare,
   alerts: benchAlerts,

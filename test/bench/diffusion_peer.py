@@ -19,7 +19,7 @@ POLICIES = {
     "furniture-mlp": dict(obs=58, actions=10, horizon=8, time_dim=32, mlp_dims=[1024] * 7, cond_mlp_dims=[512, 64], use_layernorm=True, residual_style=True),
     "furniture-unet": dict(obs=58, actions=10, horizon=16, diffusion_step_embed_dim=16, dim=64, dim_mults=[1, 2, 4], n_groups=8, cond_predict_scale=True),
 }
-SAMPLES = {"hopper-mlp": 2000, "furniture-mlp": 1000, "furniture-unet": 300}
+SAMPLES = {"hopper-mlp": 2000, "furniture-mlp": 1000, "furniture-unet": 500}
 STEPS, TUNED, FLOOR, BATCH = 20, 10, 0.1, 512
 ITERATIONS = (100, 200, 300)
 

@@ -13,7 +13,7 @@ export type ActivationName = (typeof ACTIVATIONS)[number];
 export const NETWORK = { state: 'state', actions: 'actions', time: 'time', output: 'output' } as const;
 
 export interface Network {
-  model: BuiltModel;
+  build: () => BuiltModel;
   /** Equal for equal weights in equal layers, whatever file they are in. */
   fingerprint: string;
 }
@@ -42,6 +42,7 @@ export class NetworkGraph extends Graph {
   private readonly taken = new Map<string, Tensor>();
   /** What changes the output, but no weight's name or shape. */
   private readonly choices: unknown[] = [];
+  private readonly lists = new Map<string, string>();
 
   constructor(private readonly source: WeightSource) {
     super();
@@ -49,6 +50,13 @@ export class NetworkGraph extends Graph {
 
   rows(name: string, width: number): string {
     return this.input(name, 'F32', ['rows', width]);
+  }
+
+  /** A U-Net asks for the same few shapes hundreds of times, and each constant slows the opening of a session. */
+  override integers(values: number[]): string {
+    const name = this.lists.get(String(values)) ?? super.integers(values);
+    this.lists.set(String(values), name);
+    return name;
   }
 
   note(...choices: unknown[]): void {
@@ -121,7 +129,7 @@ export class NetworkGraph extends Graph {
       if (!allFinite(values)) throw new Diverged(this.source.file, `${name} holds NaN or infinite values`);
       return digest(name.slice(prefix.length), values);
     });
-    return { model: this.build(), fingerprint: digest(this.choices, digests) };
+    return { build: () => this.build(), fingerprint: digest(this.choices, digests) };
   }
 
   private mismatch(cause: string): InputError {

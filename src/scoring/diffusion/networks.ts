@@ -37,7 +37,7 @@ export class NetworkRunner {
   constructor(private readonly device: DeviceName) {}
 
   async run(network: Network, input: NetworkInput): Promise<Float32Array> {
-    const part = { name: network.fingerprint, bytes: 0, build: () => network.model };
+    const part = { name: network.fingerprint, bytes: 0, build: network.build };
     const session = (await this.sessions.find({ device: this.device }, part)) as Session;
     let all = new Float32Array(0);
     for (let first = 0; first < input.count; first += BATCH_ROWS) {
@@ -59,7 +59,7 @@ export class NetworkRunner {
   private async checkOnce(network: Network, feeds: Record<string, Feed>, got: ArrayLike<number>): Promise<void> {
     if (this.device === 'cpu' || this.checked.has(network.fingerprint)) return;
     this.checked.add(network.fingerprint);
-    await withSession({ device: 'cpu' }, network.model, async (session) => {
+    await withSession({ device: 'cpu' }, network.build(), async (session) => {
       const wanted = Array.from((await session.run(feeds))[NETWORK.output]);
       const largest = wanted.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
       if (wanted.every((value, index) => Math.abs(got[index] - value) <= DEVICE_TOLERANCE * largest)) return;

@@ -1,6 +1,5 @@
 /** Joins what Slurm says of a job with what its tasks have written. Only a task's own report makes it done. */
 import { readBytes, statOf } from '../files/read';
-import { countOf } from '../protocol/labels';
 import { isGone } from '../runs/goneCheckpoint';
 import { REFERENCE_TASK, type TaskReport } from './jobFolder';
 import type { QueueRow } from './slurmCommands';
@@ -19,7 +18,7 @@ const ENDINGS: Record<string, string> = {
   CANCELLED: 'it was cancelled',
   COMPLETED: 'it ended without a result',
   DEADLINE: 'it missed its deadline',
-  FAILED: 'it failed',
+  FAILED: '',
   NODE_FAIL: 'its node failed',
   OUT_OF_MEMORY: 'it ran out of memory',
   PREEMPTED: 'it was pre-empted',
@@ -29,7 +28,6 @@ const ENDINGS: Record<string, string> = {
 };
 
 const REASONS: Record<string, string> = {
-  None: 'not looked at yet',
   Priority: 'other jobs come first',
   Resources: 'waiting for a free node',
   Dependency: 'waiting for the job before it',
@@ -86,7 +84,7 @@ export function stateOf(report: TaskReport | undefined, word: SlurmWord, now = D
     return ['running', `${node} · ${report?.state === 'running' ? report.activity : 'starting'}`];
   if (state === 'COMPLETING') return ['running', `${node} · ending`];
   if (state !== 'PENDING') return ['pending', state.toLowerCase().replaceAll('_', ' ')];
-  return ['pending', reason in REASONS ? `${REASONS[reason]} (${reason})` : reason];
+  return ['pending', reason === 'None' ? '' : reason in REASONS ? `${REASONS[reason]} (${reason})` : reason];
 }
 
 export function statusOf(job: SlurmJob, wordOn: (slurmId: string) => SlurmWord): JobStatus {
@@ -107,6 +105,7 @@ export function statusOf(job: SlurmJob, wordOn: (slurmId: string) => SlurmWord):
   });
   const isNeeded = all.some(({ task, state }) => task !== REFERENCE_TASK && state !== 'done' && state !== 'deleted');
   const tasks = all.filter((each) => each.task !== REFERENCE_TASK || isNeeded || each.state === 'done');
+  for (const task of tasks) if (task.state === 'failed') task.detail ||= logTail(task).at(-1) ?? '';
   const [first] = tasks;
   // Slurm takes a while to clear away what waits for a job that has ended badly.
   if (first.task === REFERENCE_TASK && isMissing(first))
@@ -124,7 +123,7 @@ export function statusLabel({ state, detail }: TaskStatus): string {
 export function summaryOf({ tasks }: JobStatus): string {
   const checkpoints = tasks.filter(({ task }) => task !== REFERENCE_TASK);
   const [done, ...others] = STATES.map((state) => checkpoints.filter((task) => task.state === state));
-  const scored = `${done.length} of ${countOf(checkpoints.length, 'checkpoint')} scored`;
+  const scored = `${done.length} of ${checkpoints.length} scored`;
   const reference = tasks.find(({ task, state }) => task === REFERENCE_TASK && state !== 'done');
   if (reference) return `${scored} · reference ${reference.state === 'failed' ? 'failed' : statusLabel(reference)}`;
   const counts = others

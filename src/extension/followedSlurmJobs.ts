@@ -6,7 +6,8 @@ import { LOOK_EVERY_MS, SlurmMonitor } from '../cluster/slurmMonitor';
 import { logTail, statusLabel, summaryOf, type JobStatus } from '../cluster/taskStatus';
 import { statOf } from '../files/read';
 import { messageOf } from '../protocol/errors';
-import { runOf } from '../runs/run';
+import { groupByRun } from '../runs/run';
+import { resultsStamp } from '../runs/store';
 import { plain } from './notifications';
 import type { RunPanels } from './runPanels';
 import { offersSlurm } from './settings';
@@ -16,8 +17,8 @@ const IDLE_LOOK_EVERY_MS = 10_000;
 const TROUBLED_LOOK_EVERY_MS = 60_000;
 const FINISHED_KEPT_MS = 7 * 24 * 60 * 60 * 1000;
 
-const resultsOf = (status?: JobStatus): { path: string; setup: string }[] =>
-  status?.tasks.flatMap(({ report }) => (report?.state === 'done' && report.result) || []) ?? [];
+const resultsOf = (status: JobStatus): { path: string; setup: string }[] =>
+  status.tasks.flatMap(({ report }) => (report?.state === 'done' && report.result) || []);
 
 /** The user's jobs on this cluster, whichever window or terminal submitted them. Shows their results as they arrive. */
 export class FollowedSlurmJobs implements vscode.Disposable {
@@ -28,6 +29,7 @@ export class FollowedSlurmJobs implements vscode.Disposable {
   private readonly monitor = new SlurmMonitor();
   /** Jobs whose first result opens their run's panel. */
   private readonly awaited = new Set<string>();
+  private readonly stamps = new Map<string, string>();
   private cluster: string | undefined;
   private timer: NodeJS.Timeout | undefined;
   private looking = Promise.resolve();
@@ -78,7 +80,7 @@ export class FollowedSlurmJobs implements vscode.Disposable {
     this.statuses = (await this.monitor.look(jobs)).filter((status) => !this.clearAway(status));
     for (const status of this.statuses) {
       const earlier = before.find(({ job }) => job.name === status.job.name);
-      this.showResults(status, earlier);
+      this.showResults(status);
       if (earlier?.isActive && !status.isActive) this.announce(status);
     }
   }
@@ -92,12 +94,16 @@ export class FollowedSlurmJobs implements vscode.Disposable {
     return isOld;
   }
 
-  private showResults(status: JobStatus, earlier: JobStatus | undefined): void {
+  private showResults(status: JobStatus): void {
     const results = resultsOf(status);
     if (results.length > 0 && this.awaited.delete(status.job.name))
       this.panels.open(status.job.run, 'kl', results[0].setup);
-    else if (results.length !== resultsOf(earlier).length)
-      for (const run of new Set(results.map(({ path }) => runOf(path)))) this.panels.refresh(run);
+    // By the folder itself, since on NFS a result may show later than the report of it.
+    for (const run of groupByRun(results.map(({ path }) => path)).keys()) {
+      const stamp = resultsStamp(run);
+      if (stamp !== this.stamps.get(run)) this.panels.refresh(run);
+      this.stamps.set(run, stamp);
+    }
   }
 
   /** Of a job that the user cancelled, it says nothing. */

@@ -5,26 +5,12 @@ import type { Programs } from '../cluster/shell';
 import type { SlurmJob } from '../cluster/slurmJobs';
 import { scriptOf } from '../cluster/slurmScript';
 import { resourceOptions, type SlurmSettings } from '../cluster/slurmSettings';
-import { InputError } from '../protocol/errors';
+import { messageOf } from '../protocol/errors';
 import { countOf } from '../protocol/labels';
 
 const SCHEME = 'runlens-slurm';
 
 type Item = vscode.QuickPickItem & { action?: 'submit' | 'read' | 'settings' };
-
-/** Ends early, with "changed", when a Slurm setting changes. */
-async function pickUnlessChanged(items: Item[], title: string): Promise<Item['action'] | 'changed'> {
-  const outdated = new vscode.CancellationTokenSource();
-  const listener = vscode.workspace.onDidChangeConfiguration(
-    (change) => change.affectsConfiguration('runlens.slurm') && outdated.cancel(),
-  );
-  const options = { title, placeHolder: 'Nothing has been submitted yet', ignoreFocusOut: true };
-  const picked = await vscode.window.showQuickPick(items, options, outdated.token);
-  listener.dispose();
-  if (picked) return picked.action;
-  if (outdated.token.isCancellationRequested) return 'changed';
-  throw new vscode.CancellationError();
-}
 
 /** Batch scripts that are not submitted yet, as read-only documents. */
 export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.Disposable {
@@ -40,25 +26,39 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
   }
 
   /** Returns the job with the settings that the user agreed to. The script follows them as they are edited. */
-  async review(planned: SlurmJob, checkpoints: number, settingsNow: () => SlurmSettings): Promise<SlurmJob> {
+  review(planned: SlurmJob, checkpoints: number, settingsNow: () => SlurmSettings): Promise<SlurmJob> {
     const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${planned.name}.sh` });
-    for (;;) {
-      let job = planned;
-      let items: Item[];
+    const picker = vscode.window.createQuickPick<Item>();
+    picker.title = `Run on Slurm: ${basename(planned.run)}`;
+    picker.placeholder = 'Nothing has been submitted yet';
+    picker.ignoreFocusOut = true;
+    let job = planned;
+    const update = (): void => {
       try {
         job = { ...planned, settings: settingsNow() };
         this.texts.set(uri.path, scriptOf(job, this.programs));
         this.changed.fire(uri);
-        items = this.itemsFor(job, checkpoints);
+        picker.items = this.itemsFor(job, checkpoints);
       } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        items = [{ label: '$(error) A setting is wrong', detail: error.message, action: 'settings' }];
+        picker.items = [{ label: '$(error) Mend the Slurm settings…', detail: messageOf(error), action: 'settings' }];
       }
-      const action = await pickUnlessChanged(items, `Run on Slurm: ${basename(job.run)}`);
-      if (action === 'submit') return job;
-      if (action === 'read') await vscode.window.showTextDocument(uri, { preserveFocus: true });
-      if (action === 'settings') await vscode.commands.executeCommand('workbench.action.openSettings', 'runlens.slurm');
-    }
+    };
+    const listener = vscode.workspace.onDidChangeConfiguration(
+      (change) => change.affectsConfiguration('runlens.slurm') && update(),
+    );
+    return new Promise<SlurmJob>((resolve, reject) => {
+      picker.onDidHide(() => reject(new vscode.CancellationError()));
+      picker.onDidAccept(() => {
+        const action = picker.selectedItems.at(0)?.action;
+        if (action === 'submit') resolve(job);
+        if (action === 'read') vscode.window.showTextDocument(uri, { preserveFocus: true });
+        if (action === 'settings') vscode.commands.executeCommand('workbench.action.openSettings', 'runlens.slurm');
+      });
+      update();
+      picker.show();
+    }).finally(() => {
+      for (const part of [listener, picker]) part.dispose();
+    });
   }
 
   dispose(): void {

@@ -56,7 +56,9 @@ function taskItem({ job }: JobStatus, task: TaskStatus): vscode.TreeItem {
   return {
     id: `${job.name} ${task.task}`,
     label: task.label,
-    description: statusLabel(task),
+    // The icon gives the state, and the view is narrow.
+    description: task.state === 'cancelled' ? statusLabel(task) : task.detail || task.state,
+    accessibilityInformation: { label: `${task.label}, ${statusLabel(task)}` },
     tooltip: [task.slurmId && `Slurm job ${task.slurmId}`, statusLabel(task), ...tail].filter(Boolean).join('\n'),
     iconPath: iconOf(task.state),
     collapsibleState: tail.length > 0 ? Collapsed : None,

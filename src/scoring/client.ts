@@ -5,7 +5,7 @@ import { DEVICE_LABELS } from '../protocol/labels';
 import type { DeviceName } from '../protocol/results';
 import type { JobEvent } from '../protocol/scorer';
 import { chooseDevice, type DeviceChoice } from './chooseDevice';
-import { chooseGpus, listGpus, type Gpu, type GpuChoice } from './gpus';
+import { chooseGpus, listGpus, someGpusAreHidden, type Gpu, type GpuChoice } from './gpus';
 import { ScorerPool, type Scorer } from './scorerPool';
 import { ScorerProcess, type ScorerOptions } from './scorerProcess';
 
@@ -28,6 +28,8 @@ type OpenScorer = Scorer & { device: DeviceName; reason: string };
 /** A fresh process for each device that is tried, since a driver that fails may take its process down or keep memory. */
 async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: ScorerOptions): Promise<OpenScorer> {
   const open = async (device: DeviceName, hardwareOnly: boolean): Promise<ScorerProcess> => {
+    if (device === 'webgpu' && choice === 'auto' && (await someGpusAreHidden()))
+      throw new Error('it might take a GPU that CUDA_VISIBLE_DEVICES leaves out');
     let printed = '';
     const log = (text: string): void => {
       printed += text;

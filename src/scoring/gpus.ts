@@ -60,6 +60,12 @@ export async function listGpus(environment: Environment = process.env): Promise<
   return visibleGpus(listing, environment);
 }
 
+export async function someGpusAreHidden(): Promise<boolean> {
+  if (process.env.CUDA_VISIBLE_DEVICES === undefined) return false;
+  const [visible, all] = await Promise.all([listGpus(), listGpus({ ...process.env, CUDA_VISIBLE_DEVICES: undefined })]);
+  return visible.length < all.length;
+}
+
 /** Every idle card, or else the one with most room. The emptiest comes first. */
 export function idleGpus(gpus: Gpu[]): Gpu[] {
   const byRoom = gpus.toSorted((a, b) => (b.memory?.free ?? 0) - (a.memory?.free ?? 0));

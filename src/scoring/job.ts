@@ -85,14 +85,15 @@ class KlRun {
   }
 
   /** Does once what the scorers of all checkpoints need, and emits the results that are saved already. */
-  async runReference(sharedFolder: string): Promise<JobPlan> {
+  async runReference({ sharedFolder, resumeFolder }: JobPart & { step: 'reference' }): Promise<JobPlan> {
     const { reference, checkpoints } = this.prepared;
     const sets = this.ownSamples ? this.prepared.sets : await this.textFrom(reference);
     const plan = this.planOn(sets);
     for (const [index, { saved }] of plan.checkpoints.entries())
       plan.checkpoints[index].saved = saved && this.reuse(checkpoints[index], plan.setup as string);
     if (this.ownSamples || !reference.decoder || plan.checkpoints.every(({ saved }) => saved)) return plan;
-    for (const mustBeKept of [false, true]) {
+    // On a cluster it is worth failing now, before forty tasks would each run the reference.
+    for (const mustBeKept of resumeFolder ? [false, true] : [false]) {
       const scorer = this.scorerOf([], sets);
       try {
         if (scorer.referenceReady) break;
@@ -357,7 +358,7 @@ export async function runKlJob(job: PartJob, device: DeviceReport, emit: Emit): 
       emit,
     );
     if (part.step === 'checkpoint') return run.run();
-    const plan = await (part.step === 'plan' ? run.plan() : run.runReference(part.sharedFolder));
+    const plan = await (part.step === 'plan' ? run.plan() : run.runReference(part));
     // Only a host that asked for these steps gets this event.
     return (emit as (event: JobEvent | PlanEvent) => void)({ type: 'plan', plan });
   }

@@ -36,7 +36,9 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
         'workbench.colorTheme': 'Dark Modern',
         'runlens.slurm.partition': 'closed',
         'runlens.slurm.gpus': '0',
-        'runlens.slurm.setup': [`if [ $runlens_task = 2 ] && [ -e ${broken} ]; then echo 'Lmod: no module cuda/12'; false; fi`],
+        'runlens.slurm.setup': [
+          `if [ $runlens_task = 2 ] && [ -e ${broken} ]; then echo 'Lmod: no module cuda/12'; false; fi`,
+        ],
       },
     });
     settings = (change) => write(join(sample, '.vscode/settings.json'), change);
@@ -97,14 +99,18 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
     await ui.screenshot('cluster-script');
     expect(queued()).toBe('');
     await pick('Submit 4 checkpoints');
-    await row(/^reference/).getByText('the partition is down').waitFor(patiently);
+    await row(/^reference/)
+      .getByText('the partition is down')
+      .waitFor(patiently);
     await ui.screenshot('cluster-pending');
   });
 
   test('the job is found again after a reload, and Cancel takes it out of the queue', async () => {
     await ui.command('Developer: Reload Window');
     await page.waitForEvent('load');
-    await row(/^reference/).getByText('the partition is down').waitFor(patiently);
+    await row(/^reference/)
+      .getByText('the partition is down')
+      .waitFor(patiently);
     await act('grpo-beta-0', 'Cancel Slurm job');
     await row('checkpoint-160').getByText('cancelled').waitFor();
     expect(queued()).toBe('');
@@ -115,9 +121,9 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
     await act('grpo-beta-0', 'Retry what is missing');
     await ui.prompt.getByText('partition main').waitFor();
     await pick('Submit 4 checkpoints');
-    await ui.notification(/3 of 4 checkpoints scored · 1 failed/).waitFor(patiently);
+    await ui.notification(/3 of 4 scored · 1 failed. checkpoint-120 failed: Lmod/).waitFor(patiently);
     await row('checkpoint-120').click();
-    await row('Lmod: no module cuda/12').waitFor();
+    await row(/^Lmod: no module cuda/).waitFor();
     await expect.poll(() => ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').count()).toBe(4);
     await ui.screenshot('cluster-failed');
   });
@@ -126,7 +132,7 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
     rmSync(broken);
     await ui.notification('1 failed').getByRole('button', { name: 'Retry what is missing' }).click();
     await pick('Submit 1 checkpoint');
-    await ui.notification('4 of 4 checkpoints scored').waitFor(patiently);
+    await ui.notification('4 of 4 scored').waitFor(patiently);
     await ui.view.getByRole('combobox', { name: 'Checkpoint' }).click();
     await ui.view.getByRole('option', { name: 'checkpoint-120' }).click();
     await ui.view.getByRole('heading', { name: /of checkpoint-120/ }).waitFor();

@@ -11,7 +11,8 @@ export const CARDS = `0, GPU-aa11, 80000, 81559, NVIDIA H100 80GB HBM3
 /** A PATH on which each of these shell scripts stands in for a program. */
 export function pathWith(scripts: Record<string, string>): string {
   const folder = scratchFolder();
-  for (const [name, body] of Object.entries(scripts)) chmodSync(write(join(folder, name), `#!/bin/sh\n${body}\n`), 0o755);
+  for (const [name, body] of Object.entries(scripts))
+    chmodSync(write(join(folder, name), `#!/bin/sh\n${body}\n`), 0o755);
   return folder + delimiter + process.env.PATH;
 }
 
@@ -35,6 +36,7 @@ process.on('message', (request) => {
 });
 require(${JSON.stringify(join(ROOT, 'dist/scorer.js'))});`,
   );
-  const read = () => (existsSync(notes) ? readFileSync(notes, 'utf8').trim().split('\n') : []).map((line) => JSON.parse(line));
+  const read = () =>
+    (existsSync(notes) ? readFileSync(notes, 'utf8').trim().split('\n') : []).map((line) => JSON.parse(line));
   return { script, notes: read };
 }

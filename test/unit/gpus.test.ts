@@ -14,16 +14,37 @@ describe('listing GPUs', () => {
     visibleGpus(listing, environment).map(({ selector, memory }) => [selector, memory && memory.free / 2 ** 20]);
 
   test.each([
-    [undefined, [['GPU-aa11', 80000], ['GPU-bb22', 2048], ['GPU-cc33', 81000]]],
-    ['2, 0', [['2', 81000], ['0', 80000]]],
-    ['GPU-bb,0', [['GPU-bb', 2048], ['0', 80000]]],
+    [
+      undefined,
+      [
+        ['GPU-aa11', 80000],
+        ['GPU-bb22', 2048],
+        ['GPU-cc33', 81000],
+      ],
+    ],
+    [
+      '2, 0',
+      [
+        ['2', 81000],
+        ['0', 80000],
+      ],
+    ],
+    [
+      'GPU-bb,0',
+      [
+        ['GPU-bb', 2048],
+        ['0', 80000],
+      ],
+    ],
     ['0,-1,2', [['0', 80000]]],
     ['1,7,2', [['1', 2048]]],
     ['0,GPU-aa11', [['0', 80000]]],
     ['MIG-1234', [['MIG-1234', undefined]]],
     ['GPU-', []],
     ['', []],
-  ])('CUDA_VISIBLE_DEVICES=%s', (CUDA_VISIBLE_DEVICES, wanted) => expect(seen({ CUDA_VISIBLE_DEVICES })).toEqual(wanted));
+  ])('CUDA_VISIBLE_DEVICES=%s', (CUDA_VISIBLE_DEVICES, wanted) =>
+    expect(seen({ CUDA_VISIBLE_DEVICES })).toEqual(wanted),
+  );
 
   test("among unlike cards, an index gets another card's free memory only if CUDA counts by bus", () => {
     const mixed = `0, GPU-aa11, 900, 4096, Quadro P1000\r\n1, GPU-bb22, 40000, 40960, NVIDIA A100, 40 GB\r\n`;
@@ -67,7 +88,8 @@ describe('several scorers', () => {
   const checkpoints = [40, 80, 120, 160].map((step) => join(run, `checkpoint-${step}`));
   const set = join(sample, 'sets/on-task-addition.jsonl');
   const job = jobOf(checkpoints, join(sample, 'base'), set);
-  const numbers = (results) => results.toSorted((a, b) => a.step - b.step).map(({ step, setup, sets }) => ({ step, setup, sets }));
+  const numbers = (results) =>
+    results.toSorted((a, b) => a.step - b.step).map(({ step, setup, sets }) => ({ step, setup, sets }));
 
   beforeEach(() => {
     vi.stubEnv('PATH', pathWithCards());
@@ -137,6 +159,12 @@ describe('several scorers', () => {
     expect(numbers(results)).toEqual(numbers((await score(job)).results));
   });
 
+  test('without CUDA, a card that is hidden from it is not taken through WebGPU', async () => {
+    const flags = ['--on-task', set, '--max-rows', '2'];
+    const { stderr } = await runCli(['kl', checkpoints[0], ...flags], { env: { CUDA_VISIBLE_DEVICES: '' } });
+    expect(stderr).toMatch(/Device: CPU .*WebGPU: it might take a GPU that CUDA_VISIBLE_DEVICES leaves out/);
+  });
+
   test('when every scorer has died, the job fails', async () => {
     const fault = `if (part?.step === 'checkpoint') process.kill(process.pid, 'SIGKILL');`;
     await expect(share(job, {}, fault)).rejects.toThrow(/scorer process died/);
@@ -148,7 +176,9 @@ describe('several scorers', () => {
     const own = jobOf(two, join(at, 'base'), join(at, 'sets/on-task-addition.jsonl'));
     const before = (action) => `if (part?.step === 'checkpoint') require('fs').${action};`;
     const deleting = before(`rmSync(${JSON.stringify(two[0])}, { recursive: true, force: true })`);
-    const editing = before(`appendFileSync(${JSON.stringify(own.sets[0].file)}, '{"prompt": "a", "response": " b"}\\n')`);
+    const editing = before(
+      `appendFileSync(${JSON.stringify(own.sets[0].file)}, '{"prompt": "a", "response": " b"}\\n')`,
+    );
     await expect(share(own, {}, editing)).rejects.toThrow(/a set, the tokenizer or the reference has changed/);
     const { results, warnings } = await share(own, {}, deleting);
     expect([results.map(({ step }) => step), existsSync(two[0])]).toEqual([[80], false]);

@@ -33,7 +33,12 @@ describe.skipIf(!findSlurm()).concurrent('on Slurm', () => {
   function sampleIn(name) {
     const sample = join(scratchFolder(), name);
     cpSync(join(ROOT, 'media/sample'), sample, { recursive: true, filter: (path) => !path.endsWith('.runlens') });
-    const sets = ['--on-task', join(sample, 'sets/on-task-addition.jsonl'), '--off-task', join(sample, 'sets/off-task-weather.jsonl')];
+    const sets = [
+      '--on-task',
+      join(sample, 'sets/on-task-addition.jsonl'),
+      '--off-task',
+      join(sample, 'sets/off-task-weather.jsonl'),
+    ];
     return { run: join(sample, 'grpo-beta-0'), flags: [...sets, '--device', 'cpu', '--format', 'json'] };
   }
 
@@ -64,15 +69,24 @@ describe.skipIf(!findSlurm()).concurrent('on Slurm', () => {
     slurm.ask('scancel', '--signal=KILL', '--full', tasks[2].slurmId);
     await expect.poll(() => queue(name, '%i'), patiently).toBe('');
     const { stdout } = await cli('slurm', 'status', run);
-    expect(stdout).toMatch(/3 of 4 checkpoints scored · 1 (failed|cancelled)/);
+    expect(stdout).toMatch(/3 of 4 scored · 1 (failed|cancelled)/);
 
     rmSync(hold);
     expect((await cli('slurm', 'retry', run, '--detach')).stderr).toContain('Submitted 1 checkpoint as');
     // The same line again finds the job, and waits for it.
     const waited = await cli(...kl, '--slurm');
     expect(waited.stderr).toContain('Nothing was submitted');
-    expect(readFileSync(join(home, 'started'), 'utf8').trim().split('\n').sort()).toEqual(['0', '1', '1', '2', '3', 'reference']);
-    const caches = readdirSync(home).filter((each) => ['reference-states', 'samples'].some((kind) => existsSync(join(home, each, kind))));
+    expect(readFileSync(join(home, 'started'), 'utf8').trim().split('\n').sort()).toEqual([
+      '0',
+      '1',
+      '1',
+      '2',
+      '3',
+      'reference',
+    ]);
+    const caches = readdirSync(home).filter((each) =>
+      ['reference-states', 'samples'].some((kind) => existsSync(join(home, each, kind))),
+    );
     expect(caches).toEqual(['cache-reference']);
     expect([existsSync(join(folder, 'work')), existsSync(join(run, 'gone'))]).toEqual([false, false]);
 
@@ -81,15 +95,23 @@ describe.skipIf(!findSlurm()).concurrent('on Slurm', () => {
     expect(numbersIn(waited)).toEqual(local);
   });
 
-  test('a task that is warned of its time limit requeues itself, and goes on from its last stage', async ({ expect }) => {
+  test('a task that is warned of its time limit requeues itself, and goes on from its last stage', async ({
+    expect,
+  }) => {
     const { home, cli, status } = user();
     // Each layer of a mixture is a stage.
     const { base, checkpoint } = copyFamily('mixtral');
     const kl = ['kl', checkpoint, '--ref', base, '--on-task', SAMPLES, '--device', 'cpu', '--format', 'json'];
     const hold = write(join(home, 'hold'), '');
     const firstTime = `[ $runlens_task = 0 ] && [ -z "$SLURM_RESTART_COUNT" ]`;
-    const waiting = cli(...kl, '--slurm', ...setup(`if ${firstTime}; then ${STALLED} STALL_WHILE=${hold} STALL_AFTER_STAGE=1; fi`));
-    await expect.poll(async () => (await status())?.tasks[1].detail, { ...patiently, interval: 1500 }).toMatch(/node1 · reading/);
+    const waiting = cli(
+      ...kl,
+      '--slurm',
+      ...setup(`if ${firstTime}; then ${STALLED} STALL_WHILE=${hold} STALL_AFTER_STAGE=1; fi`),
+    );
+    await expect
+      .poll(async () => (await status())?.tasks[1].detail, { ...patiently, interval: 1500 })
+      .toMatch(/node1 · reading/);
     const { folder, tasks } = await status();
     slurm.ask('scancel', '--signal=USR2', '--batch', tasks[1].slurmId);
     await expect.poll(() => existsSync(join(folder, 'work/0/keep-now')), patiently).toBe(true);
@@ -107,17 +129,31 @@ describe.skipIf(!findSlurm()).concurrent('on Slurm', () => {
     expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/sbatch: .*Invalid partition name/) });
     expect(await status()).toBeUndefined();
 
-    const name = (await cli(...kl, '--detach', '--slurm-partition', 'closed', '--slurm-concurrency', '2')).stdout.trim();
+    const name = (
+      await cli(...kl, '--detach', '--slurm-partition', 'closed', '--slurm-concurrency', '2')
+    ).stdout.trim();
     await expect.poll(() => queue(name, '%r'), patiently).toMatch(/PartitionDown/);
-    expect((await status()).tasks[0]).toMatchObject({ state: 'pending', detail: 'the partition is down (PartitionDown)' });
+    expect((await status()).tasks[0]).toMatchObject({
+      state: 'pending',
+      detail: 'the partition is down (PartitionDown)',
+    });
     expect(slurm.ask('squeue', '-h', `--name=${name}`, '--format=%i %E')).toMatch(/_\[0-2%2\] afterok/);
     await cli('slurm', 'cancel', name);
     expect(queue(name, '%i')).toBe('');
     expect((await status()).tasks.map(({ state }) => state)).toEqual(Array(5).fill('cancelled'));
 
-    const failed = await cli('slurm', 'retry', name, '--slurm-partition', 'main', ...setup('echo no such module; false'));
+    const failed = await cli(
+      'slurm',
+      'retry',
+      name,
+      '--slurm-partition',
+      'main',
+      ...setup('echo no such module; false'),
+    );
     expect(failed.status).toBe(1);
-    expect(failed.stderr).toMatch(/reference failed: .*\n {2}\| no such module\n.*4 checkpoints not scored/);
+    expect(failed.stderr).toMatch(
+      /reference failed: no such module .*\n {2}\| no such module\n.*4 checkpoints not scored/,
+    );
     const { folder } = await status();
     await cli('slurm', 'remove', run);
     expect([existsSync(folder), await status()]).toEqual([false, undefined]);

@@ -59,7 +59,7 @@ describe('following a job', () => {
     expect(calls('squeue').length).toBeGreaterThanOrEqual(60);
     expect(calls('squeue').length).toBeLessThanOrEqual(63);
     expect(summaryOf((await monitor.look([job]))[0])).toBe(
-      '0 of 1 checkpoint scored · 1 pending: ReqNodeNotAvail, UnavailableNodes:n[1-2]',
+      '0 of 1 scored · 1 pending: ReqNodeNotAvail, UnavailableNodes:n[1-2]',
     );
     const { length } = calls('squeue');
     new JobFolder(job.folder).report('0', { state: 'done', setup: '', warnings: [] });
@@ -69,18 +69,26 @@ describe('following a job', () => {
   });
 
   test('a controller that does not answer fails no task', async () => {
-    standIns({ squeue: 'echo "slurm_load_jobs error: Unable to contact slurm controller (connect failure)" >&2; exit 1' });
+    standIns({
+      squeue: 'echo "slurm_load_jobs error: Unable to contact slurm controller (connect failure)" >&2; exit 1',
+    });
     const monitor = new SlurmMonitor();
     expect((await monitor.look([slurmJob(1)]))[0]).toMatchObject({ isActive: true, missing: [] });
     expect(monitor.problem).toContain('Unable to contact slurm controller');
   });
 
   test('once squeue has forgotten a job, sacct is asked, once', async () => {
-    const rows = ['7_0|TIMEOUT|runlens-0a', '7_1|OUT_OF_MEMORY|runlens-0a', '7_[2-3%1]|CANCELLED by 1000|runlens-0a', '7_3|FAILED|other'];
+    const rows = [
+      '7_0|TIMEOUT|runlens-0a',
+      '7_1|OUT_OF_MEMORY|runlens-0a',
+      '7_[2-3%1]|CANCELLED by 1000|runlens-0a',
+      '7_3|FAILED|other',
+    ];
     const calls = standIns({ squeue: '', sacct: rows.map((row) => `echo '${row}'`).join('\n') });
     const job = slurmJob(4);
     const wanted = ['failed: it reached its time limit', 'failed: it ran out of memory', 'cancelled', 'cancelled'];
-    for (let visit = 0; visit < 2; visit++) expect(labels((await new SlurmMonitor().lookNow([job]))[0])).toEqual(wanted);
+    for (let visit = 0; visit < 2; visit++)
+      expect(labels((await new SlurmMonitor().lookNow([job]))[0])).toEqual(wanted);
     expect(calls('sacct')).toHaveLength(1);
   });
 
@@ -94,7 +102,12 @@ describe('following a job', () => {
     folder.report('2', { state: 'running', activity: '50%' });
     write(join(folder.logs, '7_2.log'), `${'line\n'.repeat(5000)}*** CANCELLED DUE TO TIME LIMIT ***\n`);
     const [status] = await new SlurmMonitor().look([job]);
-    expect(labels(status)).toEqual(['done', 'failed: NaN outputs', expect.stringMatching(/^failed: .*no longer knows why/), 'deleted']);
+    expect(labels(status)).toEqual([
+      'done',
+      'failed: NaN outputs',
+      expect.stringMatching(/^failed: .*no longer knows why/),
+      'deleted',
+    ]);
     expect(logTail(status.tasks[2])).toEqual([...Array(11).fill('line'), '*** CANCELLED DUE TO TIME LIMIT ***']);
     expect(status.missing.map(({ task }) => task)).toEqual(['1', '2']);
   });
@@ -108,12 +121,15 @@ describe('following a job', () => {
 });
 
 describe('submitting', () => {
-  const config = (size, more = '') => `printf 'ClusterName = test\\nMaxArraySize = ${size}\\nSchedulerParameters = ${more}\\n'`;
+  const config = (size, more = '') =>
+    `printf 'ClusterName = test\\nMaxArraySize = ${size}\\nSchedulerParameters = ${more}\\n'`;
   const numbering = `echo Welcome; echo "$((100 + $(wc -l < "$0.count"))); test" | tr -d ' '; echo >> "$0.count"`;
   const submitted = async (job, scontrol, sbatch = numbering) => {
     const calls = standIns({ scontrol, sbatch: `touch "$0.count"; ${sbatch}`, squeue: '' });
     await submitMissing(job, PROGRAMS);
-    return calls('sbatch').map((call) => call.replace(/--(parsable|job-name|chdir|output|error|kill)\S* |\S+job\.sh /g, ''));
+    return calls('sbatch').map((call) =>
+      call.replace(/--(parsable|job-name|chdir|output|error|kill)\S* |\S+job\.sh /g, ''),
+    );
   };
   const fresh = (count, concurrency) => {
     const job = slurmJob(count, { attempts: {}, settings: { ...DEFAULT_SLURM_SETTINGS, concurrency } });
@@ -140,13 +156,19 @@ describe('submitting', () => {
   test('what was accepted before a limit was met is kept', async () => {
     const job = fresh(2, 0);
     const refusing = `case "$*" in *--array*) echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1;; esac; echo 100`;
-    await expect(submitted(job, config(100), refusing)).rejects.toThrow(/QOSMaxSubmitJobPerUserLimit.*a retry submits the rest/);
+    await expect(submitted(job, config(100), refusing)).rejects.toThrow(
+      /QOSMaxSubmitJobPerUserLimit.*a retry submits the rest/,
+    );
     expect(job.attempts).toEqual({ reference: '100' });
   });
 
   test('whatever a path holds, the script hands it on as one argument', () => {
     const cli = write(join(scratchFolder(), `c'l"i $x.sh`), 'printf "%s\\0" "$@"');
-    const awkward = fc.string({ unit: fc.constantFrom(...`a '"$\\\`!*;%#\n\r\té`, '$(false)', '\n#SBATCH -p x\n'), minLength: 1, maxLength: 12 });
+    const awkward = fc.string({
+      unit: fc.constantFrom(...`a '"$\\\`!*;%#\n\r\té`, '$(false)', '\n#SBATCH -p x\n'),
+      minLength: 1,
+      maxLength: 12,
+    });
     fc.assert(
       fc.property(awkward, (text) => {
         const job = slurmJob(2);
@@ -156,7 +178,11 @@ describe('submitting', () => {
         const script = scriptOf(job, { node: '/bin/sh', cli });
         expect(script).not.toMatch(/^#SBATCH -p/m);
         const env = { SLURM_ARRAY_JOB_ID: '7', SLURM_ARRAY_TASK_ID: '1' };
-        const printed = execFileSync('/bin/bash', ['-c', script, 'job.sh', '4', '9'], { env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'pipe'] });
+        const printed = execFileSync('/bin/bash', ['-c', script, 'job.sh', '4', '9'], {
+          env,
+          encoding: 'utf8',
+          stdio: ['ignore', 'pipe', 'pipe'],
+        });
         const log = printed || readFileSync(join(job.folder, 'logs/7_1.log'), 'utf8');
         expect(log.split('\0')).toEqual(['slurm', 'task', job.folder, '9', '']);
       }),
@@ -184,7 +210,8 @@ describe('submitting', () => {
   ])('%j is refused', (given, message) => expect(() => checkedSlurmSettings(given, String)).toThrow(message));
 
   test('without Slurm, or without --slurm, the CLI says so', async () => {
-    const kl = (...flags) => runCli(['kl', CHECKPOINT, '--ref', CHECKPOINT, ...flags], { env: { PATH: scratchFolder() } });
+    const kl = (...flags) =>
+      runCli(['kl', CHECKPOINT, '--ref', CHECKPOINT, ...flags], { env: { PATH: scratchFolder() } });
     expect(await kl('--slurm')).toMatchObject({ status: 2, stderr: expect.stringContaining('not on the PATH') });
     expect(await kl('--detach')).toMatchObject({ status: 2, stderr: expect.stringContaining('Add --slurm') });
   });

@@ -41,7 +41,7 @@ function addSettingFlags(command: Command): Command {
   return command
     .option('--slurm-partition <name>', "default: the cluster's")
     .option('--slurm-account <name>', 'default: yours')
-    .option('--slurm-gpus <gpu>', 'for each task, such as 1 or a100:1 (default: 1, or 0 with --device cpu)')
+    .option('--slurm-gpus <gpu>', 'for each task, such as 1 or a100:1 (default: 1, or 0 with --device cpu or no GPUs)')
     .option('--slurm-cpus <n>', 'for each task', wholeNumber(0))
     .option('--slurm-memory <size>', 'host memory for each task, such as 32GB')
     .option('--slurm-time <limit>', 'for each task, such as 30 (minutes) or 2:00:00')

@@ -57,6 +57,7 @@ const ownJobs = (): string => `--user=${process.getuid?.()}`;
 
 export interface Cluster {
   name: string;
+  hasGpus: boolean;
   /** 0 where arrays are switched off. */
   mostArrayTasks: number;
 }
@@ -64,7 +65,11 @@ export interface Cluster {
 export function clusterIn(config: string): Cluster {
   const limits = [/^MaxArraySize\s*= (\d+)/m, /^SchedulerParameters\s*=.*\bmax_array_tasks=(\d+)/im];
   const [size = 1001, tasks = size] = limits.map((limit) => limit.exec(config)?.[1]);
-  return { name: /^ClusterName\s*= (\S+)/m.exec(config)?.[1] ?? '', mostArrayTasks: Math.min(+size, +tasks) };
+  return {
+    name: /^ClusterName\s*= (\S+)/m.exec(config)?.[1] ?? '',
+    hasGpus: /^GresTypes\s*=.*\bgpu\b/m.test(config),
+    mostArrayTasks: Math.min(+size, +tasks),
+  };
 }
 
 export async function describeCluster(): Promise<Cluster> {

@@ -19,6 +19,8 @@ export interface SlurmJob extends Order {
   run: string;
   folder: string;
   settings: SlurmSettings;
+  /** Whether a task asks for a GPU where the settings do not say. */
+  wantsGpu: boolean;
   /** Its settings are then the editor's, and a retry there takes them as they are by then. */
   isFromEditor?: boolean;
   submittedAt: string;

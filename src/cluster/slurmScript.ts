@@ -42,7 +42,7 @@ export function scriptOf(job: SlurmJob, { node, cli }: Programs): string {
     `job-name=${job.name}`,
     'nodes=1',
     'ntasks=1',
-    ...Object.entries(resourceOptions(job.settings, job.placement.device)).map((option) => option.join('=')),
+    ...Object.entries(resourceOptions(job.settings, job.wantsGpu)).map((option) => option.join('=')),
     'requeue',
     'open-mode=append',
     `signal=B:${TIME_WARNING.signal}@${TIME_WARNING.secondsBefore}`,

@@ -1,6 +1,5 @@
 import { MIB, parseSize } from '../files/size';
 import { inputError } from '../protocol/errors';
-import type { DeviceChoice } from '../scoring/chooseDevice';
 
 /** What each task asks for. An empty text, or 0, leaves it to the cluster. */
 export interface SlurmSettings {
@@ -66,9 +65,9 @@ export function checkedSlurmSettings(
 }
 
 /** As sbatch's options, without their dashes. --gres works with every select plugin, which --gpus does not. */
-export function resourceOptions(settings: SlurmSettings, device: DeviceChoice): Record<string, string> {
+export function resourceOptions(settings: SlurmSettings, wantsGpu: boolean): Record<string, string> {
   const { partition, account, cpus, memory, time } = settings;
-  const gpus = settings.gpus || (device === 'cpu' ? '0' : '1');
+  const gpus = settings.gpus || (wantsGpu ? '1' : '0');
   const options = {
     partition,
     account,

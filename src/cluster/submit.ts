@@ -40,7 +40,7 @@ export async function planSlurmJob(
   settings: SlurmSettings,
   options: { programs: Programs; signal: AbortSignal; log: (text: string) => void; warn: (message: string) => void },
 ): Promise<SlurmJob> {
-  const { name: cluster } = await describeCluster();
+  const { name: cluster, hasGpus } = await describeCluster();
   const part = { step: 'plan', device: placement.device === 'auto' ? undefined : placement.device } as const;
   const plans: JobPlan[] = [];
   await scoreJob({ ...job, part }, 'cpu', { ...options, script: scorerBeside(options.programs) }, (event) => {
@@ -53,7 +53,8 @@ export async function planSlurmJob(
   const run = runOf(plan.checkpoints[0].path);
   const stores = storeFolders(run).map((store) => join(store, 'slurm', name));
   const folder = stores.find(canWriteIn) ?? stores[0];
-  return { name, cluster, run, folder, job, placement, plan, settings, submittedAt: '', attempts: {} };
+  const wantsGpu = placement.device === 'auto' ? hasGpus : placement.device !== 'cpu';
+  return { name, cluster, wantsGpu, run, folder, job, placement, plan, settings, submittedAt: '', attempts: {} };
 }
 
 export async function currentStatus(job: SlurmJob): Promise<JobStatus> {
@@ -67,7 +68,7 @@ export async function currentStatus(job: SlurmJob): Promise<JobStatus> {
 async function submitTasks(job: SlurmJob, tasks: string[], referenceId: string | undefined): Promise<void> {
   const { mostArrayTasks } = await describeCluster();
   const { concurrency } = job.settings;
-  const inScript = Object.keys(resourceOptions(job.settings, job.placement.device));
+  const inScript = Object.keys(resourceOptions(job.settings, job.wantsGpu));
   const submit = async (group: string[], isArray: boolean, after: string[]): Promise<string> => {
     const args = [
       `--job-name=${job.name}`,

@@ -15,10 +15,10 @@ type Item = vscode.QuickPickItem & { place?: Place | 'some GPUs' };
 const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
 const factsOf = (gpu: Gpu): string => [gpu.name, freeMemoryLabel(gpu)].filter(Boolean).join(' · ');
 
-function slurmItem(device: DeviceChoice): Item {
+function slurmItem(): Item {
   const item = { label: '$(server-process) Run on Slurm', place: 'slurm' } as const;
   try {
-    const options = Object.entries(resourceOptions(slurmSettings(), device)).map((option) => option.join(' '));
+    const options = Object.entries(resourceOptions(slurmSettings(), false)).map((option) => option.join(' '));
     return {
       ...item,
       description: options.join(' · '),
@@ -73,7 +73,7 @@ async function pickGpus(gpus: Gpu[], title: string): Promise<string[]> {
 /** Asks only where there is a choice: with Slurm, or with several GPUs. */
 export async function pickPlace(run: string, checkpoints: number, device: DeviceChoice): Promise<Place> {
   const gpus = device === 'auto' || device === 'cuda' ? await listGpus() : [];
-  const slurm = offersSlurm() ? [slurmItem(device)] : [];
+  const slurm = offersSlurm() ? [slurmItem()] : [];
   if (slurm.length === 0 && gpus.length < 2) return { device };
   const here = hereItems(device, gpus, checkpoints);
   const items: Item[] = [

@@ -56,7 +56,7 @@ export class SlurmActions implements vscode.Disposable {
       return void vscode.window.showInformationMessage('Every checkpoint is scored already, so nothing was submitted.');
     }
     const agreed = await this.scripts.review({ ...planned, isFromEditor: true }, length, slurmSettings);
-    await this.submitting(agreed, () => startSlurmJob(agreed, programs));
+    await this.submitting(agreed, async () => (await startSlurmJob(agreed, programs)).submitted);
   }
 
   async retry(clicked: unknown): Promise<void> {
@@ -98,10 +98,11 @@ export class SlurmActions implements vscode.Disposable {
   }
 
   /** The list is brought up to date even if sbatch refuses, since it may have taken a part. */
-  private async submitting(job: SlurmJob, submit: () => Promise<unknown>): Promise<void> {
+  private async submitting(job: SlurmJob, submit: () => Promise<number>): Promise<void> {
     const options = { location: vscode.ProgressLocation.Window, title: 'Submitting to Slurm' };
     try {
-      await vscode.window.withProgress(options, submit);
+      if ((await vscode.window.withProgress(options, submit)) === 0)
+        void vscode.window.showInformationMessage('Every checkpoint is scored or under way, so nothing was submitted.');
       this.jobs.showWhenScored(job);
     } finally {
       await this.jobs.look(job);

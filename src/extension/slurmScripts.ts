@@ -66,7 +66,7 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
   }
 
   private itemsFor(job: SlurmJob, checkpoints: number): Item[] {
-    const options = Object.entries(resourceOptions(job.settings, job.placement.device));
+    const options = Object.entries(resourceOptions(job.settings, job.wantsGpu));
     const warnings = warningsOfLocalDisks(job, this.programs).join(' ');
     return [
       {

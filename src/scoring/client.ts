@@ -35,7 +35,7 @@ async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: S
       printed += text;
       options.log(text);
     };
-    const scorer = new ScorerProcess({ ...options, log, gpu: device === 'cuda' ? gpu?.selector : undefined });
+    const scorer = new ScorerProcess({ ...options, log, device, gpu: device === 'cuda' ? gpu?.selector : undefined });
     try {
       await scorer.request({ type: 'open', device, hardwareOnly, precision: options.precision });
       return scorer;

@@ -2,7 +2,7 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { setMaxListeners } from 'node:events';
 import { constants, setPriority } from 'node:os';
 import { InputError } from '../protocol/errors';
-import type { MatrixPrecision } from '../protocol/results';
+import type { DeviceName, MatrixPrecision } from '../protocol/results';
 import type { FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
 import { scorerEnvironment } from './environment';
 
@@ -14,6 +14,7 @@ export interface ScorerOptions {
   log: (text: string) => void;
   /** Gives way to training on the CPU. A GPU has no such setting. */
   lowPriority?: boolean;
+  device?: DeviceName;
   precision?: MatrixPrecision;
   /** The value of CUDA_VISIBLE_DEVICES, in place of the host's. */
   gpu?: string;

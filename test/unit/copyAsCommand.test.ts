@@ -9,6 +9,7 @@ import { cliLine, shellWord } from '../../src/cluster/shell';
 import { attributionJob, jensenShannonJob, loadAttribution, loadJensenShannon } from '../../src/runs/savedAnalyses';
 import { loadResults } from '../../src/runs/savedResults';
 import { copyPolicy, scorePolicy } from '../support/diffusion';
+import { copyReward, scoreRewards, scoresOf, setFile } from '../support/rewards';
 import { copySample, jobOf, ROOT, runCli, score, writeSet } from '../support/helpers';
 
 const PROGRAMS = { node: process.execPath, cli: join(ROOT, 'dist/cli.js') };
@@ -112,4 +113,18 @@ test("a diffusion job's line gives the job's numbers", async () => {
   const printed = await inShell(analysisArguments({ ...job, memoryBytes: null }, CPU));
   const { samples } = await scorePolicy(checkpoints, at('chains.npz'), options);
   expect(printed.checkpoints[0].sets[0].samples.map(({ kl }) => kl)).toEqual(samples.map(({ kl }) => kl));
+});
+
+test("a reward job's line gives the job's numbers", async () => {
+  const [checkpoint, file] = [copyReward('trl/eos-as-padding'), setFile('pairs')];
+  const options = {
+    asTrained: true,
+    maxLength: 40,
+    text: { maxRows: 3, seed: 2, chat: 'always', systemPrompt: 'Be fair.' },
+  };
+  const job = { kind: 'reward', checkpoints: [checkpoint], files: [file], memoryBytes: null, ...options };
+  const printed = await inShell(analysisArguments(job, CPU));
+  expect(scoresOf(printed.checkpoints[0].sets[0])).toEqual(
+    scoresOf((await scoreRewards(checkpoint, file, options)).set),
+  );
 });

@@ -138,7 +138,8 @@ describe('submitting', () => {
   };
 
   test('arrays are cut to the lower limit, and go in turn so that the concurrency holds', async () => {
-    expect(clusterIn('').mostArrayTasks).toBe(1001);
+    expect(clusterIn('GresTypes = (null)')).toMatchObject({ mostArrayTasks: 1001, hasGpus: false });
+    expect(clusterIn('GresTypes = mps,gpu').hasGpus).toBe(true);
     expect(await submitted(fresh(5, 2), config(100, 'bf_window=9,max_array_tasks=3'))).toEqual([
       'reference',
       '--array=0-2%2 --dependency=afterok:100 0 1 2',

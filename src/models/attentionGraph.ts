@@ -42,7 +42,7 @@ export function attend(graph: Graph, input: string, attention: Attention, layer:
     const normed = norm ? normalize(graph, graph.reshape(projected, [-1, norm.weight.shape[0]]), norm) : projected;
     return rotate(graph, graph.reshape(normed, [-1, heads, headSize]), attention, tablesOf);
   };
-  /** From [B, T, key-value heads, group, head], so that a group's queries share their keys by broadcasting. */
+  /** From [B, T, key-value heads, group, head]. */
   const arranged = (rows: string, group: number, order: number[]): string =>
     graph.transpose(graph.reshape(byText(graph, rows), [0, 0, keyValueHeads, group, headSize]), order);
   const withPast = (part: 'keys' | 'values', present: string): string => {
@@ -53,13 +53,19 @@ export function attend(graph: Graph, input: string, attention: Attention, layer:
     return graph.op('Concat', [past, arranged(present, 1, order)], { axis });
   };
 
+  /** A group's heads share their keys and values, so they go through one tall product, not many short ones. */
+  const byGroup = (rows: string, shared: string): string => {
+    const product = graph.op('MatMul', [graph.reshape(rows, [0, 0, 1, -1, 0]), shared]);
+    return graph.reshape(product, [0, 0, queryHeads / keyValueHeads, -1, 0]);
+  };
+
   const scaled = graph.op('Mul', [positioned(query, queryHeads, attention.queryNorm), graph.scalar(attention.scale)]);
   const queries = arranged(scaled, queryHeads / keyValueHeads, [0, 2, 3, 1, 4]);
   const keys = withPast('keys', positioned(key, keyValueHeads, attention.keyNorm));
-  const scores = softCap(graph, graph.op('MatMul', [queries, keys]), attention.scoreCap);
+  const scores = softCap(graph, byGroup(queries, keys), attention.scoreCap);
   const mask = graph.input(STAGE.mask(attention.window), 'F32', ['B', 1, 1, 'T', 'P+T']);
   const shares = graph.op('Softmax', [graph.op('Add', [scores, mask])], { axis: -1 });
-  const mixed = graph.transpose(graph.op('MatMul', [shares, withPast('values', value)]), [0, 3, 1, 2, 4]);
+  const mixed = graph.transpose(byGroup(shares, withPast('values', value)), [0, 3, 1, 2, 4]);
   const flat = (rows: string): string => graph.reshape(rows, [-1, queryHeads * headSize]);
   return linear(graph, attention.gated ? gatedBy(graph, flat(mixed), flat(gate)) : flat(mixed), attention.output);
 }

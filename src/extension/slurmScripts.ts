@@ -12,6 +12,12 @@ const SCHEME = 'runlens-slurm';
 
 type Item = vscode.QuickPickItem & { action?: 'submit' | 'read' | 'settings' };
 
+/** They belong to the machine, so over SSH the User tab does not have them. */
+function openSlurmSettings(): void {
+  const command = vscode.env.remoteName ? 'openRemoteSettings' : 'openSettings';
+  vscode.commands.executeCommand(`workbench.action.${command}`, { query: 'runlens.slurm' });
+}
+
 /** Batch scripts that are not submitted yet, as read-only documents. */
 export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<vscode.Uri>();
@@ -52,7 +58,7 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
         const action = picker.selectedItems.at(0)?.action;
         if (action === 'submit') resolve(job);
         if (action === 'read') vscode.window.showTextDocument(uri, { preserveFocus: true });
-        if (action === 'settings') vscode.commands.executeCommand('workbench.action.openSettings', 'runlens.slurm');
+        if (action === 'settings') openSlurmSettings();
       });
       update();
       picker.show();

@@ -35,7 +35,6 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
       settings: {
         'workbench.colorTheme': 'Dark Modern',
         'runlens.slurm.partition': 'closed',
-        'runlens.slurm.gpus': '0',
         'runlens.slurm.setup': [
           `if [ $runlens_task = 2 ] && [ -e ${broken} ]; then echo 'Lmod: no module cuda/12'; false; fi`,
         ],
@@ -58,6 +57,7 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
 
   const row = (name) => page.getByRole('tree', { name: 'Slurm jobs' }).getByRole('treeitem').filter({ hasText: name });
   const pick = (label) => ui.prompt.locator('.monaco-list-row').filter({ hasText: label }).first().click();
+  const clipboard = () => page.evaluate(() => navigator.clipboard.readText());
   const queued = () => slurm.ask('squeue', '--noheader', '--array', '--format=%T');
 
   async function askFor(run, entry) {
@@ -76,11 +76,25 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
   test('"Copy as command" gives a line that scores the run', async () => {
     await askFor('grpo-beta-0.2', 'Copy as command');
     await ui.notification('on the clipboard').waitFor();
-    const line = await page.evaluate(() => navigator.clipboard.readText());
+    const line = await clipboard();
     const { checkpoints } = JSON.parse(execFileSync('bash', ['-c', `${line} --format json`], { stdio: 'pipe' }));
     const { samples } = checkpoints[3].sets[0];
     const mean = samples.reduce((sum, { kl, tokens }) => sum + kl / tokens, 0) / samples.length;
     expectClose(mean, PYTORCH['grpo-beta-0.2/checkpoint-160']['on-task-addition'], 5e-5);
+  });
+
+  test('so does the row of a watched run', async () => {
+    await ui.rightClick('grpo-beta-0.2', 'Score new checkpoints as they appear');
+    await ui.question('Reference and sets');
+    await page.keyboard.press('Enter');
+    const watching = page.getByRole('treeitem').filter({ hasText: 'Watching grpo-beta-0.2' });
+    await watching.click({ button: 'right' });
+    await page.getByRole('menuitem', { name: 'Copy as command' }).hover();
+    await page.keyboard.press('Enter');
+    await expect.poll(clipboard).toMatch(/cli\.js kl \S+grpo-beta-0\.2 --ref \S+base --on-task \S+ --watch$/);
+    await watching.hover();
+    await watching.getByRole('button', { name: /stop watching/ }).click();
+    await ui.command('View: Show Explorer');
   });
 
   test("the picker shows each GPU's free memory, and the script can be read before anything is submitted", async () => {
@@ -97,6 +111,13 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
     await page.locator('.view-line').filter({ hasText: '--time=30' }).waitFor();
     await ui.prompt.getByText('time 30').waitFor();
     await ui.screenshot('cluster-script');
+    await pick('Slurm settings');
+    await page.locator('.settings-editor').getByText('The account that Slurm jobs are charged to').waitFor();
+    await ui.screenshot('cluster-settings');
+    await page
+      .locator('.monaco-modal-editor-block')
+      .getByRole('button', { name: /^Close/ })
+      .click();
     expect(queued()).toBe('');
     await pick('Submit 4 checkpoints');
     await row(/^reference/)

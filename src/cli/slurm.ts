@@ -13,7 +13,7 @@ import { checkedSlurmSettings, DEFAULT_SLURM_SETTINGS, type SlurmSettings } from
 import { cancelSlurmJob, currentStatus, planSlurmJob, startSlurmJob, submitMissing } from '../cluster/submit';
 import { logTail, statusLabel, summaryOf, type JobStatus } from '../cluster/taskStatus';
 import { realPathOf } from '../files/read';
-import { inputError, InputError } from '../protocol/errors';
+import { inputError } from '../protocol/errors';
 import { toJson } from '../protocol/json';
 import { countOf } from '../protocol/labels';
 import type { CheckpointResult } from '../protocol/results';
@@ -118,22 +118,29 @@ async function resultsOf(
 ): Promise<CheckpointResult[]> {
   const { job, tasks, missing } = status;
   const done = tasks.flatMap(({ report }) => (report?.state === 'done' ? [report] : []));
-  for (const message of new Set(done.flatMap(({ warnings }) => warnings))) if (!warned.has(message)) warn(message);
+  const warnOf = (sources: { warnings: string[] }[]): void => {
+    for (const message of sources.flatMap(({ warnings }) => warnings)) {
+      if (!warned.has(message)) warn(message);
+      warned.add(message);
+    }
+  };
+  warnOf(done);
   for (const { label, state } of tasks)
     if (state === 'deleted') warn(`${label} was deleted before it could be scored, and is left out.`);
   if (missing.length > 0) {
     failureLines(status).forEach(note);
     const left = missing.filter(({ task }) => task !== REFERENCE_TASK).length;
     const isBadInput = missing.some(({ report }) => report?.state === 'failed' && report.badInput);
-    throw new (isBadInput ? InputError : Error)(
-      `${countOf(left, 'checkpoint')} not scored. To run only what is missing: runlens slurm retry ${job.name}`,
-    );
+    const cause = `${countOf(left, 'checkpoint')} not scored`;
+    if (isBadInput) throw inputError(job.name, cause, 'Mend the above and run kl again; what is scored stays');
+    throw new Error(`${cause}. To run only what is missing: runlens slurm retry ${job.name}`);
   }
   folderOf(job).removeWork();
   const keys = done.flatMap(({ result }) => result ?? []);
   if (keys.length === 0) throw inputError(job.run, 'all its checkpoints were deleted', 'Score those that it keeps');
   for (let looks = 0; looks < MOST_LOOKS_FOR_A_RESULT; looks++) {
     const results = keys.flatMap((key) => findResult(key) ?? []);
+    warnOf(results);
     if (results.length === keys.length) return results;
     await sleep(LOOK_EVERY_MS, undefined, { signal });
   }

@@ -1,0 +1,322 @@
+import { existsSync } from 'node:fs';
+import { sameWeights } from '../checkpoints/checkpoint';
+import { localModel } from '../checkpoints/locate';
+import { digest } from '../files/digest';
+import { inputError } from '../protocol/errors';
+import { DEVICE_LABELS } from '../protocol/labels';
+import type { JobPart, JobPlan, PartJob } from '../protocol/jobParts';
+import { ENGINE_VERSION, type CheckpointResult, type DeviceReport } from '../protocol/results';
+import type { JobEvent } from '../protocol/scorer';
+import { findResult } from '../runs/savedResults';
+import type { TokenizedSet } from '../samples/tokenize';
+import { KeptStages } from './keptStages';
+import type { Model } from './openModels';
+import { treeOf, type PreparedJob } from './prepare';
+import { ProgressMeter, Rounds } from './progress';
+import { ResponseDrawer, type DrawingOptions } from './responseDrawer';
+import { setResults } from './sampleResults';
+import { TextScorer } from './score';
+import { tokenDetails } from './tokenDetails';
+
+/** For the progress bar: drawing a text takes about as long as running this many models over it. */
+const SAMPLING_WEIGHT = 4;
+
+export type Emit = (event: JobEvent) => void;
+
+class NotDrawnYet extends Error {}
+
+function tokensKey(sets: TokenizedSet[]): string[] {
+  return sets.map(({ origin: { name, role }, samples }) =>
+    digest(
+      name,
+      role,
+      samples.map(({ segments }) => segments),
+    ),
+  );
+}
+
+/** One job under way. */
+export class KlRun {
+  private readonly drawer: ResponseDrawer | undefined;
+  private readonly ownSamples: boolean;
+  private readonly samplingWeight: number;
+  private readonly rounds: Rounds;
+  private readonly warned = new Set<string>();
+  private readonly deleted: unknown[] = [];
+
+  constructor(
+    private readonly job: PartJob,
+    private readonly prepared: PreparedJob,
+    private readonly device: DeviceReport,
+    private readonly emit: Emit,
+  ) {
+    const sources = new Set(prepared.sets.map(({ origin }) => origin.textSource));
+    this.ownSamples = sources.has('checkpoint');
+    this.drawer = this.ownSamples || sources.has('reference') ? new ResponseDrawer(job, prepared) : undefined;
+    const step = job.part?.step;
+    const length = step === undefined ? prepared.checkpoints.length : Number(step === 'checkpoint');
+    this.samplingWeight = this.ownSamples || (this.drawer && step !== 'checkpoint') ? SAMPLING_WEIGHT : 0;
+    const weight = this.ownSamples ? length * (SAMPLING_WEIGHT + 2) : this.samplingWeight + length + 1;
+    this.rounds = new Rounds(weight, (progress) => emit({ type: 'progress', progress }));
+  }
+
+  /** See JobPlan. */
+  get inputs(): string {
+    return digest(this.setupOf(this.prepared.sets, 'float32'), this.prepared.maxLength);
+  }
+
+  /** What is left to do, found without running a model. */
+  async plan(): Promise<JobPlan> {
+    const { prepared, drawer, ownSamples, warn } = this;
+    prepared.warnings.forEach(warn);
+    if (!drawer || ownSamples) return this.planOn(prepared.sets);
+    const startMeter = (): never => {
+      throw new NotDrawnYet();
+    };
+    try {
+      return this.planOn(await drawer.from(this.asAuthor(prepared.reference), { ...this.drawing, startMeter }));
+    } catch (error) {
+      if (error instanceof NotDrawnYet) return this.planOn(undefined);
+      throw error;
+    }
+  }
+
+  /** Does once what the scorers of all checkpoints need, and emits the results that are saved already. */
+  async runReference({ sharedFolder, resumeFolder }: JobPart & { step: 'reference' }): Promise<JobPlan> {
+    const { reference, checkpoints } = this.prepared;
+    const sets = this.ownSamples ? this.prepared.sets : await this.textFrom(reference);
+    const plan = this.planOn(sets);
+    for (const [index, { saved }] of plan.checkpoints.entries())
+      plan.checkpoints[index].saved = saved && this.reuse(checkpoints[index], plan.setup as string);
+    if (this.ownSamples || !reference.decoder || plan.checkpoints.every(({ saved }) => saved)) return plan;
+    // On a cluster it is worth failing now, before forty tasks would each run the reference.
+    for (const mustBeKept of resumeFolder ? [false, true] : [false]) {
+      const scorer = this.scorerOf([], sets);
+      try {
+        if (scorer.referenceReady) break;
+        if (mustBeKept)
+          throw inputError(sharedFolder, "the reference's states cannot be kept here", 'Free some space on its disk');
+        const { work, tokens } = scorer.estimate();
+        const meter = new ProgressMeter(work, tokens, this.rounds.next(1));
+        meter.begin(this.activityOf(reference));
+        await scorer.runReference((done) => meter.advance(done));
+      } finally {
+        scorer.close();
+      }
+    }
+    return plan;
+  }
+
+  async run(): Promise<void> {
+    const { reference, sets } = this.prepared;
+    const { part } = this.job;
+    const checkpoints = this.prepared.checkpoints.filter(
+      ({ folder }) => part?.step !== 'checkpoint' || folder === part.checkpoint,
+    );
+    if (!this.ownSamples) await this.scoreOn(reference, checkpoints);
+    else {
+      const setup = this.setupOf(sets);
+      for (const checkpoint of checkpoints) {
+        if (this.reuse(checkpoint, setup)) this.rounds.next(SAMPLING_WEIGHT + 2);
+        else await this.unlessDeleted(checkpoint, () => this.scoreOn(checkpoint, [checkpoint]));
+      }
+    }
+    if (this.deleted.length === checkpoints.length) throw this.deleted[0];
+  }
+
+  /** `sets` are undefined while the reference's samples are not drawn. */
+  private planOn(sets: TokenizedSet[] | undefined): JobPlan {
+    const { reference, checkpoints } = this.prepared;
+    const setup = sets ? this.setupOf(sets) : null;
+    return {
+      inputs: this.inputs,
+      setup,
+      sharesReference: !this.ownSamples && Boolean(this.drawer ?? reference.decoder),
+      checkpoints: checkpoints.map((model) => ({
+        path: model.folder,
+        fingerprint: model.fingerprint,
+        saved: setup !== null && this.savedFor(model, setup) !== undefined,
+      })),
+    };
+  }
+
+  /** Emits the saved result, if there is one that scoring would only repeat. */
+  private reuse(checkpoint: Model, setup: string): boolean {
+    const result = this.savedFor(checkpoint, setup);
+    if (!result) return false;
+    result.warnings.forEach(this.warn);
+    this.emit({ type: 'result', result });
+    return true;
+  }
+
+  private savedFor({ folder, fingerprint }: Model, setup: string): CheckpointResult | undefined {
+    const { reuse } = this.job;
+    const saved = reuse && findResult({ ...localModel(folder), fingerprint, setup });
+    return saved && (reuse === 'any device' || saved.device.name === this.device.name) ? saved : undefined;
+  }
+
+  /** Trainers keep only their latest checkpoints, so one may vanish while it waits its turn. */
+  private async unlessDeleted(checkpoint: Model, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if ([...checkpoint.stamps.keys()].every(existsSync) || this.prepared.checkpoints.length === 1) throw error;
+      this.deleted.push(error);
+      this.warn(`${this.nameOf(checkpoint)} was deleted before it could be scored, and is left out.`);
+    }
+  }
+
+  /** Each checkpoint's result is emitted as soon as it is done. `author` writes whatever is sampled. */
+  private async scoreOn(author: Model, checkpoints: Model[]): Promise<void> {
+    const { job, prepared, drawer, warn } = this;
+    const { longestVouchedFor } = prepared;
+    const sets = await this.textFrom(author);
+    const setup = this.setupOf(sets);
+    if (job.part?.step === 'checkpoint' && setup !== (job.part.setup ?? setup))
+      throw inputError(
+        job.part.checkpoint,
+        "this scorer's samples or precision are not those that the job's reference was run with",
+        'Start the job anew',
+      );
+    const unscored = checkpoints.filter((checkpoint) => !this.savedFor(checkpoint, setup));
+    const scorer = this.scorerOf(unscored, sets);
+    const { tree } = scorer.plan;
+    const warnings = [...prepared.warnings, ...(drawer?.describeUnfinished(sets, this.nameOf(author)) ?? [])];
+    if (tree.longest > longestVouchedFor)
+      warnings.push(
+        `Some samples are longer than the ${longestVouchedFor} positions that the model's config allows for.`,
+      );
+    if ((job.precision ?? 'float32') !== (this.device.precision ?? 'float32'))
+      warnings.push(`${DEVICE_LABELS[this.device.name]} has no ${job.precision} fast mode here, so float32 was used.`);
+    warnings.forEach(warn);
+
+    const { work, tokens } = scorer.estimate();
+    const meter = new ProgressMeter(work, tokens, this.rounds.next(checkpoints.length + 1));
+    try {
+      for (const checkpoint of checkpoints) {
+        // Asked again, since another window or the CLI may have scored it meanwhile.
+        if (this.reuse(checkpoint, setup)) continue;
+        const scoring = (): Promise<void> => this.scoreOne(checkpoint, scorer, meter, { sets, setup, warnings });
+        await (this.ownSamples ? scoring() : this.unlessDeleted(checkpoint, scoring));
+      }
+    } finally {
+      scorer.close();
+    }
+  }
+
+  private scorerOf(checkpoints: Model[], sets: TokenizedSet[]): TextScorer {
+    const { job, prepared, device, drawer, warn } = this;
+    const tree = drawer ? treeOf(sets) : prepared.tree;
+    const { name, precision } = device;
+    const scorer = new TextScorer(prepared.reference, checkpoints, tree, { ...job, device: name, precision, warn });
+    const folder = job.part && 'resumeFolder' in job.part && job.part.resumeFolder;
+    if (folder)
+      scorer.plan.resumption = (decoder, { longText }) => {
+        const model = [prepared.reference, ...prepared.checkpoints].find((each) => each.decoder === decoder);
+        if (!model) throw new Error('only a whole model can be resumed');
+        const key = digest(ENGINE_VERSION, model.fingerprint, name, precision, tree.tokens, tree.parents, longText);
+        return new KeptStages(folder, key, warn);
+      };
+    return scorer;
+  }
+
+  private async scoreOne(
+    checkpoint: Model,
+    scorer: TextScorer,
+    meter: ProgressMeter,
+    { sets, setup, warnings }: { sets: TokenizedSet[]; setup: string; warnings: string[] },
+  ): Promise<void> {
+    const { job, drawer, device } = this;
+    const { reference, maxLength, tokenizer } = this.prepared;
+    const onWork = (done: number): void => meter.advance(done);
+    if (!scorer.referenceReady) meter.begin(this.activityOf(reference));
+    await scorer.runReference(onWork);
+    meter.begin(this.activityOf(checkpoint));
+    const scores = await scorer.score(checkpoint, onWork);
+    const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
+    own.forEach(this.warn);
+    const noiseFloor = await scorer.noiseFloor(device.noiseFloor);
+    const { name, path } = localModel(checkpoint.folder);
+    const { segmentRows } = scorer.plan.tree;
+    this.emit({
+      type: 'result',
+      result: {
+        name,
+        path,
+        fingerprint: checkpoint.fingerprint,
+        step: checkpoint.step,
+        reference: { ...job.reference, fingerprint: reference.fingerprint },
+        temperature: job.temperature,
+        maxLength,
+        ...(drawer && { sampling: drawer.sampling }),
+        setup,
+        device: { ...device, noiseFloor },
+        engine: ENGINE_VERSION,
+        computedAt: new Date().toISOString(),
+        warnings: [...warnings, ...own],
+        sets: setResults(sets, segmentRows, scores),
+      },
+      details: tokenDetails(sets, segmentRows, scores, tokenizer),
+    });
+  }
+
+  private async textFrom(author: Model): Promise<TokenizedSet[]> {
+    const { drawer, prepared, warn } = this;
+    if (!drawer) return prepared.sets;
+    // Now, while stopping still saves the user the wait.
+    prepared.warnings.forEach(warn);
+    const report = this.rounds.next(this.samplingWeight);
+    return drawer.from(this.asAuthor(author), {
+      ...this.drawing,
+      startMeter: () => {
+        const meter = new ProgressMeter(1, 0, report);
+        meter.begin(`sampling from ${this.activityOf(author)}`);
+        return (fraction, tokens) => meter.reach(fraction, tokens);
+      },
+    });
+  }
+
+  /** TF32 holds for a whole process, sampling included, so what is drawn under it is cached apart. */
+  private asAuthor(model: Model): Model {
+    return this.device.precision === 'tf32' ? { ...model, fingerprint: `${model.fingerprint} tf32` } : model;
+  }
+
+  private get drawing(): Omit<DrawingOptions, 'startMeter'> {
+    return { device: this.device.name, memoryBytes: this.job.memoryBytes, warn: this.warn };
+  }
+
+  /** Own samples differ from checkpoint to checkpoint, so the sets count as they were before sampling. */
+  private setupOf(sets: TokenizedSet[], precision = this.device.precision ?? 'float32'): string {
+    const { job, prepared, drawer, ownSamples } = this;
+    const tokens = tokensKey(ownSamples ? prepared.sets : sets);
+    const sampled = drawer ? [drawer.key, sets.map(({ origin }) => origin.textSource)] : [];
+    return digest(
+      prepared.reference.fingerprint,
+      job.temperature,
+      tokens,
+      ...sampled,
+      ...(precision === 'float32' ? [] : [precision]),
+    );
+  }
+
+  private warningsOf(checkpoint: Model): string[] {
+    const identical = `${this.nameOf(checkpoint)} has weights identical to the reference's. Check the reference, and that the trainer saved the trained weights.`;
+    return [...checkpoint.warnings, ...(sameWeights(checkpoint, this.prepared.reference) ? [identical] : [])];
+  }
+
+  private nameOf(model: Model): string {
+    return model === this.prepared.reference ? this.job.reference.name : localModel(model.folder).name;
+  }
+
+  private activityOf(model: Model): string {
+    const { reference, checkpoints } = this.prepared;
+    if (model === reference) return `reference ${this.nameOf(model)}`;
+    const place = checkpoints.length > 1 ? ` (${checkpoints.indexOf(model) + 1} of ${checkpoints.length})` : '';
+    return this.nameOf(model) + place;
+  }
+
+  private readonly warn = (message: string): void => {
+    if (!this.warned.has(message)) this.emit({ type: 'warning', message });
+    this.warned.add(message);
+  };
+}

@@ -1,6 +1,7 @@
 import type { DiffusionSummary } from '../../src/metrics/diffusionSummary';
 import { SUCCESS_RATE } from '../../src/protocol/diffusion';
 import type { LoggedCurves } from '../../src/protocol/evaluations';
+import { DEVICE_LABELS } from '../../src/protocol/labels';
 import { IntervalChart } from '../charts/intervalChart';
 import { element } from '../dom';
 import type { EvaluationPane } from '../evaluations/evaluationPage';
@@ -37,6 +38,7 @@ export class DiffusionPane implements EvaluationPane<DiffusionSummary> {
       figure(`${breakdown.title}, at ${shown.name}`, chart),
     );
     this.element.replaceChildren(
+      element('h2', {}, `KL of ${shown.name}, vs ${shown.summary.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`),
       element('div', { class: 'cards' }, ...cards(shown.summary)),
       element('div', { class: 'charts' }, ...figures),
       this.overTraining,

@@ -124,7 +124,7 @@ export function missingConfig(checkpoint: string, run: string): InputError {
 /** One section's settings, checked as they are read. With no `usual` value, a setting is required. */
 export class Section {
   /** The settings that have been asked for. */
-  private readonly asked = new Set(['_target_']);
+  private readonly asked = new Set(['_target_', '_recursive_', '_convert_']);
 
   constructor(
     readonly config: HydraConfig,
@@ -174,6 +174,7 @@ export class Section {
   }
 
   flag(key: string, usual = false): boolean {
+    if (this.raw(key) === null) return false;
     return this.checked(key, usual, 'true or false', (value) => typeof value === 'boolean');
   }
 

@@ -171,7 +171,7 @@ test.each([
   ['mlp-plain-norm', 'use_layernorm: true', 'use_layernorm: false', /norm_1.weight, which no layer takes/],
   ['mlp-plain', 'time_dim: 6', 'time_dim: 6\n    skip_scale: 2', /model.actor.skip_scale is no setting of DPPO's/],
   ['x0', 'ELU', 'SiLU', /activation_type should be ReLU or .*, and is "SiLU"/],
-  ['mlp-plain', /^ft_denoising_steps: 4/m, 'ft_denoising_steps: 21', /from 1 to 20, and is "21"/],
+  ['mlp-plain', /^ft_denoising_steps: 4/m, 'ft_denoising_steps: 21', /from 1 to 20, and is 21/],
   ['mlp-plain', /^obs_dim: 3\n/m, '', /needs \$\{obs_dim\}, which the config does not hold/],
   ['mlp-plain', /^obs_dim: 3/m, `obs_dim: \${eval:'__import__("os").getpid()'}`, /not plain arithmetic/],
   ['ddim-fixed', 'use_ddim: true', 'use_ddim: true\n  predict_epsilon: false', /DPPO refuses with DDIM/],

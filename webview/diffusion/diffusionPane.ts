@@ -2,7 +2,7 @@ import type { DiffusionSummary } from '../../src/metrics/diffusionSummary';
 import { SUCCESS_RATE } from '../../src/protocol/diffusion';
 import type { LoggedCurves } from '../../src/protocol/evaluations';
 import { DEVICE_LABELS } from '../../src/protocol/labels';
-import { IntervalChart } from '../charts/intervalChart';
+import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element } from '../dom';
 import type { EvaluationPane } from '../evaluations/evaluationPage';
 import { figure } from '../kl/parts';
@@ -17,6 +17,12 @@ import {
 import { breakdownTable, cards, checkpointsTable, likelihoodTable, provenance, setsTable } from './diffusionTables';
 
 const LOGGED_COLOURS = ['--vscode-charts-green', '--vscode-charts-purple'];
+
+interface Drawing {
+  chart: IntervalChart;
+  title: string;
+  data: IntervalChartData;
+}
 
 /** KL of a diffusion policy: where in the chain and the action it lies, and how it grew over training. */
 export class DiffusionPane implements EvaluationPane<DiffusionSummary> {
@@ -38,7 +44,11 @@ export class DiffusionPane implements EvaluationPane<DiffusionSummary> {
       figure(`${breakdown.title}, at ${shown.name}`, chart),
     );
     this.element.replaceChildren(
-      element('h2', {}, `KL of ${shown.name}, vs ${shown.summary.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`),
+      element(
+        'h2',
+        {},
+        `KL of ${shown.name}, vs ${shown.summary.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`,
+      ),
       element('div', { class: 'cards' }, ...cards(shown.summary)),
       element('div', { class: 'charts' }, ...figures),
       this.overTraining,
@@ -56,7 +66,7 @@ export class DiffusionPane implements EvaluationPane<DiffusionSummary> {
     const kl = klOverCheckpoints(checkpoints);
     // Checkpoints without steps cannot be placed among the logged ones.
     const curves = kl.categories ? [] : logged;
-    const beside = (chart: IntervalChart, rightTitle: string, own: LoggedCurves) => {
+    const beside = (chart: IntervalChart, rightTitle: string, own: LoggedCurves): Drawing => {
       const series = own.map(({ label, curve }, at) => loggedSeries(curve, label, LOGGED_COLOURS[at], true));
       const title = `KL over training${own.length > 0 ? `, beside ${rightTitle}` : ''}`;
       return { chart, title, data: { ...kl, rightTitle, series: [...kl.series, ...series] } };

@@ -54,6 +54,7 @@ export function summarize(comparison: Comparison): SummaryRow[] {
     );
   const alone = (value: number | undefined): Found => (value === undefined ? null : { value, step: null });
   const computed = comparison.computedKl.map((results) => results?.checkpoints.at(-1));
+  const isDiffusion = comparison.computedKl.some((results) => results?.isDiffusion);
   const hasReward = comparison.metric('reward') !== undefined;
   return [
     row(
@@ -77,9 +78,11 @@ export function summarize(comparison: Comparison): SummaryRow[] {
         ]),
     row(
       'computedKl',
-      'Exact on-task KL per token',
+      `Exact on-task KL per ${isDiffusion ? 'chain' : 'token'}`,
       null,
-      computed.map((checkpoint) => (checkpoint ? { value: checkpoint.kl.token, step: checkpoint.step } : null)),
+      computed.map((checkpoint) =>
+        checkpoint ? { value: checkpoint.kl[isDiffusion ? 'sequence' : 'token'], step: checkpoint.step } : null,
+      ),
     ),
   ].filter(({ cells }) => cells.some(Boolean));
 }

@@ -1,5 +1,5 @@
 // DDIM's eta: one number or one for each action dimension, either the same everywhere or a function of the state.
-import type { Section } from '../../checkpoints/diffusion/hydraConfig';
+import type { Section } from '../../checkpoints/diffusion/section';
 import type { PolicyShape } from '../../protocol/diffusion';
 import { mlp, stateSize } from './mlpGraph';
 import { ACTIVATIONS, NETWORK, type NetworkGraph } from './networkGraph';

@@ -1,5 +1,6 @@
 import { basename, join } from 'node:path';
-import { HYDRA_CONFIG, HydraConfig, missingConfig, Section } from '../../checkpoints/diffusion/hydraConfig';
+import { HYDRA_CONFIG, HydraConfig, missingConfig } from '../../checkpoints/diffusion/hydraConfig';
+import { Section } from '../../checkpoints/diffusion/section';
 import { stepInName } from '../../checkpoints/layout';
 import { isDict } from '../../files/pickle';
 import { readTorchDict } from '../../checkpoints/torch/stateDict';

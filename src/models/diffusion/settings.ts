@@ -1,5 +1,5 @@
 // The sampler's settings, with the defaults of DPPO's DiffusionModel and VPGDiffusion.
-import type { Section } from '../../checkpoints/diffusion/hydraConfig';
+import type { Section } from '../../checkpoints/diffusion/section';
 import type { PolicyShape } from '../../protocol/diffusion';
 
 const MOST_STEPS = 10_000;

@@ -1,4 +1,4 @@
-import type { Section } from '../../checkpoints/diffusion/hydraConfig';
+import type { Section } from '../../checkpoints/diffusion/section';
 import type { PolicyShape } from '../../protocol/diffusion';
 import { convolve, groupNorm, upsample, type Sequence } from './convolution';
 import { encodedState, timeSizeIn } from './mlpGraph';

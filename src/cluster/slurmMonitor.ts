@@ -29,7 +29,9 @@ export class SlurmMonitor {
   async look(jobs: SlurmJob[]): Promise<JobStatus[]> {
     const before = jobs.map((job) => this.statusOf(job));
     const active = before.filter(({ isActive }) => isActive);
-    const seen = JSON.stringify(active.map(({ job, tasks }) => [job.attempts, folderOf(job).endings, tasks.map(({ report }) => report?.state)]));
+    const seen = JSON.stringify(
+      active.map(({ job, tasks }) => [job.attempts, folderOf(job).endings, tasks.map(({ report }) => report?.state)]),
+    );
     if (seen !== this.seen) [this.seen, this.wait] = [seen, ASK_AFTER_MS.least];
     if (active.length === 0) this.problem = undefined;
     if (active.length === 0 || this.now() - this.askedAt < this.wait) return before;

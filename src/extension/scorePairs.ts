@@ -53,12 +53,26 @@ async function askIfAsTrained(title: string, earlier: boolean): Promise<boolean>
   return (await answered(vscode.window.showQuickPick(earlier ? items.toReversed() : items, options))).asTrained;
 }
 
+async function askStepMarker(title: string, earlier = ''): Promise<string | undefined> {
+  const typed = await answered(
+    vscode.window.showInputBox({
+      title,
+      value: earlier.replaceAll('\n', '\\n'),
+      placeHolder: 'What follows each step',
+      prompt: "Leave it empty for TRL's step_separator or PaddleNLP's ки. \\n is a line end.",
+      ignoreFocusOut: true,
+    }),
+  );
+  return typed.replaceAll('\\n', '\n') || undefined;
+}
+
 async function askRewardChoices(run: string): Promise<RewardChoices> {
   const title = `${ACTION}: ${basename(run)}`;
   const earlier = recallRewardChoices(run);
   const files = await pickFiles(run, title, earlier.files);
-  const areSteps = (await preferenceKindOf(files[0])) === 'steps';
-  return { files, asTrained: !areSteps && (await askIfAsTrained(title, earlier.asTrained)) };
+  if ((await preferenceKindOf(files[0])) === 'steps')
+    return { files, asTrained: false, stepMarker: await askStepMarker(title, earlier.stepMarker) };
+  return { files, asTrained: await askIfAsTrained(title, earlier.asTrained) };
 }
 
 /** Asks every question first, run by run, and then scores. */

@@ -91,7 +91,10 @@ function intervalByPrompt(samples: { prompt: number; hits: boolean[] }[]): Inter
     if (hits.length > 0 && !groups.has(prompt)) groups.set(prompt, []);
     for (const hit of hits) groups.get(prompt)?.push(Number(hit));
   }
-  return intervalOf(bootstrapMeans([...groups.values()], BOOTSTRAP_SEED));
+  const interval = intervalOf(bootstrapMeans([...groups.values()], BOOTSTRAP_SEED));
+  // With all right or all wrong every draw is the same, so the exact binomial bound stands in.
+  const bound = 0.025 ** (1 / groups.size);
+  return interval?.low === 1 ? { low: bound, high: 1 } : interval?.high === 0 ? { low: 0, high: 1 - bound } : interval;
 }
 
 function binned(indices: number[], width: number, first: number, last: number): CountBin[] {

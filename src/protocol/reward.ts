@@ -18,7 +18,7 @@ export interface RewardJob extends EvaluationJob {
   maxLength: number;
   columns?: PreferenceColumns;
   text?: Omit<TextOptions, 'source'>;
-  /** Ends each text of a pair as the model's trainer does, with an EOS. */
+  /** Ends each text of a pair as the model's trainer does, with an EOS, and reads it where the trainer does. */
   asTrained?: boolean;
   /** What follows each step, in place of the trainer's usual marker. */
   stepMarker?: string;

@@ -9,7 +9,7 @@ import { commonPrefixLength } from './sample';
 
 export interface PairRules extends Pick<RewardJob, 'maxLength' | 'asTrained' | 'text'> {
   trainer: RewardTrainer;
-  /** A token that is passed over at the end of a text. */
+  /** A token that the trainer passes over at the end of a text. */
   padding: number | undefined;
 }
 
@@ -22,6 +22,8 @@ interface Spelled {
   text: string;
   ids: number[];
 }
+
+const AS_TRAINED = 'use --as-trained, or pick "As in training" in the editor';
 
 const ENDINGS: Record<RewardTrainer, string> = {
   TRL: "with TRL's EOS",
@@ -40,7 +42,7 @@ function splitTexts([chosen, rejected]: string[], prompt: string): PairTexts {
 export class PairTokenizer {
   private readonly rows: RowTokenizer;
   private readonly forms = new Set<'token ids' | 'plain text' | 'the chat template'>();
-  private passedPadding = false;
+  private endsInPadding = false;
 
   constructor(
     private readonly tools: RewardTools,
@@ -56,10 +58,11 @@ export class PairTokenizer {
   }
 
   get warnings(): string[] {
-    const ending = `${this.rules.trainer} ends each text with an EOS in training, and none was added here, so accuracy may differ from the logged one. To add it, use --as-trained, or pick "As in training" in the editor.`;
-    const padding =
-      "Some texts end in the model's padding token. They are scored at the last token before it, as transformers does.";
-    return [...(this.lacksEnding ? [ending] : []), ...(this.passedPadding ? [padding] : [])];
+    const ending = `${this.rules.trainer} ends each text with an EOS in training, and none was added here, so accuracy may differ from the logged one. To add it, ${AS_TRAINED}.`;
+    const padding = this.rules.asTrained
+      ? "Some texts end in the model's padding token. They are scored at the last token before it, as transformers does."
+      : `Some texts end in the model's padding token, and are scored there. transformers, and so training, reads the last token before it. To do the same, ${AS_TRAINED}.`;
+    return [...(this.lacksEnding ? [ending] : []), ...(this.endsInPadding ? [padding] : [])];
   }
 
   /** TRL adds nothing to what a chat template gives. */
@@ -105,8 +108,8 @@ export class PairTokenizer {
       0,
       ids.findLastIndex((id) => id !== padding),
     );
-    this.passedPadding ||= place < ids.length - 1;
-    return place;
+    this.endsInPadding ||= place < ids.length - 1;
+    return this.rules.asTrained ? place : ids.length - 1;
   }
 
   private spell(side: Side, { paddle }: PairRow, index: number): Spelled {

@@ -12,6 +12,8 @@ export interface StepRules {
   /** TRL's classifier, or PaddleNLP's language model that answers with a token. */
   judgedBy: keyof typeof DEFAULT_MARKERS;
   marker: string;
+  /** Whether it is only the trainer's default. */
+  markerIsAssumed: boolean;
   /** The good one first. */
   rewardTokens: string[];
   maxLength: number;

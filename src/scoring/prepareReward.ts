@@ -95,6 +95,7 @@ class TextPreparer {
       judgedBy,
       maxLength,
       marker: marker ?? DEFAULT_MARKERS[judgedBy],
+      markerIsAssumed: marker === undefined,
       rewardTokens: job.rewardTokens ?? DEFAULT_REWARD_TOKENS,
     };
     if (judgedBy === 'classes' && rules.rewardTokens.length !== 2)

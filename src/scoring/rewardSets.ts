@@ -84,13 +84,17 @@ export function readySolutions(set: SetOf<'steps'>, rules: StepRules, tools: Rew
     throw inputError(set.file, `no step ends within ${rules.maxLength} tokens`, 'Raise the maximum length');
   const prompts = promptNumbers(solutions);
   const marker = JSON.stringify(rules.marker);
+  const assumed = `The checkpoint does not record what followed each step in training, so ${marker} is assumed. If it was another, name it (--step-marker).`;
   const tokenized =
     rules.judgedBy === 'classes'
       ? `as TRL does, with ${marker} after each step`
       : `as PaddleNLP does, with ${marker} after each step, judged by ${rules.rewardTokens.join(' against ')}`;
   return {
     readings: solutions.map(({ reading }, at) => ({ ...reading, where: set.rows[at].where })),
-    warnings: warningsOf(set, solutions, `cut at ${rules.maxLength} tokens, so their later steps are left out`),
+    warnings: [
+      ...warningsOf(set, solutions, `cut at ${rules.maxLength} tokens, so their later steps are left out`),
+      ...(rules.markerIsAssumed ? [assumed] : []),
+    ],
     resultOf: (outputs) =>
       withWorstTexts({
         ...originOf(set, tokenized),

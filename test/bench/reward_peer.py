@@ -14,13 +14,13 @@ PADDING = 0
 
 def make(folder: Path) -> None:
     """A random classifier of Qwen2.5-0.5B's shape, and pairs of token ids with and without a prompt."""
-    from make_models import SHAPE
+    from make_models import SMALL
 
     torch.manual_seed(0)
-    Qwen2ForSequenceClassification(Qwen2Config(**SHAPE, num_labels=1, pad_token_id=PADDING)).to(torch.bfloat16).save_pretrained(folder / "checkpoint-1")
+    Qwen2ForSequenceClassification(Qwen2Config(**SMALL, num_labels=1, pad_token_id=PADDING)).to(torch.bfloat16).save_pretrained(folder / "checkpoint-1")
 
     def text(length: float) -> list[int]:
-        return torch.randint(PADDING + 1, SHAPE["vocab_size"], (int(length),)).tolist()
+        return torch.randint(PADDING + 1, SMALL["vocab_size"], (int(length),)).tolist()
 
     for name, share in {"prompt": 1 / 3, "no-prompt": 0}.items():
         rows = []

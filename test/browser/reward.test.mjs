@@ -99,7 +99,7 @@ test('KL of a reward model is explained, and scoring pairs is offered in its pla
 
   await ui.view.getByRole('heading', { name: 'checkpoint-20 on markup' }).waitFor();
   await ui.view.getByRole('note').filter({ hasText: 'none was added here' }).waitFor();
-  expect(await ui.view.locator('.worst .chosen pre').innerText()).toBe(MARKUP);
+  expect(await ui.view.locator('.worst .side-chosen pre').innerText()).toBe(MARKUP);
   expect(await ui.view.locator('.worst img').count()).toBe(0);
 });
 
@@ -113,6 +113,8 @@ test('a process reward model colours each step by its score, from the Runs view'
   await ui.question(/^Checkpoints to score/);
   await page.keyboard.press('Enter');
   await toggleSets('steps.jsonl');
+  await ui.prompt.getByPlaceholder('What follows each step').fill('\\n');
+  await page.keyboard.press('Enter');
 
   // The other run's page stays in the window until this one has replaced it.
   await expect.poll(() => figure('step accuracy').catch(() => ''), patiently).toBe(percent(PRM.accuracy));
@@ -141,6 +143,7 @@ test('a process reward model colours each step by its score, from the Runs view'
     expect(blue > red).toBe(score > 0.5);
   }
   expect(new Set(shown.map(({ score }) => score > 0.5)).size).toBe(2);
+  expect(await solutions.first().innerText()).toContain(', misjudged');
   await solutions.nth(2).scrollIntoViewIfNeeded();
   await ui.screenshot('reward-steps');
 });

@@ -70,7 +70,7 @@ def write_process_models() -> None:
     for name, (base, adapter, separator, steps) in runs.items():
         torch.manual_seed(0)
         model = AutoModelForTokenClassification.from_config(base) if name == "gpt2" else AutoModelForTokenClassification.from_pretrained(base, dtype=torch.float32)
-        arguments = PRMConfig(f"prm/{name}", **QUIET, step_separator=separator, max_steps=steps, learning_rate=2e-2, save_steps=steps, eval_steps=steps // 4, eval_strategy="steps")
+        arguments = PRMConfig(f"prm/{name}", **QUIET, step_separator=separator, max_steps=steps, learning_rate=2.8e-3, save_steps=steps, eval_steps=steps // 4, eval_strategy="steps")
         data = dict(train_dataset=Dataset.from_list(solutions(320, 0)), eval_dataset=Dataset.from_list(SETS["steps"]))
         trainer = PRMTrainer(model, arguments, processing_class=AutoTokenizer.from_pretrained(TOKENIZER, pad_token="<s>"), peft_config=adapter, **data)
         trainer.train()

@@ -109,6 +109,8 @@ def write_runs() -> None:
         trainer.save_model()
         assert isinstance(trainer.model, PeftModel) == (lora is not None)
         add_case(f"trl/{name}", "pairs", rewards(trainer.model.eval(), trained_ids(trainer)), dict(asTrained=True), loss=trainer.evaluate()["eval_loss"])
+    unpadded = load("trl/eos-as-padding", pad_token_id=None)
+    add_case("trl/eos-as-padding", "pairs", rewards(unpadded, plain_ids("pairs")))
     for file in Path("trl").rglob("training_args.bin"):
         file.unlink()
     shutil.rmtree("trl/run/runs", ignore_errors=True)

@@ -129,5 +129,14 @@ test('the user is told of a normalizer, a missing EOS and padding at the end', a
     (await scoreRewards(join(REWARDS, name), setFile('pairs'), options)).result.warnings.join('\n');
   expect(await warningsOf('openrlhf/value-head')).toMatch(/raw output[^]*OpenRLHF ends each text with an EOS/);
   expect(await warningsOf('trl/eos-as-padding', { asTrained: true })).toMatch(/^Some texts end in the model's padding/);
+  expect(await warningsOf('trl/eos-as-padding')).toMatch(/padding token, and are scored there/);
   expect(await warningsOf('trl/run/checkpoint-10', { asTrained: true })).toBe('');
+});
+
+test('the user is told of a step marker that the checkpoint does not record', async () => {
+  const warningsOf = async (name, options = {}) =>
+    (await scoreRewards(join(REWARDS, name), setFile('steps'), options)).result.warnings;
+  expect(await warningsOf('paddle/llama-prm')).toEqual([expect.stringContaining('"ки" is assumed')]);
+  expect(await warningsOf('paddle/llama-prm', { stepMarker: 'ки' })).toEqual([]);
+  expect(await warningsOf('prm/gpt2/checkpoint-4')).toEqual([]);
 });

@@ -282,6 +282,11 @@ describe('statistics', () => {
     expectClose(length.marginCorrelation, 0.4117274023902295, 1e-12);
   });
 
+  test("with every pair right, the interval is Clopper and Pearson's", () => {
+    const { interval } = pairStatistics({ samples: Array.from({ length: 10 }, (_, at) => pair(at + 1, 0, 1, 1)) });
+    expectClose(interval.low, 0.6915, 1e-4);
+  });
+
   test('of steps count each step once', () => {
     const step = (score, label) => ({ score, label, right: score > 0.5 === label });
     const samples = [

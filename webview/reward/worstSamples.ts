@@ -17,7 +17,7 @@ function pairItem(pair: PairResult): HTMLElement {
   const sides = (['chosen', 'rejected'] as const).map((side) =>
     element(
       'div',
-      { class: side },
+      { class: `side-${side}` },
       element('div', {}, `${side}: `, element('b', {}, formatNumber(pair[side]))),
       element('pre', { tabindex: '0' }, texts[side]),
     ),

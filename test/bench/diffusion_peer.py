@@ -19,7 +19,8 @@ POLICIES = {
     "furniture-mlp": dict(obs=58, actions=10, horizon=8, time_dim=32, mlp_dims=[1024] * 7, cond_mlp_dims=[512, 64], use_layernorm=True, residual_style=True),
     "furniture-unet": dict(obs=58, actions=10, horizon=16, diffusion_step_embed_dim=16, dim=64, dim_mults=[1, 2, 4], n_groups=8, cond_predict_scale=True),
 }
-SAMPLES = {"hopper-mlp": 2000, "furniture-mlp": 1000, "furniture-unet": 500}
+# How many chains are given, and how many are sampled at each checkpoint, which is far more work.
+SAMPLES = {"hopper-mlp": (2000, 2000), "furniture-mlp": (2000, 500), "furniture-unet": (1000, 200)}
 STEPS, TUNED, FLOOR, BATCH = 20, 10, 0.1, 512
 ITERATIONS = (100, 200, 300)
 
@@ -136,7 +137,8 @@ def score(run: Path, file: Path, checkpoints: list[str]) -> list[list[float]]:
 def make(run: Path):
     torch.manual_seed(0)
     policy, weights = POLICIES[run.name], {}
-    obs = torch.rand(SAMPLES[run.name], 1, policy["obs"]) * 2 - 1
+    given, sampled = SAMPLES[run.name]
+    obs = torch.rand(given, 1, policy["obs"]) * 2 - 1
     score_batch(weights, policy, obs[:1, 0], None)
     for folder in ("checkpoint", ".hydra"):
         (run / folder).mkdir(parents=True, exist_ok=True)
@@ -157,7 +159,7 @@ def make(run: Path):
         randn_clip_value=3,
     )
     (run / ".hydra/config.yaml").write_text(json.dumps({"model": model}))
-    np.savez(run / "states.npz", obs=obs.numpy())
+    np.savez(run / "states.npz", obs=obs[:sampled].numpy())
     np.savez(run / "chains.npz", obs=obs.numpy(), chains=torch.stack(score_batch(weights, policy, obs[:, 0], None)[3], 1).numpy())
 
 

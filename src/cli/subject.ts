@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { resolve } from 'node:path';
 import { inputError } from '../protocol/errors';
 import { AVERAGINGS, KL_FORMULAS, type CheckpointResult, type KlFormula, type Per } from '../protocol/results';
+import { kindOf } from '../runs/kinds';
 import { setupLabel } from '../runs/klView';
 import { resultsMeantBy } from '../runs/savedResults';
 import { note, warn } from './messages';
@@ -56,6 +57,12 @@ export function savedResultsOf(
   typed: string,
   setup: number | string,
 ): { run: string; result: CheckpointResult; results: CheckpointResult[] } {
+  const kind = kindOf(resolve(typed));
+  if (kind) {
+    const [what, command] = kind === 'reward' ? ['reward model', 'reward'] : ['diffusion policy', 'kl'];
+    const nextStep = `Run runlens ${command} on it, which shows all that is computed`;
+    throw inputError(typed, `it is a ${what}, and this command is for language models`, nextStep);
+  }
   const { run, isMeant, ...saved } = resultsMeantBy(resolve(typed));
   saved.problems.forEach(warn);
   const setups = saved.setups.filter((results) => results.some(isMeant));

@@ -42,6 +42,7 @@ function splitTexts([chosen, rejected]: string[], prompt: string): PairTexts {
 export class PairTokenizer {
   private readonly rows: RowTokenizer;
   private readonly forms = new Set<'token ids' | 'plain text' | 'the chat template'>();
+  private readonly counts = { pairs: 0, unprompted: 0 };
   private endsInPadding = false;
 
   constructor(
@@ -62,7 +63,14 @@ export class PairTokenizer {
     const padding = this.rules.asTrained
       ? "Some texts end in the model's padding token. They are scored at the last token before it, as transformers does."
       : `Some texts end in the model's padding token, and are scored there. transformers, and so training, reads the last token before it. To do the same, ${AS_TRAINED}.`;
-    return [...(this.lacksEnding ? [ending] : []), ...(this.endsInPadding ? [padding] : [])];
+    const prompt =
+      'Most pairs have no prompt, and their texts start differently. If a column holds it, name that (--prompt-column).';
+    const lacksPrompts = this.counts.unprompted > this.counts.pairs / 2;
+    return [
+      ...(lacksPrompts ? [prompt] : []),
+      ...(this.lacksEnding ? [ending] : []),
+      ...(this.endsInPadding ? [padding] : []),
+    ];
   }
 
   /** TRL adds nothing to what a chat template gives. */
@@ -91,6 +99,9 @@ export class PairTokenizer {
       side.kind === 'pair' ? side.prompt : '',
     );
     const shared = commonPrefixLength(chosen, rejected);
+    this.counts.pairs++;
+    // Two tokens may be a BOS and a common first word.
+    if (side.kind === 'pair' && !side.prompt && shared <= 2) this.counts.unprompted++;
     return {
       line: row.line,
       promptKey: texts.shared || `row ${row.line} ${texts.chosen}`,

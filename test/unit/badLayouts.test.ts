@@ -59,7 +59,7 @@ test.each([
   ['magnitudes without DoRA', 'adapters/dora', adapter({ use_dora: false }), /use_dora is false/],
   ['an empty adapter', 'adapters/dora', factors((all) => Object.keys(all).forEach((name) => delete all[name])), /has no weights/],
   ['a lone factor', 'adapters/patterns', factors((all) => delete all[`${LAYER}.self_attn.q_proj.lora_B.weight`]), /one pair of factors for .*q_proj/],
-  ['a tensor that matches nothing', 'adapters/patterns', factors((all) => (all['base_model.model.score.weight'] = floats([1], [0]))), /score.weight, which the base model does not have/],
+  ['a tensor that matches nothing', 'adapters/patterns', factors((all) => (all['base_model.model.pooler.weight'] = floats([1], [0]))), /pooler.weight, which the base model does not have/],
   ['a saved module of another shape', 'adapters/saved-modules', factors((all) => (all[`${LAYER}.input_layernorm.weight`] = floats([1], [0]))), /another shape/],
   ['trained tokens outside the table', 'adapters/tied-tokens', adapter({ trainable_token_indices: [1, 2, 67] }), /trained tokens/],
   ["Unsloth's expert factors", 'adapters/experts', adapter({ auto_mapping: { unsloth_fixed: true } }), /two orders/],

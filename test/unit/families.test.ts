@@ -141,7 +141,7 @@ test.each([
     (all) => ({ ...all, text_config: { ...all.text_config, final_logit_softcapping: 30 } }),
     /text_config.final_logit_softcapping/,
   ],
-  ['gemma3-multimodal', { architectures: ['Gemma3ForSequenceClassification'] }, /does not predict next tokens/],
+  ['gemma3-multimodal', { architectures: ['Gemma3ForSequenceClassification'] }, /is a reward model or critic/],
   ['gemma3-multimodal', { quantization_config: { quant_method: 'hqq' } }, /hqq/i],
   ['qwen3.5', { attn_output_gate: false }, /attn_output_gate/],
   ['qwen3.5', { layer_types: ['linear_attention', 'sliding_attention', 'linear_attention'] }, /layer_types/],

@@ -19,7 +19,8 @@ test('every layout is known as a model by its file names', () => {
 test("verl's actor stands for its step, and brings its own config and tokenizer", () => {
   const step = join(LAYOUTS, 'fsdp/fsdp2-lora/global_step_7');
   const baseFolder = join(step, 'actor/huggingface');
-  expect(['', 'actor', 'actor/lora_adapter', 'critic'].map((part) => stepOf(join(step, part)))).toEqual([
+  expect(['', 'actor', 'actor/lora_adapter', 'critic', 'other'].map((part) => stepOf(join(step, part)))).toEqual([
+    7,
     7,
     7,
     7,

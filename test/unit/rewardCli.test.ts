@@ -75,6 +75,7 @@ test('steps are listed with their scores', async () => {
 
 test.each([
   [['kl', join(REWARDS, 'trl/run')], /reward model or critic.*runlens reward/],
+  [['tokens', join(REWARDS, 'trl/run')], /is a reward model, and this command is for language/],
   [['reward', join(REWARDS, 'trl/run')], /--pairs/],
   [['reward', join(REWARDS, 'trl/run'), '--pairs', 'absent.jsonl', '--device', 'cpu'], /absent\.jsonl/],
 ])('bad input exits with 2 and one message: %#', async (args, message) => {

@@ -1,6 +1,7 @@
-import { cpSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { readSafetensors } from '../../src/checkpoints/safetensors';
 import { pairStatistics, stepStatistics } from '../../src/metrics/rewardSummary';
 import { holdsRewardModel, kindOf } from '../../src/runs/kinds';
 import { editJson, expectClose, FIXTURES, jobOf, readJson, score, scratchFolder } from '../support/helpers';
@@ -139,4 +140,11 @@ test('the user is told of a step marker that the checkpoint does not record', as
   expect(await warningsOf('paddle/llama-prm')).toEqual([expect.stringContaining('"ки" is assumed')]);
   expect(await warningsOf('paddle/llama-prm', { stepMarker: 'ки' })).toEqual([]);
   expect(await warningsOf('prm/gpt2/checkpoint-4')).toEqual([]);
+});
+
+test('a head that has diverged gives no score', async () => {
+  const file = join(copyReward('families/llama'), 'model.safetensors');
+  const { offset } = readSafetensors(file).get('score.weight');
+  writeFileSync(file, readFileSync(file).fill(0xff, offset, offset + 2));
+  await expect(scoreRewards(join(file, '..'), setFile('pairs'))).rejects.toThrow('NaN or infinite');
 });

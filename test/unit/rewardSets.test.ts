@@ -173,6 +173,13 @@ describe('steps', () => {
   });
 });
 
+test('a prompt in a column of an unknown name is not passed over in silence', async () => {
+  const warningsOf = async (file) => (await scoreRewards(MODEL, file, { asTrained: true })).result.warnings;
+  const rows = rowsOf('pairs').map(({ prompt, ...rest }) => ({ asked: prompt, ...rest }));
+  expect(await warningsOf(writeSet(rows))).toEqual([expect.stringContaining('--prompt-column')]);
+  expect(await warningsOf(setFile('pairs-implicit'))).toEqual([]);
+});
+
 test('a tie is wrong, also where cutting made it', async () => {
   const rows = [
     { chosen: 'The same.', rejected: 'The same.' },

@@ -6,6 +6,8 @@ const project = (name, testTimeout) => ({
     name,
     include: [`test/${name}/**/*.test.{ts,mjs}`],
     setupFiles: ['test/support/setup.ts'],
+    // Some tests load the runtime themselves, without a scorer process.
+    env: { ORT_DISABLE_TELEMETRY: '1' },
     testTimeout,
     hookTimeout: testTimeout,
   },

@@ -16,6 +16,8 @@ export function scorerEnvironment(
   return {
     ...inherited,
     ELECTRON_RUN_AS_NODE: '1',
+    // The runtime's official builds report usage to their makers unless this is set.
+    ORT_DISABLE_TELEMETRY: '1',
     // The runtime asks CUDA for TF32, and its Node binding has no option against that.
     NVIDIA_TF32_OVERRIDE: precision === 'tf32' ? undefined : '0',
     GLIBC_TUNABLES: [ALLOCATOR_SETTINGS[device], inherited.GLIBC_TUNABLES].filter(Boolean).join(':'),

@@ -4,8 +4,6 @@ import { CACHE, ensureWork, printContest, pyTorchPeers, readJson, runLens, shape
 import { runLlamaCpp } from './llamaCpp.mjs';
 import { bundled, inTurns, measure, median } from './measure.mjs';
 
-export { shapedModels };
-
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const percent = (share) => `${Math.round(100 * share)}%`;
 

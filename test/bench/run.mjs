@@ -30,6 +30,8 @@ const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) fail(`The benchmarks are ${Object.keys(BENCHMARKS).join(', ')}.`);
 if (process.platform !== 'linux') fail('The benchmark reads peak memory from /proc, so it needs Linux.');
 installAndBuild();
+// Some contestants load the runtime themselves, without a scorer process.
+process.env.ORT_DISABLE_TELEMETRY = '1';
 const settings = {
   // Only the benchmarks with a Python peer set it up.
   get python() {

@@ -24,8 +24,9 @@ export interface BuiltModel {
   weightsFolder: string | undefined;
   /** Weights that travel beside the graph, by the location that it gives them. */
   buffers: { path: string; data: Uint8Array }[];
-  /** In float32. */
+  /** In float32: all its weights, and the largest. */
   weightBytes: number;
+  largestBytes: number;
 }
 
 function commonFolder(files: string[]): string {
@@ -114,11 +115,13 @@ export class Graph {
       return { name, type, shape, data };
     });
     const initializers = [...this.graph.initializers, ...weights];
+    const sizes = initializers.map(({ shape }) => 4 * elementCount(shape));
     return {
       bytes: encodeModel({ ...this.graph, initializers: inFiles ? initializers : initializers.map(beside) }),
       weightsFolder: inFiles ? folder : undefined,
       buffers,
-      weightBytes: initializers.reduce((total, { shape }) => total + 4 * elementCount(shape), 0),
+      weightBytes: sizes.reduce((total, size) => total + size, 0),
+      largestBytes: sizes.reduce((largest, size) => Math.max(largest, size), 0),
     };
   }
 

@@ -1,9 +1,8 @@
 import type { DeviceName, MatrixPrecision } from '../protocol/results';
 
 const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
-  // Keeps a released stage's memory for the next one: handing it back and faulting it in again takes a tenth of a job's
-  // time. The first number is the largest that glibc accepts.
-  cpu: 'glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824',
+  // Keeps a released stage's memory for the next one. Faulting it in anew can take longer than running the stage.
+  cpu: `glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=${2 ** 40}`,
   // The driver leaves small blocks among the weights, so a heap that held both would grow with every stage.
   webgpu: 'glibc.malloc.mmap_threshold=131072',
 };

@@ -28,9 +28,12 @@ export interface Runtime {
   kept?: KeptSessions;
 }
 
+/** Packing a larger matrix in advance, on one core, takes longer than it saves, unless its session is kept. */
+const MOST_BYTES_PACKED = 64 * MIB;
+
 export function sessionOptions(
   { device, precision, traceFolder, kept }: Runtime,
-  weightsFolder?: string,
+  { weightsFolder, largestBytes = 0 }: Partial<BuiltModel> = {},
 ): InferenceSession.SessionOptions {
   const sumsInFloat32 = device === 'webgpu' && precision === 'float16' && { enableMatmulFp32Accumulation: true };
   return {
@@ -48,6 +51,7 @@ export function sessionOptions(
       session: {
         // Or an idle session's threads would take the cores from the next one's.
         force_spinning_stop: '1',
+        ...(device === 'cpu' && !kept && largestBytes > MOST_BYTES_PACKED ? { disable_prepacking: '1' } : {}),
         ...(weightsFolder ? { model_external_initializers_file_folder_path: weightsFolder } : {}),
       },
     },
@@ -74,13 +78,11 @@ async function leaveOnWebGpu(bytes: number): Promise<void> {
   await anchor.session.release();
 }
 
-async function openSession(
-  runtime: Runtime,
-  { bytes, weightsFolder, buffers, weightBytes }: BuiltModel,
-): Promise<OpenSession> {
+async function openSession(runtime: Runtime, model: BuiltModel): Promise<OpenSession> {
+  const { bytes, buffers, weightBytes } = model;
   if (runtime.device === 'webgpu') await anchorWebGpu();
   const options = {
-    ...sessionOptions(runtime, weightsFolder),
+    ...sessionOptions(runtime, model),
     ...(buffers.length > 0 ? { externalData: buffers } : {}),
   };
   const session = await InferenceSession.create(bytes, options);

@@ -3,20 +3,36 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
+const FRONT_END = [
+  'protocol',
+  'metrics',
+  'files',
+  'logs',
+  'checkpoints',
+  'samples',
+  'runs',
+  'scoring',
+  'cluster',
+  'cuda',
+  'doctor',
+];
+
 /** What each folder of src may import. Nothing imports extension or cli. */
 const LAYERS = {
   protocol: ['metrics'],
   metrics: ['protocol'],
   files: ['protocol'],
+  cuda: ['protocol', 'files'],
   logs: ['protocol', 'metrics', 'files'],
   checkpoints: ['protocol', 'files'],
   samples: ['protocol', 'files'],
   models: ['protocol', 'files', 'checkpoints'],
   runs: ['protocol', 'metrics', 'files', 'logs', 'checkpoints'],
-  scoring: ['protocol', 'metrics', 'files', 'checkpoints', 'samples', 'models', 'runs'],
-  cluster: ['protocol', 'files', 'checkpoints', 'runs', 'scoring'],
-  cli: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring', 'cluster'],
-  extension: ['protocol', 'metrics', 'files', 'logs', 'checkpoints', 'samples', 'runs', 'scoring', 'cluster'],
+  scoring: ['protocol', 'metrics', 'files', 'checkpoints', 'samples', 'models', 'runs', 'cuda'],
+  cluster: ['protocol', 'files', 'checkpoints', 'runs', 'scoring', 'cuda'],
+  doctor: ['protocol', 'files', 'cuda', 'scoring', 'cluster'],
+  cli: FRONT_END,
+  extension: FRONT_END,
 };
 
 /** Each of these packages has one place that may import it. */
@@ -36,7 +52,7 @@ function restrict(files, layer, allowedLayers) {
   ];
   if (['protocol', 'metrics', 'webview'].includes(layer))
     patterns.push({ regex: '^node:', message: 'This runs in the webview.' });
-  if (['cli', 'extension', 'cluster'].includes(layer)) {
+  if (['cli', 'extension', 'cluster', 'doctor'].includes(layer)) {
     patterns.push({
       regex: '/scoring/(?!client$|chooseDevice$|gpus$)',
       message: 'Only the scorer process loads the runtime.',

@@ -28,8 +28,14 @@ function largestError(kl, exact = []) {
   return Math.max(...exact.map((value, index) => Math.abs(kl.at(-1)[index] / value - 1)));
 }
 
+/** Reads the weights, so that no contestant waits for the disk because of its place in the order. */
+export function warm(models) {
+  for (const file of models.map((model) => join(model, 'model.safetensors')).filter(existsSync)) readFileSync(file);
+}
+
 /** Timed from start to exit. `keep` is what an earlier run may have left for it. */
 export async function runLens({ device }, { checkpoints, reference, samples, exact }, keep = 'nothing', flags = []) {
+  warm([reference, ...checkpoints]);
   if (keep === 'nothing') rmSync(CACHE, { recursive: true, force: true });
   const args = ['kl', ...checkpoints, '--ref', reference, '--on-task', samples, '--device', device, '--format', 'json'];
   const rescore = keep === 'results' ? [] : ['--rescore'];
@@ -44,6 +50,7 @@ export async function runLens({ device }, { checkpoints, reference, samples, exa
 /** Its own clock leaves out starting Python and importing PyTorch. */
 export function pyTorchPeers({ python, device }, { checkpoints, reference, samples, exact }) {
   const contest = (peer) => async () => {
+    warm([reference, ...checkpoints]);
     const measured = await measure(python, [
       'test/bench/kl_peers.py',
       peer,

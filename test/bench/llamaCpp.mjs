@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, openSync, closeSync, readSync, rmSync, statSync,
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { fail, onPath, run, TOOLS } from '../../scripts/machine.mjs';
+import { warm } from './klWork.mjs';
 import { measure } from './measure.mjs';
 
 /** As in to_gguf.py. */
@@ -36,6 +37,7 @@ export async function runLlamaCpp({ python, device }, kind, { reference, checkpo
   );
   mkdirSync(folder, { recursive: true });
   writeFileSync(text, llama.ids.map((id) => (id === 0 ? '\n' : String.fromCodePoint(FIRST_CHARACTER + id))).join(''));
+  warm([reference, checkpoint]);
   let converting = 0;
   for (const [index, model] of [reference, checkpoint].entries())
     converting += (await measure(python, ['test/bench/to_gguf.py', model, models[index], kind])).output.seconds;

@@ -74,4 +74,7 @@ export async function inTurns(rounds, contestants) {
   return results;
 }
 
-export const median = (runs, key) => runs.map((each) => each[key]).sort((a, b) => a - b)[Math.floor(runs.length / 2)];
+export function median(runs, key) {
+  const sorted = runs.map((each) => each[key]).sort((a, b) => a - b);
+  return (sorted[Math.floor((runs.length - 1) / 2)] + sorted[Math.floor(runs.length / 2)]) / 2;
+}

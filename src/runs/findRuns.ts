@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ADAPTER_CONFIG_FILE, WEIGHTS_FILES } from '../checkpoints/fileNames';
 import { isDiffusionCheckpoint, stepInName } from '../checkpoints/layout';
 import { entriesIn, namesIn, readBytes, realPathOf, statOf, type Entry } from '../files/read';
 import { DIFFUSION_FOLDER } from './run';
@@ -20,6 +21,17 @@ export interface FoundRun {
   path: string;
   /** True if only its content can tell whether it is a run. */
   uncertain: boolean;
+}
+
+export interface Findings {
+  runs: FoundRun[];
+  /** Folders outside any checkpoint that hold a model's weights. */
+  models: string[];
+  cutShort: boolean;
+}
+
+function isWeights({ name }: Entry): boolean {
+  return WEIGHTS_FILES.includes(name) || name === ADAPTER_CONFIG_FILE || name.endsWith('.onnx');
 }
 
 function isFolderEntry({ kind }: Entry): boolean {
@@ -52,19 +64,21 @@ function startsWithStep(file: string): boolean {
 }
 
 /** Breadth first, by names alone. It never enters a checkpoint, and gives way to other work after each folder. */
-export async function findRuns(roots: string[]): Promise<{ runs: FoundRun[]; cutShort: boolean }> {
+export async function findRuns(roots: string[]): Promise<Findings> {
   const runs: FoundRun[] = [];
+  const models: string[] = [];
   const claimed = new Set<string>();
   const visited = new Set<string>();
   const queue = roots.map((folder) => ({ folder, depth: 0 }));
   for (const { folder, depth } of queue) {
-    if (visited.size >= MOST_FOLDERS) return { runs, cutShort: true };
+    if (visited.size >= MOST_FOLDERS) return { runs, models, cutShort: true };
     const real = realPathOf(folder);
     if (visited.has(real)) continue;
     visited.add(real);
     await nextTurn();
     const entries = entriesIn(folder);
     if (entries.some(({ name }) => ENVIRONMENT_MARKERS.includes(name))) continue;
+    if (entries.some(isWeights)) models.push(folder);
     if (isRun(folder, entries)) {
       const logs = logFilesOf(folder);
       if (logs.length === 0 || !logs.every((log) => claimed.has(log))) runs.push({ path: folder, uncertain: false });
@@ -85,5 +99,5 @@ export async function findRuns(roots: string[]): Promise<{ runs: FoundRun[]; cut
       }
     }
   }
-  return { runs, cutShort: false };
+  return { runs, models, cutShort: false };
 }

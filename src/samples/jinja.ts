@@ -1,10 +1,16 @@
 import { Template } from '@huggingface/jinja';
 import { isObject, type JsonObject } from '../protocol/json';
+import { asText, LimitedInterpreter } from './jinjaInterpreter';
 
 /**
  * @huggingface/jinja, mended where it silently differs from Python's Jinja on real chat templates:
- * it ignores the argument of `strip('\n')`, and lets a variable set in a loop live on into the next turn.
+ * it ignores the argument of `strip('\n')`, lets a variable set in a loop live on into the next turn, and prints
+ * booleans, None, lists and dicts as JavaScript does.
  */
+
+const MOST_SOURCE_CHARACTERS = 2 ** 20;
+const BLOCKS = ['body', 'alternate', 'defaultBlock'];
+const PRINTS_NO_VALUE = ['If', 'For', 'Set', 'Macro', 'Comment', 'Break', 'Continue'];
 
 const PYTHON_SPACE =
   '\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000';
@@ -71,21 +77,42 @@ function withPythonStrip(node: JsonObject): JsonObject {
     : node;
 }
 
+function withPythonText(node: JsonObject): JsonObject {
+  if (node.type === 'BinaryExpression' && isObject(node.operator) && node.operator.value === '~')
+    return { ...node, left: asText(node.left), right: asText(node.right) };
+  const printed = (statement: JsonObject): JsonObject =>
+    PRINTS_NO_VALUE.includes(String(statement.type)) ? statement : asText(statement, true);
+  const blocks = BLOCKS.filter((key) => Array.isArray(node[key]));
+  return { ...node, ...Object.fromEntries(blocks.map((key) => [key, (node[key] as JsonObject[]).map(printed)])) };
+}
+
 function mended(node: unknown): unknown {
   if (node instanceof Map) return new Map([...node].map(([key, value]) => [mended(key), mended(value)]));
   if (Array.isArray(node))
     return node.map(mended).flatMap((each) => (isObject(each) && each.type === 'For' ? withFreshTurns(each) : [each]));
   if (!isObject(node)) return node;
-  return withPythonStrip(Object.fromEntries(Object.entries(node).map(([key, value]) => [key, mended(value)])));
+  const inner = Object.fromEntries(Object.entries(node).map(([key, value]) => [key, mended(value)]));
+  return withPythonText(withPythonStrip(inner));
 }
 
-export class JinjaTemplate extends Template {
+/** The library looks for a macro's `caller`, `varargs` and `kwargs` only in nodes of its own class. */
+function adopt(node: unknown, prototype: object): void {
+  const children = node instanceof Map ? [...node].flat() : typeof node === 'object' && node ? Object.values(node) : [];
+  for (const child of children) adopt(child, prototype);
+  if (isObject(node) && 'type' in node) Object.setPrototypeOf(node, prototype);
+}
+
+export class JinjaTemplate {
+  private readonly program: Template['parsed'];
+
   constructor(source: string) {
-    super(source);
-    this.parsed = mended(this.parsed) as Template['parsed'];
+    if (source.length > MOST_SOURCE_CHARACTERS) throw new Error('it is over the limit of a million characters');
+    const { parsed } = new Template(source);
+    this.program = mended(parsed) as Template['parsed'];
+    adopt(this.program, Object.getPrototypeOf(parsed) as object);
   }
 
-  override render(variables: JsonObject): string {
-    return super.render({ ...variables, ...STRIPPERS });
+  render(variables: JsonObject): string {
+    return new LimitedInterpreter({ ...variables, ...STRIPPERS }).run(this.program).value as string;
   }
 }

@@ -30,19 +30,25 @@ export interface DownloadPlan {
 }
 
 export function hubEndpoint(): string {
-  return (fromEnvironment('HF_ENDPOINT') ?? 'https://huggingface.co').replace(/\/+$/, '');
+  const endpoint = (fromEnvironment('HF_ENDPOINT') ?? 'https://huggingface.co').replace(/\/+$/, '');
+  // Messages name the endpoint.
+  if (/^[^/]*\/\/[^/]*@/.test(endpoint))
+    throw inputError('HF_ENDPOINT', 'it holds a user name or password', 'Give the token in HF_TOKEN');
+  return endpoint;
 }
 
-function authorization(): Record<string, string> {
+function readToken(): string | undefined {
   const file = fromEnvironment('HF_TOKEN_PATH') ?? join(hubHome(), 'token');
   const token = (fromEnvironment('HF_TOKEN') ?? (existsSync(file) ? readText(file) : '')).trim();
   // A malformed token would be quoted in fetch's error, and so reach a log.
-  return /^[\x21-\x7e]+$/.test(token) ? { authorization: `Bearer ${token}` } : {};
+  return /^[\x21-\x7e]+$/.test(token) ? token : undefined;
 }
 
 /** fetch drops the token when a redirect leaves the hub. */
 async function ask(id: string, url: string, init: RequestInit): Promise<Response> {
-  const response = await fetch(url, { ...init, headers: { ...authorization(), 'accept-encoding': 'identity' } });
+  const token = readToken();
+  const headers = { ...(token && { authorization: `Bearer ${token}` }), 'accept-encoding': 'identity' };
+  const response = await fetch(url, { ...init, headers });
   if (response.status < 400) return response;
   const nextStep =
     response.status < 500 ? 'Check the id; for a private or gated model, set HF_TOKEN' : 'Try again later';
@@ -52,7 +58,12 @@ async function ask(id: string, url: string, init: RequestInit): Promise<Response
 async function explained<T>(id: string, signal: AbortSignal, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
     if (signal.aborted || error instanceof InputError) throw error;
-    const cause = messageOf((error instanceof Error && error.cause) || error);
+    const said =
+      error instanceof SyntaxError
+        ? 'its answer is not JSON'
+        : messageOf((error instanceof Error && error.cause) || error);
+    // A server may echo the request.
+    const cause = said.replaceAll(readToken() ?? '\0', '(token)');
     throw inputError(
       id,
       `it cannot be downloaded from ${hubEndpoint()} (${cause})`,

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 
@@ -12,9 +12,9 @@ async function listen(handler) {
   return { server, url: `http://127.0.0.1:${server.address().port}` };
 }
 
-/** Serves a folder as the model `id`. As on the real hub, weights are redirected to another origin. */
+/** Serves a folder as the model `id`. As on the real hub, weights are redirected to another origin. `intercept` may answer first. */
 export async function startMockHub(id, folder) {
-  const state = { requests: [], corrupt: false };
+  const state = { requests: [], corrupt: false, intercept: undefined };
   const storage = await listen((request, response) => {
     state.requests.push({
       at: 'storage',
@@ -22,11 +22,13 @@ export async function startMockHub(id, folder) {
       url: request.url,
       token: request.headers.authorization,
     });
+    if (!existsSync(join(folder, request.url))) return response.writeHead(404).end();
     const bytes = readFileSync(join(folder, request.url));
     response.end(state.corrupt ? bytes.fill(0, bytes.length - 4) : bytes);
   });
   const hub = await listen((request, response) => {
     state.requests.push({ at: 'hub', method: request.method, url: request.url, token: request.headers.authorization });
+    if (state.intercept?.(request, response, storage.url)) return;
     if (request.url === `/api/models/${id}/revision/main`) {
       const siblings = [...readdirSync(folder), 'modeling.py', '../escape.json'].map((rfilename) => ({ rfilename }));
       return response.end(JSON.stringify({ sha: COMMIT, siblings }));

@@ -1,6 +1,8 @@
+import { inspect } from 'node:util';
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { download, planDownload } from '../../src/checkpoints/hubDownload';
 import {
   copyModels,
   editJson,
@@ -102,4 +104,58 @@ test.each([
   hub.requests.length = 0;
   expect((await runCli(args, { env })).status).toBe(0);
   expect(hub.requests).toEqual([]);
+});
+
+describe('the token', () => {
+  const { signal } = new AbortController();
+  const fetchAll = async () => download(await planDownload('test/base', signal), signal, () => {});
+  /** All that a log could show of the error. */
+  const failure = () => fetchAll().then(() => 'no error', inspect);
+  const tokensAt = (server) => [...new Set(hub.requests.filter(({ at }) => at === server).map(({ token }) => token))];
+
+  beforeEach(() => {
+    const settings = { HF_ENDPOINT: hub.url, HF_HOME: home, HF_HUB_CACHE: '', HF_HUB_OFFLINE: '', HF_TOKEN_PATH: '' };
+    for (const [name, value] of Object.entries({ ...settings, HF_TOKEN: 'secret' })) vi.stubEnv(name, value);
+  });
+  afterEach(() => vi.unstubAllEnvs());
+
+  test("comes from the hub's file too", async () => {
+    vi.stubEnv('HF_TOKEN', '');
+    write(join(home, 'token'), 'secret\r\n');
+    await fetchAll();
+    expect([tokensAt('hub'), tokensAt('storage')]).toEqual([['Bearer secret'], [undefined]]);
+  });
+
+  test.each([301, 307])('does not follow a redirect %i of the file list to another server', async (status) => {
+    hub.intercept = (_, response, storage) => response.writeHead(status, { location: `${storage}/absent` }).end();
+    expect(await failure()).toContain('answered 404');
+    expect(tokensAt('storage')).toEqual([undefined]);
+  });
+
+  test.each([
+    ['in a refusal', (token, response) => response.writeHead(401, token).end(token), /answered 401/],
+    ['in place of JSON', (token, response) => response.end(token), /not JSON/],
+    [
+      'in a broken redirect',
+      (token, response) => response.writeHead(302, { location: `http://[${token}` }).end(),
+      /cannot be downloaded/,
+    ],
+  ])('is in no message when the server echoes it %s', async (_, answer, message) => {
+    hub.intercept = ({ headers }, response) => answer(headers.authorization, response);
+    const said = await failure();
+    expect(said).toMatch(message);
+    expect(said).not.toContain('secret');
+  });
+
+  test('is not sent if it is malformed', async () => {
+    vi.stubEnv('HF_TOKEN', 'secret\nmore');
+    await fetchAll();
+    expect(tokensAt('hub')).toEqual([undefined]);
+  });
+
+  test('is refused unquoted within the endpoint', async () => {
+    vi.stubEnv('HF_ENDPOINT', hub.url.replace('//', '//me:secret@'));
+    const said = await failure();
+    expect([said.includes('HF_ENDPOINT'), said.includes('secret'), hub.requests]).toEqual([true, false, []]);
+  });
 });

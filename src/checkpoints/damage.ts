@@ -1,5 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
-import { readBytes, unreadable } from '../files/read';
+import { basename, dirname } from 'node:path';
+import { isInside } from '../files/folders';
+import { readBytes, realPathOf, unreadable } from '../files/read';
 import { inputError, type InputError } from '../protocol/errors';
 
 export const WAIT_OR_COPY_AGAIN =
@@ -25,8 +27,20 @@ export interface WeightsFile {
   start: Buffer;
 }
 
+/** As weights are named, or by a hash, as in the caches of Hugging Face, DVC and git-annex. */
+const LINK_TARGET = /\.(safetensors|bin|pth?|ckpt|pdparams|onnx|(onnx_)?data)$|[0-9a-f]{30}/;
+
+/** A model that was cloned or unpacked brings its own links, which must not lead to the user's other files. */
+export function requireLinkToWeights(name: string): void {
+  const target = realPathOf(name);
+  if (isInside(realPathOf(dirname(name)), target) || LINK_TARGET.test(basename(target))) return;
+  const cause = `it is a link to ${target}, which is outside the model and not named as weights`;
+  throw inputError(name, cause, 'If those are its weights, copy them here');
+}
+
 /** The checks that every format starts with. */
 export function openWeightsFile(name: string): WeightsFile {
+  requireLinkToWeights(name);
   let path: string, size: number;
   try {
     path = realpathSync(name);

@@ -1,8 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expandHome, fromEnvironment, xdgCacheFolder } from '../files/folders';
+import { readText } from '../files/read';
 import { CONFIG_FILE, HUB_WEIGHTS_FILES, INDEX_SUFFIX } from './fileNames';
-import { shardNames } from './shardIndex';
+import { shardFiles } from './shardIndex';
 
 export function isHubId(name: string): boolean {
   return /^(\w[\w.-]*\/)?\w[\w.-]*$/.test(name) && !/\.\.|--/.test(name);
@@ -29,16 +30,17 @@ export function hubIdOf(folder: string): string | undefined {
 function isWhole(snapshot: string): boolean {
   const has = (name: string): boolean => existsSync(join(snapshot, name));
   const weights = HUB_WEIGHTS_FILES.find(has);
-  const shards = weights?.endsWith(INDEX_SUFFIX) ? shardNames(join(snapshot, weights)) : [];
-  return weights !== undefined && [CONFIG_FILE, ...shards].every(has);
+  const shards = weights?.endsWith(INDEX_SUFFIX) ? shardFiles(join(snapshot, weights)) : [];
+  return weights !== undefined && has(CONFIG_FILE) && shards.every(existsSync);
 }
 
 /** The main branch's snapshot, if it has its config and all of its weights. */
 export function findInHubCache(id: string): string | undefined {
   const head = join(repositoryFolder(id), 'refs', 'main');
   if (!isHubId(id) || !existsSync(head)) return undefined;
-  const snapshot = join(repositoryFolder(id), 'snapshots', readFileSync(head, 'utf8').trim());
-  return isWhole(snapshot) ? snapshot : undefined;
+  const commit = readText(head).trim();
+  const snapshot = join(repositoryFolder(id), 'snapshots', commit);
+  return /^\w+$/.test(commit) && isWhole(snapshot) ? snapshot : undefined;
 }
 
 /** The same snapshot in this machine's cache, for a path into another machine's. */

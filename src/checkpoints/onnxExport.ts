@@ -4,7 +4,7 @@ import { isInside } from '../files/folders';
 import { namesIn, statOf } from '../files/read';
 import { inputError } from '../protocol/errors';
 import { Cursor } from './cursor';
-import { damaged, openWeightsFile } from './damage';
+import { damaged, openWeightsFile, requireLinkToWeights } from './damage';
 
 const USUAL_NAMES = ['model.onnx', 'decoder_model.onnx'];
 
@@ -29,6 +29,7 @@ const INNER_MESSAGES: Record<string, Record<number, string>> = {
   tensor: { 13: 'entry' },
 };
 const MOST_DEPTH = 100;
+const LONGEST_PATH = 2 ** 15;
 
 function varint(cursor: Cursor): number {
   let value = 0;
@@ -51,7 +52,8 @@ function collectLocations(cursor: Cursor, message: string, end: number, found: S
     else {
       const [length, inner] = [varint(cursor), INNER_MESSAGES[message]?.[field]];
       if (inner) collectLocations(cursor, inner, cursor.position + length, found, depth + 1);
-      else if (message === 'entry') texts.push(cursor.bytes(length).toString());
+      else if (message === 'entry' && length <= LONGEST_PATH) texts.push(cursor.bytes(length).toString());
+      else if (message === 'entry') throw damaged(cursor.file.name, 'it is not an ONNX model');
       else cursor.skip(length);
     }
   }
@@ -68,6 +70,7 @@ export function onnxFilesOf(onnxFile: string): string[] {
     if (!isInside(dirname(onnxFile), each))
       throw inputError(onnxFile, `its weights are in ${each}, outside its folder`, 'Export it with its data beside it');
     if (!existsSync(each)) throw damaged(each, "it is missing, and it holds the ONNX export's weights");
+    requireLinkToWeights(each);
   }
   return [onnxFile, ...data];
 }

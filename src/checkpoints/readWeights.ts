@@ -1,4 +1,3 @@
-import { dirname, join } from 'node:path';
 import { fileStamp } from '../files/digest';
 import { realPathOf } from '../files/read';
 import { damaged } from './damage';
@@ -7,7 +6,7 @@ import type { Layout } from './layout';
 import { onnxFilesOf } from './onnxExport';
 import { readPdparams } from './paddle/pdparams';
 import { readSafetensors } from './safetensors';
-import { readShards, shardNames } from './shardIndex';
+import { readShards, shardFiles } from './shardIndex';
 import type { TensorMap } from './tensor';
 import { fsdpFilesIn, readFsdpShards } from './torch/fsdp';
 import { readStateDict } from './torch/stateDict';
@@ -29,7 +28,7 @@ function readAsSaved(layout: Layout): { files: string[]; tensors: TensorMap } {
   const { kind, file } = layout;
   if (kind === 'onnx') return { files: onnxFilesOf(file), tensors: new Map() };
   if (!file.endsWith(INDEX_SUFFIX)) return { files: [file], tensors: readFile(file) };
-  return { tensors: readShards(file, readFile), files: shardNames(file).map((name) => join(dirname(file), name)) };
+  return { tensors: readShards(file, readFile), files: shardFiles(file) };
 }
 
 /** The layout's tensors, none of them read yet, and the stamp of each file that they lie in. */

@@ -1,7 +1,7 @@
 import { readBytes } from '../files/read';
 import { isObject, type JsonObject } from '../protocol/json';
 import { damaged, openWeightsFile, type WeightsFile } from './damage';
-import { elementCount, isSizeList, tensorAt, type TensorMap } from './tensor';
+import { elementCount, isShape, isSizeList, tensorAt, type TensorMap } from './tensor';
 
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
@@ -37,7 +37,7 @@ export function readSafetensors(file: string): TensorMap {
   for (const [name, entry] of Object.entries(header)) {
     if (name === '__metadata__') continue;
     const { dtype: type, shape, data_offsets: range } = isObject(entry) ? entry : ({} as JsonObject);
-    if (typeof type !== 'string' || !isSizeList(shape) || !isSizeList(range) || range.length !== 2) {
+    if (typeof type !== 'string' || !isShape(shape) || !isSizeList(range) || range.length !== 2) {
       throw damaged(file, `its header's entry for ${name} is damaged`);
     }
     ranges.push(range);

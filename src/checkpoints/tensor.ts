@@ -4,7 +4,7 @@ import type { JsonObject } from '../protocol/json';
 
 export { halfToFloat };
 
-export const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
+const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
 export type FloatType = keyof typeof FLOAT_BYTES;
 
 /** A weight that stays on disk until a stage needs it. */
@@ -80,7 +80,13 @@ export function isSizeList(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((item) => Number.isSafeInteger(item) && (item as number) >= 0);
 }
 
-export function isFloatType(type: string): type is FloatType {
+const MOST_AXES = 32;
+
+export function isShape(value: unknown): value is number[] {
+  return Array.isArray(value) && value.length <= MOST_AXES && isSizeList(value);
+}
+
+function isFloatType(type: string): type is FloatType {
   return Object.hasOwn(FLOAT_BYTES, type);
 }
 
@@ -303,6 +309,6 @@ export function sameValues(firstGiven: Tensor, secondGiven: Tensor): boolean {
   return true;
 }
 
-export function isAllZero(tensor: Tensor): boolean {
+function isAllZero(tensor: Tensor): boolean {
   return readFloats(tensor).every((value) => value === 0);
 }

@@ -56,7 +56,7 @@ function columnMajor(index: number, shape: number[]): number {
 }
 
 /** `where` names the array in messages. */
-export function parseNpy(bytes: Buffer, where: string): NumpyArray {
+function parseNpy(bytes: Buffer, where: string): NumpyArray {
   if (bytes.length < 12 || bytes.toString('latin1', 0, MAGIC.length) !== MAGIC)
     throw inputError(where, 'it is not a NumPy array', SAVE_AGAIN);
   const [start, length] = bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];

@@ -4,8 +4,11 @@ import type { FileCursor } from './cursor';
 
 const MOST_TEXT_BYTES = 2 ** 26;
 const MOST_NAME_BYTES = 1000;
-/** A state dict of 100,000 sharded tensors takes about 10 million. */
-const MOST_STEPS = 3e7;
+/** A state dict of 100,000 sharded tensors takes about 30 million. */
+const MOST_STEPS = 6e7;
+/** What memory they take, in steps, so that a small file cannot ask for gigabytes. */
+const STEPS_OF = { list: 1, dict: 6, object: 12 };
+const MOST_OPEN_MARKS = 10_000;
 
 /** A class or function that the pickle names, such as "torch.bfloat16". Nothing is ever looked up by it. */
 export class PythonName {
@@ -66,6 +69,7 @@ class Unpickler {
   private readonly outerStacks: unknown[][] = [];
   private readonly memo: unknown[] = [];
   private objectKeys = 0;
+  private steps = 0;
 
   constructor(
     private readonly cursor: FileCursor,
@@ -73,7 +77,7 @@ class Unpickler {
   ) {}
 
   run(): unknown {
-    for (let steps = 0; steps < MOST_STEPS; steps++) {
+    while (this.steps++ < MOST_STEPS) {
       const code = String.fromCharCode(this.cursor.unsigned(1));
       if (code === '.') return this.pop();
       const value = this.scalar(code) ?? this.container(code);
@@ -88,7 +92,7 @@ class Unpickler {
   }
 
   private tooLarge(): InputError {
-    const cause = 'its pickle is over the limit of 30 million steps, or of 64 MiB for a string';
+    const cause = 'its pickle is over the limit of 60 million steps, or of 64 MiB for a string';
     return inputError(this.cursor.file.name, cause, 'Save the weights alone, or as safetensors');
   }
 
@@ -104,7 +108,17 @@ class Unpickler {
 
   private popMany(count: number): unknown[] {
     if (this.stack.length < count) throw this.broken();
-    return this.stack.splice(this.stack.length - count);
+    return this.charged('list', this.stack.splice(this.stack.length - count));
+  }
+
+  private charged<Value>(kind: keyof typeof STEPS_OF, value: Value): Value {
+    this.steps += STEPS_OF[kind];
+    return value;
+  }
+
+  private mark(): void {
+    if (this.outerStacks.push(this.stack) > MOST_OPEN_MARKS) throw this.broken();
+    this.stack = this.charged('list', []);
   }
 
   private popToMark(): unknown[] {
@@ -166,20 +180,20 @@ class Unpickler {
   private container(code: string): unknown {
     switch (code) {
       case 'N': return null;
-      case ')': case ']': case '\x8f': return [];
-      case '}': return newDict();
+      case ')': case ']': case '\x8f': return this.charged('list', []);
+      case '}': return this.charged('dict', newDict());
       case '\x85': return this.popMany(1);
       case '\x86': return this.popMany(2);
       case '\x87': return this.popMany(3);
       case 't': case 'l': case '\x91': return this.popToMark();
-      case 'd': return this.setItems(this.popToMark(), newDict());
+      case 'd': return this.setItems(this.popToMark(), this.charged('dict', newDict()));
       case '2': return this.top();
       case 'h': return this.recalled(this.cursor.unsigned(1));
       case 'j': return this.recalled(this.cursor.unsigned(4));
       case '\x93': return this.named(this.popMany(2));
-      case 'R': case '\x81': return this.call(this.popMany(2));
-      case '\x92': return this.call(this.popMany(3));
-      case 'Q': return this.persistent(this.pop());
+      case 'R': case '\x81': return this.charged('object', this.call(this.popMany(2)));
+      case '\x92': return this.charged('object', this.call(this.popMany(3)));
+      case 'Q': return this.charged('object', this.persistent(this.pop()));
       default: return undefined;
     }
   }
@@ -190,7 +204,7 @@ class Unpickler {
     switch (code) {
       case '\x80': this.cursor.skip(1); break;
       case '\x95': this.cursor.skip(8); break;
-      case '(': this.outerStacks.push(this.stack); this.stack = []; break;
+      case '(': this.mark(); break;
       case '0': this.pop(); break;
       case '1': this.popToMark(); break;
       case 'q': this.memo[this.cursor.unsigned(1)] = this.top(); break;
@@ -213,7 +227,7 @@ class Unpickler {
   }
 
   private named(parts: unknown[]): PythonName {
-    if (!parts.every((part) => typeof part === 'string')) throw this.broken();
+    if (!parts.every((part) => typeof part === 'string' && part.length <= MOST_NAME_BYTES)) throw this.broken();
     return new PythonName(parts.join('.'));
   }
 
@@ -225,9 +239,16 @@ class Unpickler {
     if (!isList(args)) throw this.broken();
     const name = callee instanceof PythonName ? callee.name : '';
     const items = isList(args[0]) ? args[0] : [];
-    if (/^collections\.(OrderedDict|defaultdict)$/.test(name)) return this.setItems(items.flat(), newDict());
+    if (/^collections\.(OrderedDict|defaultdict)$/.test(name)) return this.dictOfPairs(items);
     if (/^(builtins|__builtin__)\.(set|frozenset)$|^torch\.Size$/.test(name)) return items;
     return this.hooks.known?.(name, args) ?? new PythonObject(name, args);
+  }
+
+  /** The memo can hand over one long list again and again, at a step each time. */
+  private dictOfPairs(pairs: unknown[]): JsonObject {
+    this.steps += STEPS_OF.object * pairs.length;
+    if (!pairs.every((pair) => isList(pair) && pair.length === 2)) throw this.broken();
+    return this.setItems(pairs.flat(), newDict());
   }
 
   private append(items: unknown[], target: unknown): void {

@@ -13,6 +13,7 @@ import {
 import { join } from 'node:path';
 import { codeOf, inputError, messageOf, type InputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
+import { jsonProblem, parsePythonJson, requireShallow } from './json';
 
 const MAX_TEXT_BYTES = 256 * 2 ** 20;
 
@@ -91,13 +92,18 @@ export function encodingOf(bytes: Uint8Array): string {
 
 /** Reads UTF-8 or UTF-16. Other encodings are refused, since a wrong guess would change the tokens. */
 export function readText(file: string): string {
-  let bytes: Buffer | undefined;
+  const stats = statOf(file);
+  // Reading one would never end.
+  if (stats && !stats.isFile() && !stats.isDirectory())
+    throw inputError(file, 'this is a pipe or a device', 'Put a file in its place');
+  if (stats && stats.size > MAX_TEXT_BYTES)
+    throw inputError(file, 'it is over the limit of 256 MiB for a text file', 'Use a part of it');
+  let bytes: Buffer;
   try {
-    if (statSync(file).size <= MAX_TEXT_BYTES) bytes = readFileSync(file);
+    bytes = readFileSync(file);
   } catch (error) {
     throw unreadable(file, error);
   }
-  if (!bytes) throw inputError(file, 'it is over the limit of 256 MiB for a text file', 'Use a part of it');
   const encoding = encodingOf(bytes);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
@@ -120,6 +126,8 @@ export function readInto(descriptor: number, into: ArrayBufferView, position: nu
 
 export function readBytes(file: string, position: number, length: number): Uint8Array {
   const bytes = new Uint8Array(length);
+  // A pipe has the size 0, and opening it would wait for a writer.
+  if (length === 0) return bytes;
   let descriptor: number | undefined;
   try {
     descriptor = openSync(file, 'r');
@@ -132,17 +140,6 @@ export function readBytes(file: string, position: number, length: number): Uint8
   }
 }
 
-const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?Infinity|NaN)/g;
-
-/** Parses JSON as Python writes it. Its bare NaN and Infinity come back as strings. */
-export function parsePythonJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return JSON.parse(text.replace(STRING_OR_NON_FINITE, (match, bare?: string) => (bare ? `"${bare}"` : match)));
-  }
-}
-
 export function readJsonObject(file: string): JsonObject {
   const text = readText(file);
   const nextStep = 'If it is still being written, wait and try again; otherwise restore it';
@@ -150,9 +147,10 @@ export function readJsonObject(file: string): JsonObject {
   try {
     value = parsePythonJson(text);
   } catch (error) {
-    throw inputError(file, `it is not valid JSON (${messageOf(error)})`, nextStep);
+    throw inputError(file, `it is not valid JSON (${jsonProblem(error)})`, nextStep);
   }
   if (!isObject(value)) throw inputError(file, 'it does not hold a JSON object', nextStep);
+  requireShallow(value, file);
   return value;
 }
 

@@ -1,8 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync, writeSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
+import { namesIn, statOf } from './read';
 
 export const PARTIAL_SUFFIX = '.partial';
+const ABANDONED_AFTER_MS = 60 * 60 * 1000;
+
+/** What writers that were killed left in a folder. */
+export function removeAbandoned(folder: string): void {
+  for (const name of namesIn(folder).filter((each) => each.endsWith(PARTIAL_SUFFIX))) {
+    const modified = statOf(join(folder, name))?.mtimeMs ?? Infinity;
+    if (Date.now() - modified > ABANDONED_AFTER_MS) rmSync(join(folder, name), { force: true });
+  }
+}
 
 export function writeAt(descriptor: number, data: ArrayBufferView, position: number): void {
   const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);

@@ -1,9 +1,11 @@
 import { groupOf, type Group } from '../metrics/groups';
 import { Series, type Points } from '../metrics/series';
-import type { Ending, LogRecord, LogSink } from './reader';
+import { detached } from './console/text';
+import { MAX_KEY_LENGTH, type Ending, type LogRecord, type LogSink } from './reader';
 
 export const MAX_METRICS = 20_000;
-const MAX_KEY_LENGTH = 500;
+/** Two runs that write to one file look like a resume at every row. */
+const MAX_ABANDONED = 200;
 
 /** A line of training as one log has it. */
 export interface Branch {
@@ -25,11 +27,6 @@ interface Metric {
 export interface Damage {
   count: number;
   firstLine?: number;
-}
-
-/** A slice would keep alive the whole piece of the log that it was cut from. */
-function detached(text: string): string {
-  return Buffer.from(text).toString();
 }
 
 /** Everything read from one log: its values, the branches that resumes left behind, its damage and how it ended. */
@@ -130,5 +127,8 @@ export class History implements LogSink {
       inferred: this.inferred.cut(step, keepStep),
       times: this.times.cut(step, keepStep),
     });
+    if (this.abandoned.length <= MAX_ABANDONED) return;
+    this.abandoned.shift();
+    this.skipped(`abandoned branch before the latest ${MAX_ABANDONED}`);
   }
 }

@@ -1,5 +1,8 @@
 /** The contract between a log format and the code that follows a file. */
 
+/** A value with a longer name is skipped, and no cache keeps the name. */
+export const MAX_KEY_LENGTH = 500;
+
 /** Values that a log gives for one step. Several records may share a step; the table joins them. */
 export interface LogRecord {
   step: number;

@@ -1,6 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
-import { pipeline } from 'node:stream/promises';
+import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { withinExpansionLimit } from '../files/gzip';
 import { codeOf } from '../protocol/errors';
 import { History } from './history';
 import type { LogFormat, LogReader, ReadOptions } from './reader';
@@ -106,18 +107,14 @@ export class Reading {
       waiting = [];
     };
     const gunzip = createGunzip({ chunkSize: HEAD_BYTES });
+    // The pipeline hands an error to its last stream, which the loop then throws.
+    pipeline(handle.createReadStream({ start: 0, end: size - 1, autoClose: false }), gunzip, () => {});
     try {
-      await pipeline(
-        handle.createReadStream({ start: 0, end: size - 1, autoClose: false }),
-        gunzip,
-        async (pieces: AsyncIterable<Buffer>) => {
-          for await (const piece of pieces) {
-            if (waiting.push(piece) < 16) continue;
-            handOver();
-            onProgress();
-          }
-        },
-      );
+      for await (const piece of withinExpansionLimit(gunzip, this.file)) {
+        if (waiting.push(piece) < 16) continue;
+        handOver();
+        onProgress();
+      }
       handOver();
       this.close();
     } catch (error) {

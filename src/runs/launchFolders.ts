@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
-import { parse } from 'yaml';
 import { ancestorsOf } from '../checkpoints/locate';
 import { namesIn, readText } from '../files/read';
+import { parseYaml } from '../files/yaml';
 import { isObject } from '../protocol/json';
 
 /** The folders within a run's output where OpenRLHF and PaddleNLP save the policy's steps. */
@@ -14,7 +14,7 @@ const MOST_LAUNCHES = 200;
 function savesInto(launch: string, project: string, run: string): boolean {
   try {
     const text = readText(join(launch, '.hydra', 'config.yaml'));
-    const config: unknown = text.includes(basename(run)) && parse(text, { logLevel: 'error', uniqueKeys: false });
+    const config: unknown = text.includes(basename(run)) && parseYaml(text, launch);
     const trainer = isObject(config) && isObject(config.trainer) ? config.trainer : {};
     if (typeof trainer.default_local_dir !== 'string') return false;
     const folder = trainer.default_local_dir.replace(/\$\{trainer\.(\w+)\}/g, (_, key: string) => String(trainer[key]));

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { parse } from 'yaml';
 import { namesIn, readBytes, readText, statOf } from '../files/read';
+import { parseYaml } from '../files/yaml';
 import { isObject } from '../protocol/json';
 
 /** A model's name or path as a run's file gives it. */
@@ -45,8 +45,8 @@ function valueAt(config: unknown, key: string): unknown {
   return isObject(value) ? value.value : value;
 }
 
-function namesInConfig(text: string): unknown[] {
-  const config: unknown = parse(text, { logLevel: 'error', uniqueKeys: false });
+function namesInConfig(text: string, file: string): unknown[] {
+  const config = parseYaml(text, file);
   return KEYS.map((key) => valueAt(config, key));
 }
 
@@ -58,7 +58,7 @@ function namesInFile(file: string, name: string): unknown[] {
   }
   if (size > MAX_CONFIG_BYTES) return [];
   const text = readText(file);
-  return namesInConfig(name === 'README.md' ? (/^---\r?\n(.*?)\n---/s.exec(text)?.[1] ?? '') : text);
+  return namesInConfig(name === 'README.md' ? (/^---\r?\n(.*?)\n---/s.exec(text)?.[1] ?? '') : text, file);
 }
 
 /** Models named by the run's configs, then its model card, then its logs. A file that cannot be read names none. */

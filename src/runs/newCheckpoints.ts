@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { openCheckpoint } from '../checkpoints/checkpoint';
 import { WAIT_OR_COPY_AGAIN } from '../checkpoints/damage';
-import { isDiffusionCheckpoint, isModelFolder, stepInName } from '../checkpoints/layout';
+import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
 import { readTorchFile } from '../checkpoints/torch/torchFile';
 import { namesIn, statOf } from '../files/read';
 import { messageOf } from '../protocol/errors';
@@ -23,8 +23,7 @@ export function isStillBeingSaved(folder: string): boolean {
 
 /** A run's checkpoints, and its final model if it holds one. Undefined if the folder is no run. */
 export function checkpointsOfRun(folder: string): string[] | undefined {
-  // DeepSpeed saves a global_step folder inside a checkpoint.
-  const inside = stepInName(folder) === null ? checkpointsIn(folder) : [];
+  const inside = checkpointsIn(folder);
   return inside.length === 0 ? undefined : [...inside, ...(isModelFolder(folder) ? [folder] : [])];
 }
 

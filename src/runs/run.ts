@@ -15,8 +15,9 @@ export const DIFFUSION_FOLDER = 'checkpoint';
 /** A run's numbered checkpoints, in step order: folders, or a diffusion policy's files. */
 export function checkpointsIn(run: string): string[] {
   const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
-  const isStepFolder = (path: string): boolean =>
-    stepInName(path) !== null && isFolder(path) && stepFolderOf(path) === path;
+  // DeepSpeed saves a folder inside a checkpoint, numbered by its own count of steps.
+  const isDeepSpeeds = (path: string): boolean => stepInName(run) !== null && /^global_step\d+$/.test(basename(path));
+  const isStepFolder = (path: string): boolean => stepInName(path) !== null && isFolder(path) && !isDeepSpeeds(path);
   const files = [run, join(run, DIFFUSION_FOLDER)].flatMap(pathsIn).filter(isDiffusionCheckpoint);
   return [...pathsIn(run).filter(isStepFolder), ...files]
     .map((folder) => ({ folder, step: stepInName(folder) }))

@@ -8,14 +8,14 @@ export const TRAINER_LOG =
   /^(trainer_state\.json|(trainer_log|logging|metrics|history)\.jsonl|(progress|metrics)\.csv|progress\.json|(orchestrator|trainer)\.log|workerlog\.0|.*\btfevents\..*|.+\.wandb)(\.gz)?$/;
 
 /** Files that may be logs. Their content decides. */
-export const POSSIBLE_LOG =
+const POSSIBLE_LOG =
   /(\.(log|out|err)(\.\d+)?|^(log.*|std(out|err)|output|train.*log)\.txt|(^|[_.-])(metrics?|logs?|history|progress|scalars|stats)([_.-].*)?\.(jsonl?|csv|tsv))(\.gz)?$/i;
 
 /** Logs that hold no metrics, or that repeat another rank's. */
 const NOT_A_LOG = /^(debug(-\w+)?\.log|vdlrecords\..*|wandb-.*\.json|.*rank[_-]?0*[1-9]\d*\b.*)$/;
 
 /** Folders that hold a run's logs and are no runs themselves. Any folder below one counts too. */
-export const LOG_FOLDER = /^(logs?|runs|wandb|mlruns|lightning_logs|tensorboard(_logs?)?|tb(_logs)?|summaries|files)$/;
+const LOG_FOLDER = /^(logs?|runs|wandb|mlruns|lightning_logs|tensorboard(_logs?)?|tb(_logs)?|summaries|files)$/;
 
 const DEPTH_IN_LOG_FOLDERS = 4;
 export const MOST_LOGS = 2000;

@@ -15,7 +15,7 @@ import { isEvaluation } from '../protocol/evaluations';
 import type { CheckpointResult } from '../protocol/results';
 import { saveEvaluation } from './savedEvaluations';
 import { fileStemOf, loadTokens } from './savedResults';
-import { findStored, readStored, storedFilesIn, storedStem, writeStored } from './store';
+import { findStored, readStored, storedFilesIn, storedStem, writeStored, type Warn } from './store';
 
 const WEIGHTS_FOLDER = 'weights';
 
@@ -69,14 +69,14 @@ export function loadWeightChanges(
 }
 
 /** `result` is the one that the analysis is of. Weight changes and evaluations stand alone. */
-export function saveAnalysis(run: string, analysis: Analysis, result?: CheckpointResult): string {
-  if (isEvaluation(analysis)) return saveEvaluation(run, analysis);
+export function saveAnalysis(run: string, analysis: Analysis, result?: CheckpointResult, warn?: Warn): string {
+  if (isEvaluation(analysis)) return saveEvaluation(run, analysis, warn);
   if (analysis.kind !== 'weights')
-    return writeStored(run, fileOf(run, result as CheckpointResult, analysis.kind), analysis);
+    return writeStored(run, fileOf(run, result as CheckpointResult, analysis.kind), analysis, warn);
   const { checkpoint, reference } = analysis;
   const path = relative(run, checkpoint.path);
   const name = `${storedStem(basename(checkpoint.path), path, checkpoint.fingerprint, reference.fingerprint)}.json`;
-  return writeStored(run, join(WEIGHTS_FOLDER, name), { ...analysis, checkpoint: { ...checkpoint, path } });
+  return writeStored(run, join(WEIGHTS_FOLDER, name), { ...analysis, checkpoint: { ...checkpoint, path } }, warn);
 }
 
 function rescoringOf(

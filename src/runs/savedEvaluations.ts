@@ -4,7 +4,7 @@ import type { Evaluation, EvaluationJob, EvaluationKind } from '../protocol/eval
 import { ENGINE_VERSION, type DeviceName } from '../protocol/results';
 import { runOf } from './run';
 import { fileStemOf, loadBySetup, type ResultKey, type SavedResults } from './savedResults';
-import { findStored, readStored, storedFilesIn, writeStored } from './store';
+import { findStored, readStored, storedFilesIn, writeStored, type Warn } from './store';
 
 /** Throws if the values that its kind adds are damaged. */
 export type CheckValues<T> = (result: T) => void;
@@ -12,9 +12,9 @@ export type CheckValues<T> = (result: T) => void;
 const fileOf = (run: string, kind: EvaluationKind, key: ResultKey): string =>
   join(kind, `${fileStemOf(run, key)}.json`);
 
-export function saveEvaluation(run: string, result: Evaluation): string {
+export function saveEvaluation(run: string, result: Evaluation, warn?: Warn): string {
   // Relative, so that a run can be moved or copied.
-  return writeStored(run, fileOf(run, result.kind, result), { ...result, path: relative(run, result.path) });
+  return writeStored(run, fileOf(run, result.kind, result), { ...result, path: relative(run, result.path) }, warn);
 }
 
 function readEvaluation<T extends Evaluation>(run: string, file: string, check: CheckValues<T>): T {

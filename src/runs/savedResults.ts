@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { byStep, stepFolderOf } from '../checkpoints/layout';
 import { realPathOf } from '../files/read';
@@ -21,6 +22,7 @@ import {
   storedStem,
   writeStored,
   writeStoredBytes,
+  type Warn,
 } from './store';
 
 export type ResultKey = Pick<CheckpointResult, 'name' | 'path' | 'fingerprint' | 'setup'>;
@@ -33,11 +35,27 @@ export function fileStemOf(run: string, { name, path, fingerprint, setup }: Resu
 const resultFileOf = (run: string, key: ResultKey): string => join(RESULTS_FOLDER, `${fileStemOf(run, key)}.json`);
 const tokensFileOf = (run: string, key: ResultKey): string => join('tokens', `${fileStemOf(run, key)}.bin`);
 
-/** The tokens go first, so that a result is never without them, whenever the writer is killed. */
-export function saveResult(run: string, result: CheckpointResult, details?: TokenDetails): string {
-  if (details) writeStoredBytes(run, tokensFileOf(run, result), encodeTokens(details));
+/**
+ * The tokens go first, so that whoever sees the result finds them. But they are a hundred times its size, and on a
+ * disk that is nearly full they give way to it.
+ */
+export function saveResult(run: string, result: CheckpointResult, details?: TokenDetails, warn?: Warn): string {
   // Relative, so that a run can be moved or copied.
-  return writeStored(run, resultFileOf(run, result), { ...result, path: relative(run, result.path) });
+  const save = (): string =>
+    writeStored(run, resultFileOf(run, result), { ...result, path: relative(run, result.path) }, warn);
+  if (!details) return save();
+  let tokensFile: string | undefined;
+  try {
+    tokensFile = writeStoredBytes(run, tokensFileOf(run, result), encodeTokens(details));
+    return save();
+  } catch {
+    if (tokensFile) rmSync(tokensFile, { force: true });
+  }
+  const file = save();
+  warn?.(
+    `There is no room for the tokens of ${result.name}, so only its KL is saved. Free some space and compute it again to see them.`,
+  );
+  return file;
 }
 
 export function loadTokens(run: string, result: CheckpointResult): TokenDetails {

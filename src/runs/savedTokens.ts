@@ -2,7 +2,7 @@ import { readBytes, statOf } from '../files/read';
 import { scoredIn } from '../metrics/tokenRows';
 import { inputError, messageOf } from '../protocol/errors';
 import { TOKEN_ROW, type TokenDetails } from '../protocol/tokens';
-import { STORE_FORMAT } from './store';
+import { requireNotNewer, STORE_FORMAT } from './store';
 
 const LENGTH_BYTES = 4;
 
@@ -13,13 +13,14 @@ export function encodeTokens({ rows, ...rest }: TokenDetails): ArrayBufferView[]
 }
 
 export function readTokens(file: string): TokenDetails {
+  requireNotNewer(file);
   try {
     const size = statOf(file)?.size ?? 0;
     const rowsAt = LENGTH_BYTES + Buffer.from(readBytes(file, 0, LENGTH_BYTES)).readUInt32LE();
     if (rowsAt > size) throw new Error('it ends inside its header');
     const header = Buffer.from(readBytes(file, LENGTH_BYTES, rowsAt - LENGTH_BYTES)).toString();
     const { format, texts, pieces, width } = JSON.parse(header) as TokenDetails & { format: unknown };
-    if (format !== STORE_FORMAT) throw new Error('another version of RunLens wrote it');
+    if (format !== STORE_FORMAT) throw new Error('RunLens did not write it');
     const tokens = scoredIn(texts.flat(2));
     if (!(width >= TOKEN_ROW.width) || size - rowsAt !== 4 * width * tokens) throw new Error('it has the wrong size');
     return {

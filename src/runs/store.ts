@@ -1,9 +1,9 @@
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { hubIdOf } from '../checkpoints/hubCache';
 import { digest } from '../files/digest';
 import { dataFolder } from '../files/folders';
-import { namesIn, readJsonObject, realPathOf, statOf } from '../files/read';
-import { writeAtomically } from '../files/write';
+import { namesIn, readBytes, readJsonObject, realPathOf, statOf } from '../files/read';
+import { removeAbandoned, writeAtomically } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
 import { EVALUATION_KINDS } from '../protocol/evaluations';
 import { toJson, type JsonObject } from '../protocol/json';
@@ -11,11 +11,21 @@ import { toJson, type JsonObject } from '../protocol/json';
 export const STORE_FORMAT = 1;
 export const RESULTS_FOLDER = 'kl';
 const STORE_FOLDER = '.runlens';
+/** A binary file gives its format this early. */
+const HEAD_BYTES = 64;
+
+/** Told when a file goes elsewhere than into the run, or is left out. */
+export type Warn = (message: string) => void;
+
+const warned = new Set<string>();
 
 /** Where a run's stored files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
 export function storeFolders(run: string): string[] {
-  const own = join(dataFolder(), 'runs', `${basename(run)}-${digest(realPathOf(run))}`);
-  return hubIdOf(run) ? [own] : [join(run, STORE_FOLDER), own];
+  // While the run's disk is away, its links cannot be resolved.
+  const own = [...new Set([realPathOf(run), run])].map((path) =>
+    join(dataFolder(), 'runs', `${basename(run)}-${digest(path)}`),
+  );
+  return hubIdOf(run) ? own : [join(run, STORE_FOLDER), ...own];
 }
 
 /** A name that is safe on any disk, made unique by `key`. */
@@ -51,24 +61,57 @@ export function resultsStamp(run: string): string {
     .join();
 }
 
-/** Returns the file that it wrote. */
-export function writeStored(run: string, name: string, content: object): string {
-  return writeStoredBytes(run, name, [Buffer.from(`${toJson({ format: STORE_FORMAT, ...content })}\n`)]);
+/** Undefined for a file that is missing or damaged. */
+function formatOf(file: string): unknown {
+  try {
+    if (file.endsWith('.json')) return readJsonObject(file).format;
+    const head = Buffer.from(readBytes(file, 0, Math.min(HEAD_BYTES, statOf(file)?.size ?? 0))).toString('latin1');
+    return Number(/"format": *(\d+)/.exec(head)?.[1]);
+  } catch {
+    return undefined;
+  }
 }
 
-export function writeStoredBytes(run: string, name: string, pieces: ArrayBufferView[]): string {
+export function requireNotNewer(file: string, format = formatOf(file)): void {
+  if (typeof format === 'number' && format > STORE_FORMAT)
+    throw inputError(file, 'a newer RunLens wrote it, so it is left alone', 'Update RunLens to open it');
+}
+
+/** Returns the file that it wrote. */
+export function writeStored(run: string, name: string, content: object, warn?: Warn): string {
+  return writeStoredBytes(run, name, [Buffer.from(`${toJson({ format: STORE_FORMAT, ...content })}\n`)], warn);
+}
+
+export function writeStoredBytes(run: string, name: string, pieces: ArrayBufferView[], warn?: Warn): string {
   const failures: string[] = [];
-  for (const file of storeFolders(run).map((folder) => join(folder, name))) {
+  for (const folder of storeFolders(run)) {
+    const file = join(folder, name);
     try {
+      // What is written under an empty mount point is hidden once the disk is back.
+      if (folder === join(run, STORE_FOLDER) && namesIn(run).length === 0)
+        throw new Error('the folder is gone or empty');
+      requireNotNewer(file);
+      removeAbandoned(dirname(file));
       writeAtomically(file, pieces);
-      return file;
     } catch (error) {
-      failures.push(messageOf(error));
+      // A system error ends with the call and its temporary file.
+      failures.push(
+        messageOf(error)
+          .replace(/^(E[A-Z]+: [^,]*),.*/s, '$1')
+          .replace(/\.$/, ''),
+      );
+      continue;
     }
+    const message = `Results of ${run} are saved in ${folder}, where RunLens finds them too (${failures[0]}).`;
+    if (warn && failures.length > 0 && !warned.has(message)) {
+      warned.add(message);
+      warn(message);
+    }
+    return file;
   }
   throw inputError(
     run,
-    `nothing can be saved for this run (${failures.join('; ')})`,
+    `nothing can be saved for this run (${[...new Set(failures)].join('; ')})`,
     'Free some space, or point RUNLENS_DATA at a writable folder',
   );
 }
@@ -76,7 +119,6 @@ export function writeStoredBytes(run: string, name: string, pieces: ArrayBufferV
 export function readStored(file: string): JsonObject {
   const { format, ...content } = readJsonObject(file);
   if (format === STORE_FORMAT) return content;
-  if (typeof format === 'number' && format > STORE_FORMAT)
-    throw inputError(file, 'a newer RunLens wrote it', 'Update RunLens to open it');
+  requireNotNewer(file, format);
   throw inputError(file, 'RunLens did not write it', 'Move it out of this folder');
 }

@@ -3,7 +3,7 @@ export class RowProblem extends Error {}
 
 const LONE_SURROGATE = /\p{Surrogate}/u;
 const PYTHON_PIECE =
-  /'([^'\\]*(?:\\.[^'\\]*)*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\b(None|True|False)\b|(?<=[}\]])\s+(?=[{[])/gs;
+  /'([^'\\]*(?:\\.[^'\\]*)*)'?|"([^"\\]*(?:\\.[^"\\]*)*)"?|\b(None|True|False)\b|(?<=[}\]])\s+(?=[{[])/gs;
 const PYTHON_ESCAPE = /\\(x[\da-f]{2}|u[\da-f]{4}|U[\da-f]{8}|.)/gs;
 const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
 const CONSTANTS: Record<string, string> = { None: 'null', True: 'true', False: 'false' };

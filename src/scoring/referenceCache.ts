@@ -4,7 +4,7 @@ import { digest } from '../files/digest';
 import { cacheFolder, fromEnvironment } from '../files/folders';
 import { namesIn, statOf } from '../files/read';
 import { parseSize } from '../files/size';
-import { PARTIAL_SUFFIX, writeAtomically } from '../files/write';
+import { PARTIAL_SUFFIX, removeAbandoned, writeAtomically } from '../files/write';
 import { ENGINE_VERSION } from '../protocol/results';
 import type { Pass } from './forward';
 import { fileRows, type Rows } from './rows';
@@ -12,7 +12,6 @@ import { linkOrCopy, sharedFile } from './sharedFolder';
 
 const DEFAULT_CAP = '10GB';
 const ROWS_AT_ONCE = 1024;
-const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
 /** The reference's final hidden states: lossless, and far smaller than its logits. */
 export class ReferenceCache {
@@ -65,17 +64,16 @@ export class ReferenceCache {
 
   /** Keeps the most recently used. */
   private shrinkTo(bytes: number): void {
+    removeAbandoned(this.folder);
     const entries = namesIn(this.folder)
+      .filter((name) => !name.endsWith(PARTIAL_SUFFIX))
       .map((name) => join(this.folder, name))
       .flatMap((file) =>
         [statOf(file) ?? []].flat().map(({ size, mtimeMs }) => ({ file, size, age: Date.now() - mtimeMs })),
       )
       .sort((first, second) => first.age - second.age);
     let kept = 0;
-    for (const { file, size, age } of entries) {
-      const expired = file.endsWith(PARTIAL_SUFFIX) ? age > ABANDONED_AFTER_MS : (kept += size) > bytes;
-      if (expired) rmSync(file, { force: true });
-    }
+    for (const { file, size } of entries) if ((kept += size) > bytes) rmSync(file, { force: true });
   }
 }
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parsePythonJson } from '../../src/files/read';
+import { parsePythonJson } from '../../src/files/json';
 import { groupOf } from '../../src/metrics/groups';
 import { readJson, ROOT, runCli, scratchFolder, write } from '../support/helpers';
 

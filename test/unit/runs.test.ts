@@ -143,6 +143,7 @@ describe('what is stored for a run', () => {
         { role: 'off-task', file: null },
       ],
     });
+    write(join(root, 'old/run/train.log'), '');
     rememberChoices(join(root, 'old/run'), choices('old'));
     renameSync(join(root, 'old'), join(root, 'new'));
     expect(recallChoices(join(root, 'new/run'))).toEqual(choices('new'));

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { parse } from 'yaml';
 import { readText, statOf } from '../../files/read';
-import { inputError, messageOf, type InputError } from '../../protocol/errors';
+import { parseYaml } from '../../files/yaml';
+import { inputError, type InputError } from '../../protocol/errors';
 import { isObject } from '../../protocol/json';
 import { evaluateArithmetic } from './arithmetic';
 
@@ -11,6 +11,7 @@ export const HYDRA_CONFIG = join('.hydra', 'config.yaml');
 const MOST_BYTES = 2 ** 20;
 const MOST_DEPTH = 64;
 const LONGEST_TEXT = 10_000;
+const MOST_REFERENCES = 1000;
 const INNERMOST_REFERENCE = /\$\{([^{}]*)\}/;
 const RESTORE = "Restore the run's own config";
 
@@ -39,12 +40,7 @@ export class HydraConfig {
     private readonly environment: NodeJS.ProcessEnv = {},
   ) {
     if ((statOf(file)?.size ?? 0) > MOST_BYTES) throw inputError(file, 'it is over the limit of 1 MiB', RESTORE);
-    const text = readText(file);
-    try {
-      this.root = parse(text, { version: '1.1', logLevel: 'error' });
-    } catch (error) {
-      throw inputError(file, `it is not valid YAML (${messageOf(error).split('\n')[0].replace(/:$/, '')})`, RESTORE);
-    }
+    this.root = parseYaml(readText(file), file, true);
   }
 
   /** By its dotted name; undefined if there is none. The items of a list or a section are left unresolved. */
@@ -85,10 +81,14 @@ export class HydraConfig {
   }
 
   private interpolate(written: string, path: string[]): Found {
-    let text = written;
+    let [text, references] = [written, 0];
     for (let match; text.length <= LONGEST_TEXT && (match = INNERMOST_REFERENCE.exec(text));) {
       const found = this.follow(match[1].trim(), path);
       if (match[0] === text) return found;
+      if (++references > MOST_REFERENCES)
+        throw this.problem(path.join('.'), `holds over ${MOST_REFERENCES} references`);
+      if ([found.value].flat().some((item) => typeof item === 'object' && item !== null))
+        throw this.problem(path.join('.'), `has a whole section, ${match[0].slice(0, 200)}, within its text`);
       text = text.slice(0, match.index) + String(found.value) + text.slice(match.index + match[0].length);
     }
     if (text.length > LONGEST_TEXT) throw this.problem(path.join('.'), `is over ${LONGEST_TEXT} characters long`);

@@ -2,7 +2,7 @@ import { inputError } from '../../protocol/errors';
 import { Cursor } from '../cursor';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { rowMajorStrides, strided } from '../rearrange';
-import { elementCount, isSizeList, tensorAt, type OtherTensor, type Tensor, type TensorMap } from '../tensor';
+import { elementCount, isShape, tensorAt, type OtherTensor, type Tensor, type TensorMap } from '../tensor';
 import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../../files/pickle';
 
 const SAVE_AGAIN = 'Load it and save it again with Paddle 2.1 or later';
@@ -14,7 +14,7 @@ function readArray(file: WeightsFile, name: string, value: unknown): Tensor | Ot
   const [, shape, dtype, columnMajor, data] = isArray && isList(array.state) ? array.state : [];
   const code = dtype instanceof PythonObject && isList(dtype.state) && dtype.state[1] !== '>' ? dtype.args[0] : '';
   const [, kind, bytes] = (typeof code === 'string' && /^([fiub])([1248])$/.exec(code)) || [];
-  if (!kind || !isSizeList(shape) || !(data instanceof PythonBytes))
+  if (!kind || !isShape(shape) || !(data instanceof PythonBytes))
     throw inputError(file.name, `${name} is not an array of numbers that RunLens can read`, SAVE_AGAIN);
   if (data.length !== elementCount(shape) * Number(bytes))
     throw damaged(file.name, `the bytes of ${name} do not match its shape`);

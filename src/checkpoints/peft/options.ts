@@ -1,3 +1,4 @@
+import { createContext, runInContext } from 'node:vm';
 import { inputError } from '../../protocol/errors';
 import { isObject } from '../../protocol/json';
 import { PEFT_CLASSIFIERS } from '../rewardHead';
@@ -16,6 +17,10 @@ const HARMLESS = new Set(
 const STARTS_THAT_KEEP_THE_BASE = [true, false, 'gaussian', 'eva', 'orthogonal', 'mica', 'nora'];
 /** Syntax that JavaScript would accept and read in another way. */
 const PYTHON_ONLY = /\\[AZ]|\{,\d/;
+const PATTERN_START = '^(.*\\.)?';
+const CAN_BACKTRACK = /[*+?{|]/;
+/** Only a script's time limit can stop a regular expression. */
+const MOST_MATCH_MS = 2000;
 
 export interface LoraOptions {
   /** The adapter's config, for messages. */
@@ -42,13 +47,26 @@ function readPatterns(settings: Settings, key: string, fallback: number): (modul
   const patterns = section.unaskedKeys().map((pattern): [RegExp, number] => {
     const value = section.number(pattern);
     try {
-      if (!PYTHON_ONLY.test(pattern)) return [new RegExp(`^(.*\\.)?(${pattern})$`), value];
+      if (!PYTHON_ONLY.test(pattern)) return [new RegExp(`${PATTERN_START}(${pattern})$`), value];
     } catch {
       // Refused below.
     }
     throw inputError(settings.file, `the pattern ${pattern} in ${key} cannot be read outside Python`, MERGE_FIRST);
   });
-  return (module) => patterns.find(([pattern]) => pattern.test(module))?.[1] ?? fallback;
+  const find = (module: string): number => patterns.find(([pattern]) => pattern.test(module))?.[1] ?? fallback;
+  if (!patterns.some(([pattern]) => CAN_BACKTRACK.test(pattern.source.slice(PATTERN_START.length + 1)))) return find;
+  const context = createContext({ find, module: '' });
+  return (module) => {
+    try {
+      return runInContext('find(module)', Object.assign(context, { module }), { timeout: MOST_MATCH_MS }) as number;
+    } catch {
+      throw inputError(
+        settings.file,
+        `matching ${key} takes over the limit of 2 seconds`,
+        'Write its patterns more simply',
+      );
+    }
+  };
 }
 
 function readNames(settings: Settings, key: string): string[] {
@@ -76,7 +94,7 @@ export function readLoraOptions(settings: Settings): LoraOptions {
     file: settings.file,
     sizeOf: (module) => ({ rank: rankOf(module), scale: alphaOf(module) / rankOf(module) ** rankPower }),
     dora: settings.flag('use_dora', false),
-    classifier: PEFT_CLASSIFIERS.get(String(settings.raw('task_type'))),
+    classifier: PEFT_CLASSIFIERS.get(settings.text('task_type', '')),
     keepsTied: settings.flag('ensure_weight_tying', false),
     savesWhole: (module) => wholeModules.some((name) => module.endsWith(name)),
     targetsParameter: (name) => parameters.some((end) => `.${name}`.endsWith(`.${end}`)),

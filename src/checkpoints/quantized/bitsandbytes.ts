@@ -72,8 +72,9 @@ function blockScales(stored: TensorSource, name: string, state: JsonObject, bloc
 
 function unpacked(stored: TensorSource, name: string, state: JsonObject): Tensor | undefined {
   const { shape, blocksize: size, dtype } = state;
-  if (!isSizeList(shape) || typeof size !== 'number' || !Object.hasOwn(ROUNDINGS, String(dtype))) return undefined;
-  const round = ROUNDINGS[String(dtype)];
+  if (!isSizeList(shape) || typeof size !== 'number' || typeof dtype !== 'string') return undefined;
+  if (!Object.hasOwn(ROUNDINGS, dtype)) return undefined;
+  const round = ROUNDINGS[dtype];
   const codes = packedBytes(stored.get(name));
   const table = floatsIn(stored, `${name}.quant_map`, 16);
   const scales = blockScales(stored, name, state, Math.ceil(elementCount(shape) / size));

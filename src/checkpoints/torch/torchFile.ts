@@ -2,11 +2,13 @@ import { isZip, readZipDirectory, type ZipEntry } from '../../files/zip';
 import { inputError } from '../../protocol/errors';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { isRowMajor, spanOf, strided } from '../rearrange';
-import { isSizeList, tensorAt, type OtherTensor, type Tensor } from '../tensor';
+import { elementCount, isShape, isSizeList, tensorAt, type OtherTensor, type Tensor } from '../tensor';
 import { Cursor } from '../cursor';
 import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from '../../files/pickle';
 
 const LEGACY_MAGIC = Number(0x1950a86a20f9469cfc6cn);
+/** A stride of 0 makes a tensor of any size from one value. */
+const MOST_REPEATED_ELEMENTS = 2 ** 24;
 
 interface ElementType {
   /** As safetensors names it. */
@@ -63,8 +65,14 @@ export class TorchTensor {
     if (!storage.locate || (span > 0 && (offset + span) * type.bytes > storage.bytes))
       throw damaged(storage.file.name, 'a tensor lies outside the data that the file holds');
     const flat = tensorAt(storage.file.path, storage.locate() + offset * type.bytes, type.name, [span]);
-    if (flat.kind !== 'other') return strided(flat, 0, shape, strides);
-    return { ...flat, shape, place: isRowMajor(shape, strides) ? flat.place : undefined };
+    if (flat.kind === 'other') return { ...flat, shape, place: isRowMajor(shape, strides) ? flat.place : undefined };
+    if (elementCount(shape) > Math.max(span, MOST_REPEATED_ELEMENTS))
+      throw inputError(
+        storage.file.name,
+        'a tensor repeats its values over the limit of 16 million times',
+        'Save it as safetensors',
+      );
+    return strided(flat, 0, shape, strides);
   }
 }
 
@@ -79,7 +87,7 @@ function rebuilt(name: string, args: unknown[]): unknown {
   }
   const version = /^torch\._utils\._rebuild_tensor(_v[23])?$/.exec(name);
   const [storage, offset, shape, strides] = args;
-  if (!version || !(storage instanceof Storage) || !isSizeList(shape) || !isSizeList(strides)) return undefined;
+  if (!version || !(storage instanceof Storage) || !isShape(shape) || !isShape(strides)) return undefined;
   const [type, marks] = version[1] === '_v3' ? [typeNamed(args[6]), args[7]] : [storage.type, args[6]];
   // The marks say that the values are to be negated or conjugated.
   const marked = isDict(marks) && Object.values(marks).some(Boolean);

@@ -66,7 +66,9 @@ function readPartitions(files: string[]): Partition[] {
     if (!isList(groups)) throw damaged(file, "it does not hold ZeRO's float32 weights");
     return { file, optimizer, groups: groups.map((group) => floatTensorOf(file, 'a group of weights', group)) };
   });
-  const world = Math.max(...[partitions[0].optimizer.partition_count].flat().map(Number));
+  const counts = [partitions[0].optimizer.partition_count].flat();
+  if (!isSizeList(counts)) throw damaged(files[0], 'it does not give its number of ranks');
+  const world = counts.reduce((most, count) => Math.max(most, count), 0);
   if (world > files.length) throw missingShard(ofRank(files[0], files.length));
   const odd = partitions.find(({ groups }, rank) => rank >= world || groups.length !== partitions[0].groups.length);
   if (odd)

@@ -1,5 +1,7 @@
 /* eslint-disable no-control-regex */
 
+import { MAX_KEY_LENGTH } from '../reader';
+
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][A-Z0-9]|[=>78M])/g;
 /** Pasting a log often loses the escape character and keeps the rest. */
 const PASTED_COLOURS = /[\uFFFD␛]?\[\d{1,2}(?:;\d{1,3}){0,4}m(?![\]s])/g;
@@ -23,7 +25,7 @@ export function keyOf(text: string): string {
   if (key === undefined) {
     if (knownKeys.size >= MAX_KNOWN_KEYS) knownKeys.clear();
     key = detached(text);
-    knownKeys.set(key, key);
+    if (key.length <= MAX_KEY_LENGTH) knownKeys.set(key, key);
   }
   return key;
 }

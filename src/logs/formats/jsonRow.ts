@@ -1,4 +1,4 @@
-import { parsePythonJson } from '../../files/read';
+import { parsePythonJson } from '../../files/json';
 import { isObject, type JsonObject } from '../../protocol/json';
 import { numberIn } from './numbers';
 import type { Row } from './row';

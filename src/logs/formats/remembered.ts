@@ -1,3 +1,5 @@
+import { MAX_KEY_LENGTH } from '../reader';
+
 const MAX_KEYS = 20_000;
 
 /** Every row repeats the same few keys, so what is worked out from a key is kept. */
@@ -6,6 +8,7 @@ export function remembered<Result>(workOut: (key: string) => Result): (key: stri
   return (key) => {
     let result = results.get(key);
     if (result === undefined) {
+      if (key.length > MAX_KEY_LENGTH) return workOut(key);
       if (results.size >= MAX_KEYS) results.clear();
       // A key may be a slice that would keep its whole piece of the log alive.
       const copy = Buffer.from(key, 'utf16le').toString('utf16le');

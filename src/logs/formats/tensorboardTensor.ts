@@ -1,15 +1,10 @@
 import { WireType, type BinaryReader } from '@bufbuild/protobuf/wire';
+import { halfToFloat } from '../../files/numpy';
 import { bytesField, endOfMessage, forEachField, skipField, varintField } from './protobuf';
 
 const TENSOR = { type: varintField(1), shape: bytesField(2), content: bytesField(4) };
 const SHAPE_DIMENSION = bytesField(2);
 const DIMENSION_SIZE = varintField(1);
-
-function fromHalf(bits: number): number {
-  const [sign, exponent, fraction] = [bits & 0x8000 ? -1 : 1, (bits >> 10) & 0x1f, bits & 0x3ff];
-  if (exponent === 0x1f) return fraction === 0 ? sign * Infinity : NaN;
-  return exponent === 0 ? sign * fraction * 2 ** -24 : sign * (fraction + 0x400) * 2 ** (exponent - 25);
-}
 
 const fromBfloat16 = (bits: number): number => new Float32Array(Uint32Array.of(bits << 16).buffer)[0];
 
@@ -40,7 +35,7 @@ const TYPES: Record<number, ElementType | undefined> = {
     fromField: (reader) => Number(reader.int64()),
   },
   14: sixteenBits(fromBfloat16),
-  19: sixteenBits(fromHalf),
+  19: sixteenBits(halfToFloat),
 };
 
 function hasOneElement(reader: BinaryReader): boolean {

@@ -8,6 +8,9 @@ const NUMBER = /^[-+]?(0|[1-9]\d{0,14})?(\.\d+|(?<=\d)\.?)(e[-+]?\d+)?$/i;
 const SECRET =
   /(^|[._])((hub|hf|auth|access|api|swanlab|wandb)_?(token|key)|password|secret(_key)?|use_wandb)$|(^|\.)token$/i;
 
+/** Under any name, and within a command or a URL. */
+const HUB_TOKEN = /\bhf_[A-Za-z0-9]{30,}/g;
+
 /** `1e-6` in YAML, `1e-06` in a log and 0.000001 in a pickle are one value. */
 function spelled(value: unknown, depth: number, budget = { items: LONGEST_VALUE }): string {
   // YAML's aliases can make a list that holds itself many times.
@@ -32,7 +35,7 @@ export function flattenInto(into: Map<string, string>, value: unknown, name = ''
     for (const [key, inner] of Object.entries(value))
       flattenInto(into, inner, name ? `${name}.${key}` : key, depth + 1);
   } else if (name !== '' && !into.has(name)) {
-    const text = spelled(value, depth);
+    const text = spelled(value, depth).replace(HUB_TOKEN, '(hidden)');
     const isSecret = SECRET.test(name) && !['null', 'true', 'false', ''].includes(text);
     into.set(name, isSecret ? '(hidden)' : text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text);
   }

@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative } from 'node:path';
-import { parse } from 'yaml';
 import { encodingOf, isFolder, namesIn, readBytes, readJsonObject, readText, statOf } from '../../files/read';
+import { parseYaml } from '../../files/yaml';
 import type { RunConfig } from '../../metrics/compare/runData';
 import { inputError, InputError, messageOf } from '../../protocol/errors';
 import { isObject, type JsonObject } from '../../protocol/json';
@@ -44,9 +44,7 @@ function readConfigFile(file: string): JsonObject[] {
   if ((statOf(file)?.size ?? 0) > MOST_CONFIG_BYTES)
     throw inputError(file, 'it is over the limit of 4 MiB for a config', 'Move it out of the run if it is none');
   if (basename(file) === TRAINING_ARGUMENTS) return [readTrainingArguments(file)];
-  const config: unknown = /\.json$/i.test(file)
-    ? readJsonObject(file)
-    : parse(readText(file), { logLevel: 'error', uniqueKeys: false, merge: true });
+  const config: unknown = /\.json$/i.test(file) ? readJsonObject(file) : parseYaml(readText(file), file);
   const isModel = basename(file) === 'config.json' && isObject(config) && 'model_type' in config;
   return isObject(config) && !isModel ? [unwrapped(config)] : [];
 }

@@ -2,10 +2,11 @@
 import { createReadStream } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { basename, join, relative, resolve } from 'node:path';
-import { parquetReadObjects } from 'hyparquet';
+import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
-import { entriesIn, isFolder, namesIn, parsePythonJson, readBytes, readText, statOf } from '../../files/read';
-import { inputError, messageOf } from '../../protocol/errors';
+import { parsePythonJson } from '../../files/json';
+import { entriesIn, isFolder, namesIn, readBytes, readText, statOf } from '../../files/read';
+import { inputError, InputError, messageOf } from '../../protocol/errors';
 import { isObject, type JsonObject } from '../../protocol/json';
 
 const MOST_BYTES_A_STEP = 2 ** 28;
@@ -42,11 +43,15 @@ async function parseStepFile(file: string): Promise<{ rows: JsonObject[]; damage
   checkSize(file, statOf(file)?.size ?? 0);
   if (file.endsWith('.jsonl')) return parseLines(readText(file).split('\n'));
   try {
-    return {
-      rows: await parquetReadObjects({ file: new Uint8Array(await readFile(file)).buffer, compressors }),
-      damaged: 0,
-    };
+    const { buffer } = new Uint8Array(await readFile(file));
+    const metadata = parquetMetadata(buffer);
+    checkSize(
+      file,
+      metadata.row_groups.reduce((unpacked, group) => unpacked + Number(group.total_byte_size), 0),
+    );
+    return { rows: await parquetReadObjects({ file: buffer, metadata, compressors }), damaged: 0 };
   } catch (error) {
+    if (error instanceof InputError) throw error;
     throw inputError(
       file,
       `it cannot be read as Parquet (${messageOf(error)})`,

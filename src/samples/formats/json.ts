@@ -1,4 +1,4 @@
-import { parsePythonJson } from '../../files/read';
+import { parsePythonJson, requireShallow } from '../../files/json';
 import { inputError, messageOf } from '../../protocol/errors';
 import { isObject, type JsonObject } from '../../protocol/json';
 import { JsonSplitter } from './jsonSplitter';
@@ -41,11 +41,14 @@ function tableIn(table: JsonObject, wanted: Wanted): unknown[] | undefined {
 /** JSON Lines, a JSON list, or tables in objects. The first object decides whether they are rows or tables. */
 export function jsonRows(file: string, stream: TextStream, wanted: Wanted): RowFile {
   const parse = (source: string, line: number): JsonObject => {
+    let row: unknown;
     try {
-      return parsePythonJson(source) as JsonObject;
+      row = parsePythonJson(source);
     } catch (error) {
       throw inputError(`${file}:${line}`, `this row is not valid JSON (${messageOf(error)})`, 'Mend or remove it');
     }
+    requireShallow(row, `${file}:${line}`);
+    return row as JsonObject;
   };
   const rows: RowFile = {
     unit: 'line',

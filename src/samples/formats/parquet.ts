@@ -1,4 +1,4 @@
-import { parquetMetadata, parquetSchema, type FileMetaData, type SchemaTree } from 'hyparquet';
+import { parquetMetadata, parquetSchema, type FileMetaData, type RowGroup, type SchemaTree } from 'hyparquet';
 import { readBytes } from '../../files/read';
 import { inputError, InputError, messageOf } from '../../protocol/errors';
 import { isObject, type JsonObject } from '../../protocol/json';
@@ -14,7 +14,10 @@ function readFooter(file: string, size: number): FileMetaData {
   if (length > size) throw new Error('it has no footer');
   const metadata = parquetMetadata(readBytes(file, size - length, length).buffer as ArrayBuffer);
   const rows = metadata.row_groups.reduce((total, group) => total + Number(group.num_rows), 0);
-  if (rows !== Number(metadata.num_rows)) throw new Error('its row counts disagree');
+  const hasItsRows = ({ columns, num_rows: count }: RowGroup): boolean =>
+    columns.every(({ meta_data: chunk }) => chunk && chunk.num_values >= count);
+  if (rows !== Number(metadata.num_rows) || !metadata.row_groups.every(hasItsRows))
+    throw new Error('its row counts disagree');
   return metadata;
 }
 

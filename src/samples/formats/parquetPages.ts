@@ -6,12 +6,16 @@ import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { convert, DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { getMaxDefinitionLevel, getPhysicalColumns, getTreePath, isFlatColumn } from 'hyparquet/src/schema.js';
 import { readBytes } from '../../files/read';
+import { inputError } from '../../protocol/errors';
 
 type Page = ReturnType<typeof readPage>;
 type Leaf = Parameters<typeof assembleColumn>[1] extends Map<string, infer Pages> ? Pages : never;
 
 /** Enough for a page's header with its statistics. */
 const HEADER_BYTES = 32 * 2 ** 10;
+/** Writers aim at pages of 1 MiB, but look only every 1,024 rows. */
+const MOST_PAGE_BYTES = 2 ** 30;
+const MOST_PAGE_VALUES = 2 ** 26;
 
 /** A value of Parquet's JSON type, whose nulls were written on purpose. */
 export class JsonCell {
@@ -37,6 +41,17 @@ function* dataPages(file: string, chunk: ColumnMetaData, schemaPath: SchemaTree[
     const head = readerOf(HEADER_BYTES);
     const header = parquetHeader(head);
     if (!(header.compressed_page_size >= 0)) throw new Error('a page has no size');
+    const { num_values: values = 0 } =
+      header.data_page_header ?? header.data_page_header_v2 ?? header.dictionary_page_header ?? {};
+    if (
+      Math.max(header.compressed_page_size, header.uncompressed_page_size) > MOST_PAGE_BYTES ||
+      values > MOST_PAGE_VALUES
+    )
+      throw inputError(
+        file,
+        'a page is over the limit of 1 GiB or 67 million values',
+        'Save it with smaller row groups',
+      );
     at += head.offset;
     const page = readPage(readerOf(header.compressed_page_size), header, decoder, dictionary, 0);
     at += header.compressed_page_size;

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
-import { pipeline, type Readable } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { withinExpansionLimit } from '../../files/gzip';
 import { encodingOf, unreadable } from '../../files/read';
 import { codeOf, inputError, InputError, messageOf } from '../../protocol/errors';
 
@@ -51,7 +52,12 @@ export function textStream(file: string, gzipped: boolean): TextStream {
   return async function* () {
     const stored = createReadStream(file, { highWaterMark: CHUNK_BYTES });
     // The pipeline hands an error to its last stream, which the loop then throws.
-    const bytes: Readable = gzipped ? pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : stored;
+    const bytes = gzipped
+      ? withinExpansionLimit(
+          pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}),
+          file,
+        )
+      : stored;
     try {
       yield* decoded(bytes, file);
     } catch (error) {

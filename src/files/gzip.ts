@@ -1,0 +1,22 @@
+import { inputError } from '../protocol/errors';
+import { MIB } from './size';
+
+const ALWAYS_ALLOWED_BYTES = 64 * MIB;
+/** One line repeated endlessly shrinks about 300 times, and deflate can reach 1,032. */
+const MOST_EXPANSION = 500;
+
+/** Hands on a gunzip stream's pieces, and refuses data that is nearly all filler. */
+export async function* withinExpansionLimit(
+  gunzip: AsyncIterable<Buffer> & { bytesWritten: number },
+  file: string,
+): AsyncGenerator<Buffer, void> {
+  let unpacked = 0;
+  for await (const piece of gunzip) {
+    unpacked += piece.length;
+    if (unpacked > ALWAYS_ALLOWED_BYTES && unpacked > MOST_EXPANSION * gunzip.bytesWritten) {
+      const cause = `it unpacks to over the limit of ${MOST_EXPANSION} times its size`;
+      throw inputError(file, cause, 'If you trust it, unpack it with gunzip');
+    }
+    yield piece;
+  }
+}

@@ -1,0 +1,32 @@
+import { inputError, messageOf } from '../protocol/errors';
+
+const MOST_DEPTH = 200;
+/** A string that never ends matches too, or each quote within it would start a search to the end. */
+const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"?|(-?Infinity|NaN)/gs;
+
+/** Parses JSON as Python writes it. Its bare NaN and Infinity come back as strings. */
+export function parsePythonJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return JSON.parse(text.replace(STRING_OR_NON_FINITE, (match, bare?: string) => (bare ? `"${bare}"` : match)));
+  }
+}
+
+/** Without the text that V8 quotes: a link in a downloaded model may lead to a secret. */
+export function jsonProblem(error: unknown): string {
+  return messageOf(error).replace(/(, )?(\.\.\.)?".*"(\.\.\.)? is not valid JSON$/s, '') || 'Unexpected text';
+}
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return (
+    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => isDeeperThan(item, depth - 1))
+  );
+}
+
+/** JSON.parse takes any depth, but whatever then walks the value would overflow the stack. */
+export function requireShallow(value: unknown, where: string): void {
+  if (isDeeperThan(value, MOST_DEPTH))
+    throw inputError(where, `it is nested over the limit of ${MOST_DEPTH} levels`, 'Check what wrote it');
+}

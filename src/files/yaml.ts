@@ -1,0 +1,47 @@
+import { isScalar, Lexer, parseDocument, visit } from 'yaml';
+import { inputError, InputError, messageOf } from '../protocol/errors';
+
+const MOST_TOKENS = 500_000;
+const MOST_ALIASES = 1000;
+const RESTORE = "Restore the run's own config";
+
+/** The parser takes a kilobyte for each token, and searches the whole document for each alias. */
+function requireWithinLimits(text: string, file: string): void {
+  let [tokens, aliases] = [0, 0];
+  for (const token of new Lexer().lex(text)) {
+    if (++tokens > MOST_TOKENS || (token[0] === '*' && ++aliases > MOST_ALIASES))
+      throw inputError(file, 'it is over the limit of 500,000 tokens or 1,000 aliases for YAML', RESTORE);
+  }
+}
+
+/** `asOmegaConf` reads YAML 1.1 and refuses a key that is given twice. Otherwise the last of them counts. */
+export function parseYaml(text: string, file: string, asOmegaConf = false): unknown {
+  try {
+    requireWithinLimits(text, file);
+    const version = asOmegaConf ? '1.1' : '1.2';
+    // The library compares each key with every other, and works out each error's line, in quadratic time.
+    const document = parseDocument(text, {
+      version,
+      merge: true,
+      logLevel: 'error',
+      uniqueKeys: false,
+      prettyErrors: false,
+    });
+    const problemAt = (offset: number, cause: string): Error =>
+      new Error(`${cause.slice(0, 200)} at line ${text.slice(0, offset).split('\n').length}`);
+    for (const { pos, message } of document.errors) throw problemAt(pos[0], message);
+    if (asOmegaConf)
+      visit(document, {
+        Map(_, { items }) {
+          const seen = new Set<unknown>();
+          for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+            if (seen.has(key.value)) throw problemAt(key.range?.[0] ?? 0, 'a key is given twice');
+            seen.add(key.value);
+          }
+        },
+      });
+    return document.toJS();
+  } catch (error) {
+    throw error instanceof InputError ? error : inputError(file, `it is not valid YAML (${messageOf(error)})`, RESTORE);
+  }
+}

@@ -1,0 +1,237 @@
+import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { HydraConfig } from '../../src/checkpoints/diffusion/hydraConfig';
+import { findLayout } from '../../src/checkpoints/layout';
+import { onnxFilesOf } from '../../src/checkpoints/onnxExport';
+import { readWeights } from '../../src/checkpoints/readWeights';
+import { elementCount, readRange } from '../../src/checkpoints/tensor';
+import { openCheckpoint } from '../../src/checkpoints/checkpoint';
+import { openArrays } from '../../src/files/numpy';
+import { mergeLogs } from '../../src/logs/merge';
+import { Reading } from '../../src/logs/reading';
+import { MetricTable } from '../../src/metrics/table';
+import { flattenInto } from '../../src/runs/config/flatten';
+import { printedArguments } from '../../src/runs/config/printedArguments';
+import { readTrainingArguments } from '../../src/runs/config/trainingArguments';
+import { modelsMentionedIn } from '../../src/runs/modelMentions';
+import { readDatasets } from '../../src/samples/dataset';
+import { readPreferenceSets } from '../../src/samples/preferences';
+import * as framing from './framing';
+import type { Mutator } from './mutate';
+
+/** A valid file, and how to read it once it has been changed. */
+export interface Seed {
+  /** Within the scratch folder. */
+  name: string;
+  bytes: Buffer;
+  read(file: string): unknown;
+  /** Used for most cases. The rest change any byte. */
+  mutate?(bytes: Buffer, mutator: Mutator): Buffer;
+  /** Puts the files that it needs around it. */
+  prepare?(scratch: string): void;
+}
+
+export interface Target {
+  seeds(): Seed[];
+  words?: string[];
+}
+
+const FIXTURES = 'test/fixtures';
+
+function seedsIn(folder: string, pattern: RegExp, read: Seed['read'], mutate?: Seed['mutate']): Seed[] {
+  const names = (readdirSync(join(FIXTURES, folder), { recursive: true }) as string[])
+    .map((name) => join(folder, name).replaceAll('\\', '/'))
+    .filter((name) => pattern.test(name) && statSync(join(FIXTURES, name)).isFile());
+  if (names.length === 0) throw new Error(`no fixture in ${folder} matches ${pattern}`);
+  return names.sort().map((name) => ({ name, bytes: readFileSync(join(FIXTURES, name)), read, mutate }));
+}
+
+/** Each with the rest of its case, and with the bases that adapters name. */
+function checkpointSeeds(pattern: RegExp, read: Seed['read'], mutate?: Seed['mutate']): Seed[] {
+  return seedsIn('layouts', pattern, read, mutate).map((seed) => ({
+    ...seed,
+    prepare(scratch) {
+      for (const part of [seed.name.split('/').slice(0, 3).join('/'), 'layouts/bases'])
+        cpSync(join(FIXTURES, part), join(scratch, part), { recursive: true, force: false });
+    },
+  }));
+}
+
+/** As LogFile does, but for its catching of every error. */
+async function readLog(file: string) {
+  const [handle, reading] = [await open(file), new Reading(file, { patterns: [] })];
+  try {
+    const { size } = await handle.stat();
+    await reading.readUpTo(handle, size, () => {});
+    reading.end();
+  } finally {
+    await handle.close();
+  }
+  const { layers } = mergeLogs([{ file, history: reading.history, exactness: 'printed', modified: 0, former: false }]);
+  const { steps } = new MetricTable(layers);
+  if (!steps.every((step, row) => Number.isFinite(step) && (row === 0 || steps[row - 1] < step)))
+    throw new Error('the steps are not finite and ascending');
+}
+
+function touch(tensors) {
+  for (const tensor of tensors.values()) {
+    const count = tensor.kind === 'other' ? 0 : elementCount(tensor.shape);
+    if (count > 0 && readRange(tensor, count - 1, 1).length !== 1)
+      throw new Error('a tensor is shorter than its shape');
+  }
+}
+
+function readTensors(file: string) {
+  const layout = findLayout(dirname(file));
+  touch(readWeights(layout && !('file' in layout) ? layout : { kind: 'whole', folder: dirname(file), file }).tensors);
+}
+
+function readArrays(file: string) {
+  for (const load of openArrays(file).values()) {
+    const { shape, at } = load();
+    if (elementCount(shape) > 0) [0, elementCount(shape) - 1].forEach(at);
+  }
+}
+
+function readHydra(file: string) {
+  const config = new HydraConfig(file);
+  const ask = (name: string, depth: number) => {
+    const value = config.get(name);
+    if (typeof value === 'object' && value && depth < 3)
+      for (const key of Object.keys(value).slice(0, 50)) ask(`${name}.${key}`, depth + 1);
+  };
+  ask('model', 0);
+  modelsMentionedIn(dirname(dirname(file)));
+}
+
+function readPrinted(file: string) {
+  for (const settings of printedArguments(readFileSync(file, 'utf8'))) flattenInto(new Map(), settings);
+}
+
+/** Most trainers have no recorded log, only lines in the test of their grammar. */
+function consoleExcerpts(): Seed[] {
+  const calls = readFileSync('test/unit/console.test.ts', 'utf8').matchAll(/lines\(\n(.*?)\n {4}\)/gs);
+  return Array.from(calls, ([, call], index) => {
+    const lines = Array.from(call.matchAll(/^ *(['"`])(.*)\1,$/gm), (line) => `${line[2]}\n`);
+    return { name: `excerpt-${index}.log`, bytes: Buffer.from(lines.join('')), read: readLog };
+  });
+}
+
+const gzipped = (seed: Seed): Seed => ({ ...seed, name: `${seed.name}.gz`, bytes: gzipSync(seed.bytes) });
+const ARCHIVE =
+  /(?<!legacy)\/(pytorch_model[^/]*\.bin|adapter_model\.bin|[^/]*(rank_0|rank_00_model_states|rank_0_mp.*)\.pt)$/;
+const archives = (mutate: Seed['mutate']) =>
+  checkpointSeeds(ARCHIVE, readTensors, mutate).filter(({ bytes }) => bytes.toString('latin1', 0, 2) === 'PK');
+
+export const TARGETS: Record<string, Target> = {
+  'console-logs': {
+    words: ["{'loss': ", '100%|', '| 1/2 [', 'step:', ' - ', '(pid=1) ', 'tensor(', 'Traceback', 'step 1 ', 'a=1 '],
+    seeds: () => [
+      ...seedsIn('logs', /\.log$/, readLog),
+      ...seedsIn('diffusion', /\.log$/, readLog),
+      ...consoleExcerpts(),
+    ],
+  },
+  'table-logs': {
+    words: ['"step"', 'step', '"log_history":', '{"a":', '1,234', '1.234,5', '1 000'],
+    seeds: () => [
+      ...seedsIn('logs/structured', /(?<!expected)\.(jsonl?|[ct]sv)$|\/metrics\/(loss|stepless|metrics\/.*)$/, readLog),
+      ...seedsIn('logs/structured/sb3', /progress/, readLog).map(gzipped),
+    ],
+  },
+  protobuf: {
+    words: ['\xff\xff\xff\xff\x0f', '\xff'.repeat(10), '\x0a\x02', '\x0b', '\x3a\x7f'],
+    seeds: () => [
+      ...seedsIn('logs', /tfevents/, readLog, framing.inEventRecord),
+      ...seedsIn('logs', /\.wandb$/, readLog, framing.inWandbChunk),
+      ...seedsIn('families/exported', /\.onnx$/, onnxFilesOf, framing.inFirstBytes),
+    ],
+  },
+  pickle: {
+    words: [
+      ...'()]}N2aesubRQt\x81\x85\x86\x93\x94',
+      'h\x00',
+      'h\x01',
+      'h\x05',
+      'K\x00',
+      'J\xff\xff\xff\x7f',
+      'r\xff\xff\xff\xff',
+    ],
+    seeds: () => [
+      ...archives(framing.inArchivedPickle),
+      ...checkpointSeeds(/legacy\/.*\.bin$|\.pdparams$/, readTensors),
+      ...seedsIn('diffusion', /\.pkl$/, readLog),
+      ...seedsIn(
+        'compare',
+        /training_args/,
+        (file) => flattenInto(new Map(), readTrainingArguments(file)),
+        framing.inArchivedPickle,
+      ),
+    ],
+  },
+  zip: {
+    words: ['PK\x01\x02', 'PK\x03\x04', 'PK\x05\x06', 'PK\x06\x06', 'PK\x06\x07', '\xff'.repeat(8)],
+    seeds: () => [
+      ...archives(framing.inZipDirectory).filter(({ name }) => name.includes('/torch/')),
+      ...seedsIn('diffusion/arrays', /\.npz$/, readArrays, framing.inZipDirectory),
+    ],
+  },
+  safetensors: {
+    words: ['"F64"', '"BF16"', '"U8"', '"F8_E4M3"', '[0,0]', '"__metadata__"'],
+    seeds: () =>
+      checkpointSeeds(
+        /(adapters|quantized|paddle)\/[^/]*\/[^/]*\.safetensors$/,
+        (file) => touch(openCheckpoint(dirname(file)).tensors),
+        framing.inSafetensorsHeader,
+      ),
+  },
+  npz: {
+    words: ["'>f8'", "'|O'", "'<f2'", 'True', '(0,)', '()', '1, '],
+    seeds: () => [
+      ...seedsIn('diffusion', /(arrays|run)\/.*\.npz$/, readArrays),
+      ...seedsIn('diffusion', /\.npy$/, readArrays, framing.inNpyHeader),
+    ],
+  },
+  'config-references': {
+    words: [
+      '${',
+      '${model}',
+      '${.}',
+      '${..actor}',
+      "${eval:'",
+      '${obs_dim}',
+      '${model.actor.mlp_dims}',
+      '&a ',
+      '*a',
+      '**',
+      '- ',
+    ],
+    seeds: () => seedsIn('diffusion', /config\.yaml$/, readHydra),
+  },
+  'model-configs': {
+    words: ['"../x"', '"/"', '"."', '"(a+)+$"'],
+    seeds: () => [
+      ...checkpointSeeds(/(adapters|quantized|paddle|torch)\/[^/]*\/[^/]*(config|index)\.json$/, (file) =>
+        touch(openCheckpoint(dirname(file)).tensors),
+      ),
+      ...seedsIn('compare', /printed-arguments/, readPrinted),
+      ...seedsIn('logs', /paddlenlp-bar\.log/, readPrinted),
+    ],
+  },
+  datasets: {
+    words: ['"role"', '"content"', '"messages"', "[{'role': '", '{"a":'],
+    seeds: () => [
+      ...seedsIn('sets', /(?<!expected)\.(jsonl?|[ct]sv)$/, (file) => readDatasets([{ role: 'on-task', file }])),
+      ...seedsIn('rewards/sets', /\.jsonl$/, (file) => readPreferenceSets({ files: [file] })),
+    ],
+  },
+};
+
+export function writeSeed(scratch: string, { name }: Seed, bytes: Buffer): string {
+  const file = join(scratch, name);
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, bytes);
+  return file;
+}

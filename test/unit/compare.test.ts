@@ -387,6 +387,18 @@ test('the summary has differences from the baseline, and its Markdown keeps sett
   expect(markdown).not.toContain('same');
 });
 
+test.each([
+  ['![x](a.png) `b` $c$', '!\\[x\\](a.png) \\`b\\` \\$c\\$'],
+  ['# heading', '\\# heading'],
+  ['12. item', '12\\. item'],
+  ['     code\n\n> quote', 'code \\> quote'],
+  ['https://a.test www.b.test', 'https\\://a.test www\\.b.test'],
+  ['@someone :fire: acc@4', '@\u200bsomeone :\u200bfire: acc@4'],
+])('in Markdown, %j stays text', (note, wanted) => {
+  const view = { ...compare([runOf([{ reward: 1 }])]).view(), notes: [note] };
+  expect(markdownOf(view)).toContain(`\n- ${wanted}\n`);
+});
+
 test('a run keeps its colour in other company, and no two runs in a comparison share one', () => {
   const stored = new Map();
   const memory = {

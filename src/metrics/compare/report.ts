@@ -96,7 +96,16 @@ export function bestLine({ best, budget, per, rankedBy, candidates, runs }: Trad
   return `Best checkpoint${within}: ${names[best.run]}/${best.name}, with ${score} at ${kl}${within ? '' : ` ${unitLabel(per)}`}.`;
 }
 
-const escaped = (text: string): string => text.replace(/[\\`*_[\]<>|~&$]/g, '\\$&').replace(/\s*[\r\n]\s*/g, ' ');
+/** Also against what GitHub makes of plain text: a link of an address, a mention of @name, an emoji of :name:. */
+function escaped(text: string): string {
+  return text
+    .replace(/[\\`*_[\]<>|~&$]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
+    .replace(/@(?=[a-z])|:(?=[a-z][\w\\]*:)/gi, '$&\u200b')
+    .replace(/\s*[\r\n]\s*/g, ' ');
+}
+
+/** Its text could otherwise start a heading, a list or a block of code. */
+const listItem = (text: string): string => `- ${escaped(text.trim()).replace(/^[#+-]|(?<=^\d+)[.)]/, '\\$&')}`;
 
 function markdownTable([header, ...rows]: string[][]): string {
   const line = (cells: string[]): string => `| ${cells.join(' | ')} |`;
@@ -107,7 +116,7 @@ function markdownTable([header, ...rows]: string[][]): string {
 
 export function markdownOf(view: ComparisonView): string {
   const list = (title: string, items: string[]): string[] =>
-    items.length > 0 ? [`### ${title}`, items.map((item) => `- ${escaped(item)}`).join('\n')] : [];
+    items.length > 0 ? [`### ${title}`, items.map(listItem).join('\n')] : [];
   const hasDiff = view.runs.length > 1 && view.config.rows.length > 0;
   return `${[
     markdownTable(summaryCells(view)),

@@ -42,12 +42,7 @@ export function groupOf(key: string): Group {
   return groupOfMetric(readMetric(key));
 }
 
-/** By the key alone, so a bare `loss`, which may be a policy-gradient loss, has no better end. */
-export function meaningOf(key: string): Meaning {
-  return meaningOfMetric(readMetric(key));
-}
-
-/** Like `meaningOf`, but the run's other keys tell a supervised loss from a policy-gradient one. */
+/** The run's other keys tell a supervised loss from a policy-gradient one. */
 export function meaningsOf(keys: Iterable<string>): Map<string, Meaning> {
   return new Map(readRun(keys).map((metric) => [metric.key, meaningOfMetric(metric)]));
 }

@@ -31,13 +31,11 @@ export interface RolloutStatistics {
   secondMomentWithBaseline: number | null;
 }
 
-export const ROLLOUT_FILTERS = ['all', 'varied', 'flat'] as const;
-
 export interface RolloutRequest {
   /** Null for the first source, and for the latest step. */
   source: string | null;
   step: number | null;
-  filter: (typeof ROLLOUT_FILTERS)[number];
+  filter: 'all' | 'varied' | 'flat';
   first: number;
   count: number;
 }

@@ -63,7 +63,7 @@ export function about(value: number): string {
 export const percent = (share: number): string => `${Math.round(100 * share)}%`;
 
 /** The mean of the blocks within so many of a step, and how many there are. */
-export function meanNear({ steps, values }: Blocks, step: number, reach: number): { mean: number; count: number } {
+function meanNear({ steps, values }: Blocks, step: number, reach: number): { mean: number; count: number } {
   const after = steps.findIndex((each) => each >= step);
   const at = after < 0 ? steps.length - 1 : after;
   const window = values.slice(Math.max(0, at - reach), at + reach + 1);

@@ -5,7 +5,7 @@ import { parseKey } from '../meaning/keyName';
 import { ROLE_TITLES, type Role, type Roles } from '../meaning/roles';
 import type { RunData } from './runData';
 
-export const OBJECTIVE_KEY = 'reward − β·KL';
+const OBJECTIVE_KEY = 'reward − β·KL';
 
 const MAIN: Role[] = ['reward', 'pairAccuracy', 'klPerToken', 'klPerSequence', 'entropy', 'length', 'evalScore'];
 

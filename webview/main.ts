@@ -11,6 +11,7 @@ import { remember, send, state } from './state';
 import './style.css';
 import './table/table.css';
 import './compare/compare.css';
+import { keepFocus } from './ui/keepFocus';
 import { tabs, type TabPage } from './ui/tabs';
 import { MetricsPage } from './views/metricsPage';
 
@@ -105,4 +106,5 @@ window.addEventListener('message', ({ data }: MessageEvent<Encoded | undefined>)
   receive(message);
   shared.receive(message);
 });
+keepFocus();
 send({ type: 'ready', selection: state.selection });

@@ -14,7 +14,7 @@ import { ReadoutBox } from './readout';
 const MOST_CARDS = 300;
 const SMOOTHINGS = [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999];
 const HINT =
-  '◆ checkpoint   ↻ resume   ✕ not finite   ▲ alert   ·   Drag to zoom, Shift+drag to pan, double-click to reset';
+  '◆ checkpoint   ↻ resume   ✕ not finite   ▲ alert   ·   Drag to zoom, Shift+drag to pan, double-click to reset; or the keys + − ← → 0';
 
 /** All metrics' charts in the usual order, with one zoom, one cursor and one smoothing. */
 export class ChartGrid implements CardHost {

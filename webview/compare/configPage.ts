@@ -35,7 +35,7 @@ export class ConfigPage {
       }),
       this.headline,
     ),
-    this.table.element,
+    element('div', { class: 'wide', tabindex: '0' }, this.table.element),
   );
 
   constructor(private readonly model: CompareModel) {}

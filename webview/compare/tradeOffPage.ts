@@ -57,7 +57,7 @@ export class TradeOffPage {
       element(
         'div',
         { class: 'top' },
-        element('div', { class: 'wide' }, this.candidates.element),
+        element('div', { class: 'wide', tabindex: '0' }, this.candidates.element),
         this.sources.element,
       ),
     );

@@ -24,18 +24,19 @@ export function tabs<T extends string>(
     });
     onShow(id);
   };
-  const buttons = pages.map((page, index) => {
+  const buttons = pages.map((page): HTMLElement => {
     page.content.role = 'tabpanel';
     page.content.ariaLabel = page.label;
     const tab = element('button', { role: 'tab' }, page.label, element('span', { class: 'tab-badge', hidden: '' }));
     tab.addEventListener('click', () => show(page.id));
-    tab.addEventListener('keydown', ({ key }) => {
-      if (key !== 'ArrowLeft' && key !== 'ArrowRight') return;
-      let next = index;
-      do next = (next + pages.length + (key === 'ArrowLeft' ? -1 : 1)) % pages.length;
-      while (buttons[next].hidden);
-      show(pages[next].id);
-      buttons[next].focus();
+    tab.addEventListener('keydown', (event) => {
+      const shown = buttons.filter(({ hidden }) => !hidden);
+      const at = shown.indexOf(tab);
+      const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % shown.length, Home: 0, End: -1 }[event.key];
+      if (to === undefined || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      shown.at(to)?.click();
+      shown.at(to)?.focus();
     });
     return tab;
   });

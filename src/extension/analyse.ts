@@ -8,7 +8,7 @@ import { attributionJob, jensenShannonJob, loadJensenShannon } from '../runs/sav
 import { loadResults } from '../runs/savedResults';
 import { pickReference } from './pickReference';
 import type { ScoringQueue } from './scoringQueue';
-import { attributionSamples, requireTrust, scoringSettings } from './settings';
+import { attributionSamples, scoringSettings } from './settings';
 
 async function compareWeights(scoring: ScoringQueue, run: string, checkpoint: string): Promise<void> {
   requireCheckpointFiles(checkpoint);
@@ -25,7 +25,6 @@ async function compareWeights(scoring: ScoringQueue, run: string, checkpoint: st
 
 /** What the KL page's buttons ask for. */
 export async function analyse(scoring: ScoringQueue, run: string, request: AnalysisRequest): Promise<void> {
-  requireTrust();
   if (request.kind === 'weights') return compareWeights(scoring, run, request.path);
   const result = findSubject(loadResults(run), request.subject);
   const { device, memoryBytes } = scoringSettings(run);

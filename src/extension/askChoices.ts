@@ -1,11 +1,10 @@
 import { basename } from 'node:path';
-import * as vscode from 'vscode';
 import { isModelFolder } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import { ROLES, type Role } from '../protocol/results';
 import type { TextChoice } from '../protocol/scorer';
 import { recallChoices, type Choices } from '../runs/choices';
-import { answered } from './notifications';
+import { pick } from './pick';
 import { pickReference } from './pickReference';
 import { pickSets, setLabel } from './pickSets';
 import { needsReview, reviewSets, TEXT_CHOICE_LABELS, type Review } from './reviewSets';
@@ -20,16 +19,21 @@ async function askAgain(earlier: Choices, title: string, usualText: TextChoice):
   const names = ROLES.map((role) => `${role}: ${namesOf(role).join(', ') || 'none'}`);
   const items = [
     {
-      label: '$(history) Same as last time',
+      icon: 'history',
+      label: 'Same as last time',
       description: `reference: ${reference.name}${text === 'auto' ? '' : ` · ${TEXT_CHOICE_LABELS[text]}`}`,
       detail: names.join(' · '),
       answer: 'same',
     },
-    { label: '$(edit) Change the reference or the sets…', answer: 'change' },
-    { label: '$(settings-gear) Change whose text is scored or how the sets are read, or preview…', answer: 'review' },
+    { icon: 'edit', label: 'Change the reference or the sets…', answer: 'change' },
+    {
+      icon: 'settings-gear',
+      label: 'Change whose text is scored or how the sets are read, or preview…',
+      answer: 'review',
+    },
   ] as const;
   const options = { title, placeHolder: 'Reference and sets', ignoreFocusOut: true };
-  return (await answered(vscode.window.showQuickPick(items, options))).answer;
+  return (await pick(items, options)).answer;
 }
 
 /** Three questions the first time for a run, and one after that. A set that needs a guess or sampling adds a review. */

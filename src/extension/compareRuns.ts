@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { comparedRuns } from '../runs/comparedRuns';
-import { answered } from './notifications';
+import { pickMany } from './pick';
 import type { RunPanels } from './runPanels';
 import type { RunsView } from './runsView';
 import { givenPaths } from './selection';
@@ -29,9 +29,7 @@ export async function compareRuns(
     }));
     const placeHolder =
       items.length > 0 ? 'Runs to compare' : 'No runs were found. Select their folders in the Explorer instead.';
-    const picked = await answered(
-      vscode.window.showQuickPick(items, { title: 'Compare runs', placeHolder, canPickMany: true }),
-    );
+    const picked = await pickMany(items, { title: 'Compare runs', placeHolder });
     // The run that was clicked is the baseline.
     runs = picked.sort((first, second) => Number(second.picked) - Number(first.picked)).map(({ path }) => path);
   }

@@ -5,6 +5,7 @@ import type { CompareOptions } from '../protocol/compare';
 import { messageOf } from '../protocol/errors';
 import { encodeForView, type FromView, type ToView } from '../protocol/view';
 import { answered, plain, reportError } from './notifications';
+import { pick } from './pick';
 import { colourSlots } from './runColours';
 import type { PanelServices } from './runPanel';
 
@@ -83,9 +84,7 @@ export class ComparisonLink {
 
   private async export(options: CompareOptions): Promise<void> {
     const { logs } = this.services;
-    const { format } = await answered(
-      vscode.window.showQuickPick(EXPORTS, { placeHolder: 'Export the comparison as' }),
-    );
+    const { format } = await pick(EXPORTS, { placeHolder: 'Export the comparison as' });
     if (format === 'csv' || format === 'json')
       return this.save(`comparison.${format}`, (file) =>
         logs.ask('exportComparison', this.runs, options, file, format),

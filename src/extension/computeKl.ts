@@ -4,13 +4,12 @@ import { rememberChoices } from '../runs/choices';
 import { groupByRun } from '../runs/run';
 import { askChoices } from './askChoices';
 import type { JobTaker } from './scoringQueue';
-import { checkpointsAmong, selectedPaths } from './selection';
-import { jobOf, requireTrust, scoringSettings } from './settings';
+import { checkpointsAmong } from './selection';
+import { jobOf, scoringSettings } from './settings';
 
 /** Asks every question first, run by run, and then scores. */
-export async function computeKl(queue: JobTaker, clicked: unknown, selection: unknown): Promise<CheckpointResult[]> {
-  requireTrust();
-  const selected = await checkpointsAmong(await selectedPaths('Checkpoint to score', clicked, selection));
+export async function computeKl(queue: JobTaker, paths: string[]): Promise<CheckpointResult[]> {
+  const selected = await checkpointsAmong(paths);
   selected.forEach(requireCheckpointFiles);
   const jobs: (() => Promise<CheckpointResult[]>)[] = [];
   for (const [run, checkpoints] of groupByRun(selected)) {

@@ -15,15 +15,16 @@ import { basePolicyOf, isDiffusionPath, requireConfig } from '../runs/diffusionR
 import { checkpointsIn, groupByRun } from '../runs/run';
 import { evaluate, type Scoring } from './evaluate';
 import { answered } from './notifications';
+import { pick, pickMany, type Choice } from './pick';
 import { checkpointsAmong } from './selection';
-import { scoringSettings } from './settings';
+import { scoringSettings, workspaceFolders } from './settings';
 
 const PROMPTS: Record<Role, string> = {
   'on-task': 'On-task observations: from the task that the run trained on (.npz or .npy)',
   'off-task': 'Off-task observations: where training should have changed nothing. Tick none if you have none.',
 };
 
-interface FileItem extends vscode.QuickPickItem {
+interface FileItem extends Choice {
   /** Null for the frozen actor; absent on the item that opens the file dialog. */
   file?: string | null;
 }
@@ -45,9 +46,12 @@ async function pickReference(run: string, title: string, earlier: string | null)
     ...checkpointsIn(run).map((file) => itemOf(file, `the fine-tuned policy at iteration ${stepInName(file)}`)),
   ];
   const last = known.find(({ file }) => file === earlier) ?? (earlier && statOf(earlier) ? itemOf(earlier) : known[0]);
-  const items: FileItem[] = [...new Set([last, ...known]), { label: '$(folder-opened) Other file…', alwaysShow: true }];
+  const items: FileItem[] = [
+    ...new Set([last, ...known]),
+    { icon: 'folder-opened', label: 'Other file…', alwaysShow: true },
+  ];
   const options = { title, placeHolder: 'Reference', ignoreFocusOut: true };
-  const { file } = await answered(vscode.window.showQuickPick(items, options));
+  const { file } = await pick(items, options);
   if (file !== undefined) return file;
   return (await browse({ title: 'Choose the reference', filters: { Checkpoints: ['pt'] } }, run))[0];
 }
@@ -55,10 +59,10 @@ async function pickReference(run: string, title: string, earlier: string | null)
 async function pickSets(role: Role, run: string, title: string, files: string[], ticked: string[]): Promise<string[]> {
   const items: FileItem[] = [
     ...files.map((file) => ({ ...itemOf(file), picked: ticked.includes(file) })),
-    { label: '$(folder-opened) Other files…', description: 'tick this to browse', alwaysShow: true },
+    { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true },
   ];
-  const options = { title, placeHolder: PROMPTS[role], canPickMany: true, ignoreFocusOut: true } as const;
-  const picked = await answered(vscode.window.showQuickPick(items, options));
+  const options = { title, placeHolder: PROMPTS[role], ignoreFocusOut: true };
+  const picked = await pickMany(items, options);
   const chosen = picked.flatMap(({ file }) => file ?? []);
   const dialog = { title: `Choose ${role} observations`, canSelectMany: true, filters: { NumPy: ['npz', 'npy'] } };
   return [...new Set([...chosen, ...(chosen.length < picked.length ? await browse(dialog, run) : [])])];
@@ -68,9 +72,8 @@ async function askChoices(run: string): Promise<DiffusionChoices> {
   const earlier = recallDiffusionChoices(run);
   const title = (step: number): string => `Compute KL: ${basename(run)} (${step}/3)`;
   const reference = await pickReference(run, title(1), earlier?.reference ?? null);
-  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
   const remembered = earlier?.sets.map(({ file }) => file).filter(statOf) ?? [];
-  const known = [...new Set([...remembered, ...nearbyObservations(run, workspace)])];
+  const known = [...new Set([...remembered, ...nearbyObservations(run, workspaceFolders())])];
   const sets: ObservationSet[] = [];
   for (const [index, role] of ROLES.entries()) {
     const free = known.filter((file) => !sets.some((set) => set.file === file));

@@ -1,32 +1,55 @@
 import * as vscode from 'vscode';
-import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
-import type { AnalysisRequest } from '../protocol/inspect';
-import { requireLanguageRun } from '../runs/kinds';
 import { LogService } from '../runs/logService';
-import { runOf } from '../runs/run';
 import { notifyOfAlerts } from './alertNotifications';
-import { analyse } from './analyse';
 import { registerAssistantTools } from './assistantTools';
-import { clusterCommands } from './clusterCommands';
 import { COMPARE_VIEW_TYPE } from './comparePanels';
-import { compareRuns } from './compareRuns';
-import { computeKlByKind } from './computeKlByKind';
-import { answered, reportError } from './notifications';
+import { informExplorerMenus } from './explorerMenus';
+import { reportError } from './notifications';
+import type { Parts } from './parts';
 import { QueueView } from './queueView';
 import { RUN_VIEW_TYPE, RunPanels } from './runPanels';
 import { RunsView } from './runsView';
-import { scorePairs } from './scorePairs';
 import { ScoringQueue } from './scoringQueue';
-import { selectedPaths } from './selection';
-import { setCommands } from './setCommands';
-import { extraFolders, logSettings, setExtraFolders } from './settings';
+import { SearchedFolders } from './searchedFolders';
+import { logSettings } from './settings';
 import { WatchedRuns } from './watchedRuns';
 
-export function activate(context: vscode.ExtensionContext): void {
-  const output = vscode.window.createOutputChannel('RunLens', { log: true });
-  const logs = new LogService(context.asAbsolutePath('dist/logWorker.js'), { ...logSettings(), watched: [] }, (error) =>
-    output.error(error),
+interface Manifest {
+  version: string;
+  contributes: { commands: { command: string }[] };
+}
+
+/** Only the run's page calls it. */
+const UNLISTED_COMMAND = 'runlens.analyse';
+
+/** The commands' code, with its readers of configs and datasets, is evaluated at the first command. */
+function registerCommands(parts: Parts, { contributes }: Manifest): vscode.Disposable[] {
+  const load = async (): Promise<(id: string, clicked: unknown, selection: unknown) => unknown> =>
+    (await import('./commands')).commandRunner(parts);
+  let runner: ReturnType<typeof load> | undefined;
+  return [...contributes.commands.map(({ command }) => command), UNLISTED_COMMAND].map((id) =>
+    vscode.commands.registerCommand(id, (clicked: unknown, selection: unknown) => {
+      parts.output.debug(`Command ${id}`);
+      return (runner ??= load())
+        .then((run) => run(id, clicked, selection))
+        .catch((error) => reportError(error, parts.output));
+    }),
   );
+}
+
+export function activate(context: vscode.ExtensionContext): void {
+  const manifest = context.extension.packageJSON as Manifest;
+  const output = vscode.window.createOutputChannel('RunLens', { log: true });
+  const place = `${process.platform}-${process.arch}${vscode.env.remoteName ? ' (remote)' : ''}`;
+  output.info(`RunLens ${manifest.version} in ${vscode.env.appName} ${vscode.version}, on ${place}`);
+
+  const folders = new SearchedFolders(context);
+  const logs = new LogService(
+    context.asAbsolutePath('dist/logWorker.js'),
+    { ...logSettings(), roots: folders.roots, watched: [] },
+    (error) => output.error(error),
+  );
+  const updateSearch = (): void => logs.update({ ...logSettings(), roots: folders.roots });
   const services = { logs, memory: context.workspaceState, output };
   const panels = new RunPanels(context.extensionUri, services);
   const tree = new RunsView(logs);
@@ -34,60 +57,26 @@ export function activate(context: vscode.ExtensionContext): void {
   const watched = new WatchedRuns(queue, services);
   const queueView = new QueueView(queue.queue, watched);
 
-  const command = (
-    id: string,
-    handler: (clicked: unknown, selection: unknown) => Promise<unknown>,
-  ): vscode.Disposable =>
-    vscode.commands.registerCommand(id, (clicked: unknown, selection: unknown) =>
-      handler(clicked, selection).catch((error) => reportError(error, output)),
-    );
-
   context.subscriptions.push(
     queueView,
     watched,
     queue,
     logs,
+    folders,
     output,
     tree,
+    ...registerCommands({ context, output, folders, logs, panels, tree, queue, queueView, watched }, manifest),
     ...registerAssistantTools(logs, tree),
+    informExplorerMenus(logs),
     notifyOfAlerts(services, panels),
     vscode.window.registerWebviewPanelSerializer(COMPARE_VIEW_TYPE, panels.comparisons),
     vscode.window.registerWebviewPanelSerializer(RUN_VIEW_TYPE, panels),
-    vscode.workspace.onDidChangeWorkspaceFolders(() => logs.update(logSettings())),
+    folders.onSampleChange(updateSearch),
+    vscode.workspace.onDidChangeWorkspaceFolders(updateSearch),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => watched.resume()),
     vscode.workspace.onDidChangeConfiguration((change) => {
-      if (change.affectsConfiguration('runlens')) logs.update(logSettings());
+      if (change.affectsConfiguration('runlens')) updateSearch();
       if (change.affectsConfiguration('runlens.columns')) panels.refresh();
     }),
-    command('runlens.computeKl', (clicked, selection) => computeKlByKind({ queue, panels }, clicked, selection)),
-    command('runlens.scorePairs', async (clicked, selection) =>
-      scorePairs({ queue, panels }, await selectedPaths('Reward model to score with', clicked, selection)),
-    ),
-    command('runlens.watchRun', async (clicked, selection) => {
-      for (const run of new Set((await selectedPaths('Run to watch', clicked, selection)).map(runOf))) {
-        requireLanguageRun(run);
-        await watched.watch(run);
-      }
-      await vscode.commands.executeCommand('runlens.queue.focus');
-    }),
-    command('runlens.cancelJob', (clicked) => queueView.cancel(clicked)),
-    command('runlens.analyse', (run, request) => analyse(queue, run as string, request as AnalysisRequest)),
-    ...Object.entries({ ...setCommands(context, output), ...clusterCommands(queue, panels) }).map(([id, handler]) =>
-      command(id, handler),
-    ),
-    command('runlens.openRun', async (clicked, selection) => {
-      for (const path of await selectedPaths('Run to open', clicked, selection))
-        panels.open(isModelFolder(path) || isDiffusionCheckpoint(path) ? runOf(path) : path, 'metrics');
-    }),
-    command('runlens.compareRuns', (clicked, selection) => compareRuns(panels, tree, clicked, selection)),
-    command('runlens.addFolder', async () =>
-      setExtraFolders([...extraFolders(), ...(await selectedPaths('Folder of runs', undefined, undefined))]),
-    ),
-    command('runlens.removeFolder', async () => {
-      const removed = await answered(
-        vscode.window.showQuickPick(extraFolders(), { placeHolder: 'Folder to stop searching. Nothing is deleted.' }),
-      );
-      await setExtraFolders(extraFolders().filter((folder) => folder !== removed));
-    }),
-    command('runlens.refreshRuns', () => logs.ask('rescan')),
   );
 }

@@ -1,9 +1,14 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../protocol/errors';
+import { InputError, messageOf } from '../protocol/errors';
 
 /** Notifications turn [text](command:…) into links, and messages quote users' files. */
 export function plain(message: string): string {
   return message.replaceAll('](', ']\u200b(');
+}
+
+/** Pickers and the status bar turn $(name) into an icon. */
+export function withoutIcons(text: string): string {
+  return text.replaceAll('$(', '$\u200b(');
 }
 
 /** Only a notification has a Cancel button. Cancelling ends the work with a CancellationError. */
@@ -37,6 +42,7 @@ export async function answered<T>(prompt: Thenable<T | undefined>): Promise<T> {
 /** Says nothing of a cancellation. */
 export function reportError(error: unknown, log: vscode.LogOutputChannel): void {
   if (error instanceof vscode.CancellationError) return;
-  log.error(messageOf(error));
+  // Anything but bad input is a fault, whose stack helps to find it.
+  log.error(error instanceof Error && !(error instanceof InputError) ? error : messageOf(error));
   void vscode.window.showErrorMessage(plain(messageOf(error)), 'Show log').then((choice) => choice && log.show());
 }

@@ -1,10 +1,10 @@
 import { basename } from 'node:path';
-import * as vscode from 'vscode';
 import { countOf } from '../protocol/labels';
 import { COLUMN_KINDS, type ColumnKind } from '../protocol/results';
 import type { SetRequest } from '../protocol/scorer';
 import { countParts, type Peek } from '../samples/peek';
 import { withCancellableProgress } from './notifications';
+import { maybePick, maybePickMany } from './pick';
 
 const MEANINGS: Record<ColumnKind, string> = {
   prompt: 'A string, a list of messages or token ids. With no response, one is sampled.',
@@ -21,10 +21,10 @@ async function pickColumn(
   none: string,
 ): Promise<string | null | undefined> {
   const items = [
-    { label: `$(discard) ${none}`, name: null },
+    { icon: 'discard', label: none, name: null },
     ...peek.columns.map(({ name, example }) => ({ label: name, description: example, name })),
   ];
-  return (await vscode.window.showQuickPick(items, { title, placeHolder, ignoreFocusOut: true }))?.name;
+  return (await maybePick(items, { title, placeHolder, ignoreFocusOut: true }))?.name;
 }
 
 async function pickName(kind: ColumnKind, requests: SetRequest[], peek: Peek, title: string): Promise<SetRequest[]> {
@@ -49,12 +49,11 @@ async function pickSplit(file: string, requests: SetRequest[], peek: Peek, title
   );
   const wasOnTask = (value: string): boolean =>
     requests.some((one) => one.role === 'on-task' && (one.splitBy !== splitBy || (one.parts?.includes(value) ?? true)));
-  const ticked = await vscode.window.showQuickPick(
+  const ticked = await maybePickMany(
     parts.map(([value, rows]) => ({ label: value, description: countOf(rows, 'row'), picked: wasOnTask(value) })),
     {
       title,
       placeHolder: 'Tick the parts that are on-task. The others are off-task.',
-      canPickMany: true,
       ignoreFocusOut: true,
     },
   );
@@ -85,7 +84,7 @@ export async function pickColumns(file: string, requests: SetRequest[], peek: Pe
       change: () => pickSplit(file, requests, peek, title),
     },
   ];
-  const picked = await vscode.window.showQuickPick(items, {
+  const picked = await maybePick(items, {
     title,
     placeHolder: 'How to read this file',
     ignoreFocusOut: true,

@@ -6,17 +6,17 @@ import { DEVICE_LABELS } from '../protocol/labels';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import type { Placement } from '../scoring/client';
 import { freeMemoryLabel, idleGpus, listGpus, type Gpu } from '../scoring/gpus';
-import { answered } from './notifications';
+import { pick, pickMany, type Choice } from './pick';
 import { offersSlurm, slurmSettings } from './settings';
 
 export type Place = Placement | 'slurm' | 'clipboard';
-type Item = vscode.QuickPickItem & { place?: Place | 'some GPUs' };
+type Item = Choice & { place?: Place | 'some GPUs' };
 
 const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
 const factsOf = (gpu: Gpu): string => [gpu.name, freeMemoryLabel(gpu)].filter(Boolean).join(' · ');
 
 function slurmItem(): Item {
-  const item = { label: '$(server-process) Run on Slurm', place: 'slurm' } as const;
+  const item = { icon: 'server-process', label: 'Run on Slurm', place: 'slurm' } as const;
   try {
     const options = Object.entries(resourceOptions(slurmSettings(), false)).map((option) => option.join(' '));
     return {
@@ -34,17 +34,18 @@ function hereItems(device: DeviceChoice, gpus: Gpu[], checkpoints: number): Item
   const where =
     gpus.length === 1 ? factsOf(gpus[0]) : `on GPU${usual.length > 1 ? 's' : ''} ${idsOf(usual).sort().join(', ')}`;
   const noGpu = device === 'auto' ? 'no NVIDIA GPU is visible' : `on ${DEVICE_LABELS[device]}`;
-  const here = { label: '$(play) Run here', description: gpus.length > 0 ? where : noGpu, place: { device } };
+  const here = { icon: 'play', label: 'Run here', description: gpus.length > 0 ? where : noGpu, place: { device } };
   if (gpus.length < 2) return [here];
   const several: Item[] = [
-    { label: `$(layers) All ${gpus.length} GPUs`, place: { device, gpus: 'all' } },
-    { label: '$(checklist) Some GPUs…', place: 'some GPUs' },
+    { icon: 'layers', label: `All ${gpus.length} GPUs`, place: { device, gpus: 'all' } },
+    { icon: 'checklist', label: 'Some GPUs…', place: 'some GPUs' },
   ];
   return [
     { ...here, detail: 'On the GPUs that are idle, or else on the emptiest.' },
     ...(checkpoints > 1 ? several : []),
     ...gpus.map((gpu) => ({
-      label: `$(chip) GPU ${gpu.id}`,
+      icon: 'chip',
+      label: `GPU ${gpu.id}`,
       description: factsOf(gpu),
       place: { device, gpus: [gpu.id] },
     })),
@@ -62,10 +63,9 @@ async function pickGpus(gpus: Gpu[], title: string): Promise<string[]> {
   const options = {
     title,
     placeHolder: 'GPUs to share the checkpoints among',
-    canPickMany: true,
     ignoreFocusOut: true,
-  } as const;
-  const picked = await answered(vscode.window.showQuickPick(items, options));
+  };
+  const picked = await pickMany(items, options);
   if (picked.length === 0) throw new vscode.CancellationError();
   return idsOf(picked.map(({ gpu }) => gpu));
 }
@@ -80,10 +80,15 @@ export async function pickPlace(run: string, checkpoints: number, device: Device
     // A machine with Slurm and no GPU is a login node.
     ...(gpus.length > 0 ? [...here, ...slurm] : [...slurm, ...here]),
     { label: '', kind: vscode.QuickPickItemKind.Separator },
-    { label: '$(terminal) Copy as command', description: 'for a terminal or another scheduler', place: 'clipboard' },
+    {
+      icon: 'terminal',
+      label: 'Copy as command',
+      description: 'for a terminal or another scheduler',
+      place: 'clipboard',
+    },
   ];
   const title = `Compute KL: ${basename(run)}`;
   const options = { title, placeHolder: 'Where to run', ignoreFocusOut: true };
-  const { place = { device } } = await answered(vscode.window.showQuickPick(items, options));
+  const { place = { device } } = await pick(items, options);
   return place === 'some GPUs' ? { device, gpus: await pickGpus(gpus, title) } : place;
 }

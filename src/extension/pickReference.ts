@@ -6,6 +6,7 @@ import { localModel, locateTypedModel, type LocalModel, type ModelLocation } fro
 import { formatSize } from '../files/size';
 import { proposeReferences } from '../runs/reference';
 import { answered, withCancellableProgress } from './notifications';
+import { pick } from './pick';
 
 async function downloadWithConsent(id: string): Promise<LocalModel> {
   const plan = await withCancellableProgress(`Looking up ${id}`, (_report, signal) => planDownload(id, signal));
@@ -56,12 +57,10 @@ export async function pickReference(checkpoint: string, run: string, title: stri
       detail: proposal.path ?? 'Not on this machine. RunLens will look up its size and ask before downloading.',
       choose: (): Promise<ModelLocation> => Promise.resolve(proposal),
     })),
-    { label: '$(folder-opened) Choose a folder…', alwaysShow: true, choose: () => browse(run) },
-    { label: '$(cloud) Enter a Hugging Face id…', alwaysShow: true, choose: () => askForId(run) },
+    { icon: 'folder-opened', label: 'Choose a folder…', alwaysShow: true, choose: () => browse(run) },
+    { icon: 'cloud', label: 'Enter a Hugging Face id…', alwaysShow: true, choose: () => askForId(run) },
   ];
   const placeHolder = 'Reference: the model that training started from';
-  const { name, path } = await (
-    await answered(vscode.window.showQuickPick(items, { title, placeHolder, ignoreFocusOut: true }))
-  ).choose();
+  const { name, path } = await (await pick(items, { title, placeHolder, ignoreFocusOut: true })).choose();
   return path === null ? downloadWithConsent(name) : { name, path };
 }

@@ -6,13 +6,15 @@ import type { SetRequest } from '../protocol/scorer';
 import { nearbySets } from '../runs/nearbySets';
 import { BUILT_IN_NAME, BUILT_IN_TEXTS } from '../samples/builtIn';
 import { answered } from './notifications';
+import { pickMany, type Choice } from './pick';
+import { workspaceFolders } from './settings';
 
 const PROMPTS: Record<Role, string> = {
   'on-task': 'On-task sets: text like what the run trained on. Tick none if you have none.',
   'off-task': 'Off-task sets: text that training should have left alone.',
 };
 
-interface SetItem extends vscode.QuickPickItem {
+interface SetItem extends Choice {
   /** Null for the built-in set; absent on the item that opens the file dialog. */
   file?: string | null;
 }
@@ -30,9 +32,11 @@ export async function pickSets(
   taken: SetRequest[],
 ): Promise<SetRequest[]> {
   const remembered = earlier?.filter((set) => set.role === role).map(({ file }) => file);
-  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
   const files = [
-    ...new Set([...(remembered ?? []).flatMap((file) => file ?? []).filter(statOf), ...nearbySets(run, workspace)]),
+    ...new Set([
+      ...(remembered ?? []).flatMap((file) => file ?? []).filter(statOf),
+      ...nearbySets(run, workspaceFolders()),
+    ]),
   ].filter((file) => !taken.some((set) => set.file === file));
   const ticked = remembered ?? files.filter((file) => basename(file).toLowerCase().replace('_', '-').includes(role));
   const builtIn: SetItem = {
@@ -49,11 +53,9 @@ export async function pickSets(
       picked: ticked.includes(file),
     })),
     ...(role === 'off-task' ? [builtIn] : []),
-    { label: '$(folder-opened) Other files…', description: 'tick this to browse', alwaysShow: true },
+    { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true },
   ];
-  const picked = await answered(
-    vscode.window.showQuickPick(items, { title, placeHolder: PROMPTS[role], canPickMany: true, ignoreFocusOut: true }),
-  );
+  const picked = await pickMany(items, { title, placeHolder: PROMPTS[role], ignoreFocusOut: true });
   const chosen = picked.flatMap(({ file }) => (file === undefined ? [] : [file]));
   if (chosen.length < picked.length) chosen.push(...(await browseForSets(`Choose ${role} sets`, run)));
   return [...new Set(chosen)].flatMap((file) => {

@@ -7,10 +7,11 @@ import { proposeReferences } from '../runs/reference';
 import { runOf } from '../runs/run';
 import { peekSet } from '../samples/peek';
 import { answered } from './notifications';
+import { pick } from './pick';
 import { browseForSets } from './pickSets';
-import type { PreviewPage } from './previewPage';
 import { reviewSets } from './reviewSets';
-import { jobOf, requireTrust, scoringSettings } from './settings';
+import type { JobTaker } from './scoringQueue';
+import { jobOf, scoringSettings } from './settings';
 
 const MOST_MODELS = 500;
 
@@ -37,13 +38,11 @@ async function pickModel(file: string): Promise<string> {
       description: vscode.workspace.asRelativePath(dirname(folder)),
       folder,
     })),
-    { label: '$(folder-opened) Choose a folder…', alwaysShow: true, folder: undefined },
+    { icon: 'folder-opened', label: 'Choose a folder…', alwaysShow: true, folder: undefined },
   ];
   const title = `Preview: ${basename(file)}`;
   const placeHolder = 'The model whose tokenizer and chat template to use';
-  const { folder } = await answered(
-    vscode.window.showQuickPick(items, { title, placeHolder, matchOnDescription: true }),
-  );
+  const { folder } = await pick(items, { title, placeHolder, matchOnDescription: true });
   if (folder) return folder;
   const [browsed] = await answered(
     vscode.window.showOpenDialog({ title, canSelectFiles: false, canSelectFolders: true }),
@@ -52,8 +51,7 @@ async function pickModel(file: string): Promise<string> {
 }
 
 /** Reads the file as the model's run last did, if it did. */
-export async function previewSet(page: PreviewPage, clicked: unknown): Promise<void> {
-  requireTrust();
+export async function previewSet(queue: JobTaker, clicked: unknown): Promise<void> {
   const file = clicked instanceof vscode.Uri ? clicked.fsPath : (await browseForSets('Set to preview'))[0];
   const checkpoint = await pickModel(file);
   const run = runOf(checkpoint);
@@ -75,5 +73,5 @@ export async function previewSet(page: PreviewPage, clicked: unknown): Promise<v
       action: 'Preview scored tokens',
       usualText,
     });
-  await page.preview(jobOf([checkpoint], choices, settings));
+  await queue.preview(jobOf([checkpoint], choices, settings));
 }

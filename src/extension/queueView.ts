@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { countOf } from '../protocol/labels';
 import type { JobQueue, QueuedJob } from './jobQueue';
+import { maybePick } from './pick';
 import type { WatchedRuns } from './watchedRuns';
 
 /** A tree that is redrawn more often than this loses clicks. */
@@ -64,7 +65,7 @@ export class QueueView implements vscode.TreeDataProvider<Row>, vscode.Disposabl
     const row =
       (clicked as Row | undefined) ??
       (
-        await vscode.window.showQuickPick(items, {
+        await maybePick(items, {
           placeHolder: rows.length > 0 ? 'What to stop' : 'Nothing is running',
         })
       )?.row;

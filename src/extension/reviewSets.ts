@@ -4,7 +4,8 @@ import { columnsLabel, TEXT_LABELS } from '../protocol/labels';
 import { TEXT_CHOICES, type SetRequest, type TextChoice } from '../protocol/scorer';
 import type { Choices } from '../runs/choices';
 import { peekSet, type Peek } from '../samples/peek';
-import { answered, plain } from './notifications';
+import { plain } from './notifications';
+import { maybePick, pick, type Choice } from './pick';
 import { pickColumns } from './pickColumns';
 import { setLabel } from './pickSets';
 
@@ -56,16 +57,17 @@ async function pickText(title: string, current: TextChoice): Promise<TextChoice>
     choice,
   }));
   const options = { title, placeHolder: 'Whose text is scored', ignoreFocusOut: true };
-  return (await vscode.window.showQuickPick(items, options))?.choice ?? current;
+  return (await maybePick(items, options))?.choice ?? current;
 }
 
-function fileItem(file: string, requests: SetRequest[], { layout, problem, sourceColumn }: Peek): vscode.QuickPickItem {
+function fileItem(file: string, requests: SetRequest[], { layout, problem, sourceColumn }: Peek): Choice {
   const [{ splitBy }] = requests;
   const roles = requests.map(({ role, parts }) => role + (parts ? ` (${parts.join(', ')})` : '')).join(' and ');
   const split = splitBy ? `split by ${splitBy}` : sourceColumn && `can be split by ${sourceColumn}`;
   const facts = layout ? [TEXT_LABELS[layout.textSource], columnsLabel(layout.columns), ...layout.notes] : [problem];
   return {
-    label: `$(${layout ? 'table' : 'error'}) ${setLabel(file)}`,
+    icon: layout ? 'table' : 'error',
+    label: setLabel(file),
     description: [roles, split].filter(Boolean).join(' · '),
     detail: facts.join(' · '),
   };
@@ -87,18 +89,19 @@ export async function reviewSets(first: Choices, { title, action, usualText, pre
       };
       return { ...fileItem(file, requests, peek), change };
     });
-    const items: (vscode.QuickPickItem & { change?: () => Promise<unknown> })[] = [
-      { label: `$(play) ${action}` },
+    const items: (Choice & { change?: () => Promise<unknown> })[] = [
+      { icon: 'play', label: action },
       {
-        label: '$(comment-discussion) Whose text is scored…',
+        icon: 'comment-discussion',
+        label: 'Whose text is scored…',
         description: TEXT_CHOICE_LABELS[text],
         change: async () => (choices = { ...choices, text: await pickText(title, text) }),
       },
       ...files,
-      ...(preview ? [{ label: '$(eye) Preview scored tokens', change: () => preview(choices) }] : []),
+      ...(preview ? [{ icon: 'eye', label: 'Preview scored tokens', change: () => preview(choices) }] : []),
     ];
     const placeHolder = 'Check how the sets are read. Pick one to name its columns or split it.';
-    const { change } = await answered(vscode.window.showQuickPick(items, { title, placeHolder, ignoreFocusOut: true }));
+    const { change } = await pick(items, { title, placeHolder, ignoreFocusOut: true });
     if (!change) return choices;
     // A mistake here should not cost the answers so far.
     await change().catch((error: unknown) => {

@@ -70,10 +70,8 @@ export class RunPanel {
 
   private async showResults(): Promise<void> {
     // A lone log has no checkpoints to score.
-    this.post({
-      type: 'results',
-      tabs: isFolder(this.run) ? await this.services.logs.ask('resultTabs', this.run) : [],
-    });
+    const isScorable = isFolder(this.run) || this.run.endsWith('.onnx');
+    this.post({ type: 'results', tabs: isScorable ? await this.services.logs.ask('resultTabs', this.run) : [] });
     await this.showKl();
   }
 

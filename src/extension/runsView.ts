@@ -4,6 +4,7 @@ import { ALERT_TITLES } from '../protocol/alerts';
 import { countOf, formatNumber } from '../protocol/labels';
 import { stateLabel, type RunState, type RunSummary } from '../protocol/runs';
 import type { LogService } from '../runs/logService';
+import { withoutIcons } from './notifications';
 
 const STATE_ICONS: Record<RunState['kind'], [icon: string, colour: string]> = {
   running: ['pulse', 'charts.blue'],
@@ -130,7 +131,7 @@ export class RunsView implements vscode.TreeDataProvider<vscode.TreeItem>, vscod
     this.live = training.find(({ path }) => path === this.live?.path) ?? training.at(0);
     if (!this.live) return this.status.hide();
     const others = training.length > 1 ? [`${training.length - 1} more`] : [];
-    this.status.text = `$(pulse) ${[basename(this.live.path).replaceAll('$(', '\\$('), ...progressOf(this.live), ...others].join(' · ')}`;
+    this.status.text = `$(pulse) ${[withoutIcons(basename(this.live.path)), ...progressOf(this.live), ...others].join(' · ')}`;
     this.status.tooltip = tooltipOf(this.live);
     this.status.command = openCommand(this.live);
     this.status.show();

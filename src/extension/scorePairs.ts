@@ -11,30 +11,28 @@ import { groupByRun } from '../runs/run';
 import { preferenceKindOf } from '../samples/preferences';
 import { evaluate, type Scoring } from './evaluate';
 import { answered, plain } from './notifications';
+import { pick, pickMany, type Choice } from './pick';
 import { browseForSets } from './pickSets';
 import { checkpointsAmong } from './selection';
-import { requireTrust, scoringSettings } from './settings';
+import { scoringSettings, workspaceFolders } from './settings';
 
 const ACTION = 'Score preference pairs';
 const KIND_LABELS = { pairs: 'pairs', steps: 'solutions in steps' };
 
 /** Lists only the files nearby whose first row is a pair or a solution. */
 async function pickFiles(run: string, title: string, earlier: string[]): Promise<string[]> {
-  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
-  const found: (vscode.QuickPickItem & { file?: string })[] = [];
-  for (const file of new Set([...earlier.filter(statOf), ...nearbySets(run, workspace)])) {
+  const found: (Choice & { file?: string })[] = [];
+  for (const file of new Set([...earlier.filter(statOf), ...nearbySets(run, workspaceFolders())])) {
     const kind = await preferenceKindOf(file);
     if (!kind) continue;
     const description = `${KIND_LABELS[kind]} · ${vscode.workspace.asRelativePath(dirname(file))}`;
     found.push({ label: basename(file), description, file, picked: earlier.includes(file) });
   }
   if (found.length === 1) found[0].picked = true;
-  const browse = { label: '$(folder-opened) Other files…', description: 'tick this to browse', alwaysShow: true };
+  const browse = { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true };
   const placeHolder = 'Rows of "chosen" and "rejected". For a process reward model, solutions in steps.';
   const items: typeof found = [...found, browse];
-  const picked = await answered(
-    vscode.window.showQuickPick(items, { title, placeHolder, canPickMany: true, ignoreFocusOut: true }),
-  );
+  const picked = await pickMany(items, { title, placeHolder, ignoreFocusOut: true });
   const files = picked.flatMap(({ file }) => file ?? []);
   if (files.length === 0 || files.length < picked.length) files.push(...(await browseForSets('Choose sets', run)));
   return [...new Set(files)];
@@ -50,7 +48,7 @@ async function askIfAsTrained(title: string, earlier: boolean): Promise<boolean>
     },
   ];
   const options = { title, placeHolder: 'How the texts end', ignoreFocusOut: true };
-  return (await answered(vscode.window.showQuickPick(earlier ? items.toReversed() : items, options))).asTrained;
+  return (await pick(earlier ? items.toReversed() : items, options)).asTrained;
 }
 
 async function askStepMarker(title: string, earlier = ''): Promise<string | undefined> {
@@ -77,7 +75,6 @@ async function askRewardChoices(run: string): Promise<RewardChoices> {
 
 /** Asks every question first, run by run, and then scores. */
 export async function scorePairs(scoring: Scoring, paths: string[]): Promise<void> {
-  requireTrust();
   const selected = await checkpointsAmong(paths, ACTION);
   selected.forEach(requireCheckpointFiles);
   const jobs = new Map<string, RewardJob>();

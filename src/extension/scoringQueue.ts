@@ -10,10 +10,11 @@ import type { CheckpointResult } from '../protocol/results';
 import type { KlJob } from '../protocol/scorer';
 import { saveAnalysis } from '../runs/savedAnalyses';
 import { saveResult } from '../runs/savedResults';
+import { saveOrKeep } from '../runs/saveOrKeep';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import { scoreJob, type Placement, type ScoringEvent } from '../scoring/client';
 import { JobQueue, type QueuedJob, type Report } from './jobQueue';
-import { withCancellableProgress } from './notifications';
+import { plain, withCancellableProgress } from './notifications';
 import { pickPlace } from './pickPlace';
 import { PreviewPage } from './previewPage';
 import type { RunPanels } from './runPanels';
@@ -71,6 +72,7 @@ export class ScoringQueue implements vscode.Disposable {
     const { checkpoints } = job;
     const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
     const results: CheckpointResult[] = [];
+    let saved = 0;
     const whenItsTurn = (): KlJob => {
       const left = checkpoints.filter((folder) => statOf(folder));
       return withReuse({ ...job, checkpoints: left.length > 0 ? left : checkpoints }, placement);
@@ -83,20 +85,21 @@ export class ScoringQueue implements vscode.Disposable {
         (event) => {
           if (event.type !== 'result') return;
           const { result, details } = event;
-          this.log.info(
-            details
-              ? `Saved ${saveResult(run, result, details)}`
-              : `${result.path} is unchanged, so its saved result is used.`,
-          );
-          if (results.push(result) === 1 && !inBackground) this.panels.open(run, 'kl', result.setup);
-          else this.panels.refresh(run);
+          const save = (): void => {
+            if (details) this.log.info(`Saved ${saveResult(run, result, details, this.warn)}`);
+            else this.log.info(`${result.path} is unchanged, so its saved result is used.`);
+            if (saved++ === 0 && !inBackground) this.panels.open(run, 'kl', result.setup);
+            else this.panels.refresh(run);
+          };
+          results.push(result);
+          saveOrKeep(save, this.warn);
         },
       );
       return results;
     } catch (error) {
       if (error instanceof vscode.CancellationError || error instanceof InputError) throw error;
-      const saved = `${results.length} of ${checkpoints.length} checkpoints finished and are saved.`;
-      throw new Error(`Scoring stopped: ${messageOf(error)}. ${saved}`, { cause: error });
+      const finished = `${results.length} of ${checkpoints.length} checkpoints finished.`;
+      throw new Error(`Scoring stopped: ${messageOf(error)}. ${finished}`, { cause: error });
     }
   }
 
@@ -113,9 +116,11 @@ export class ScoringQueue implements vscode.Disposable {
     };
     return this.enqueue({ ...about, inBackground: false, cliArguments }, job, (event) => {
       if (event.type !== 'analysis') return;
-      saveAnalysis(about.run, event.analysis, of);
-      this.panels.refresh(about.run);
-      about.onSaved?.(event.analysis);
+      saveOrKeep(() => {
+        saveAnalysis(about.run, event.analysis, of, this.warn);
+        this.panels.refresh(about.run);
+        about.onSaved?.(event.analysis);
+      }, this.warn);
     });
   }
 
@@ -124,6 +129,11 @@ export class ScoringQueue implements vscode.Disposable {
     this.slurm.dispose();
     this.previews.dispose();
   }
+
+  private readonly warn = (message: string): void => {
+    this.log.warn(message);
+    void vscode.window.showWarningMessage(plain(message));
+  };
 
   private enqueue(
     about: About,
@@ -145,7 +155,7 @@ export class ScoringQueue implements vscode.Disposable {
   }
 
   private runNow(
-    { device, gpus, inBackground }: About,
+    { title, run, device, gpus, inBackground }: About,
     job: KlJob | AnalysisJob,
     report: Report,
     signal: AbortSignal,
@@ -153,6 +163,7 @@ export class ScoringQueue implements vscode.Disposable {
   ): Promise<void> {
     let deviceLabel = '';
     const log = (text: string): void => this.log.info(text.trimEnd());
+    this.log.info(`${title}, in ${run}`);
     report('checking the device');
     return scoreJob(
       job,

@@ -1,11 +1,11 @@
 import { basename, dirname } from 'node:path';
 import * as vscode from 'vscode';
-import { isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
+import { findLayout, isDiffusionCheckpoint, isModelFolder } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import { checkpointsOfRun } from '../runs/newCheckpoints';
 import { answered } from './notifications';
+import { pickMany } from './pick';
 
-/** The Explorer and the Runs view pass the clicked item and the whole selection; the Command Palette passes nothing. */
 export function givenPaths(clicked: unknown, selection: unknown): string[] {
   return (Array.isArray(selection) && selection.length > 0 ? (selection as unknown[]) : [clicked])
     .map((item) => (item instanceof vscode.TreeItem ? item.resourceUri : item))
@@ -21,14 +21,17 @@ export async function selectedPaths(title: string, clicked: unknown, selection: 
   return uris.map(({ fsPath }) => fsPath);
 }
 
+/** A file stands for its folder, unless it is a checkpoint by itself: a diffusion policy, or one ONNX export of several. */
+function modelMeantBy(path: string): string {
+  if (!statOf(path)?.isFile() || isDiffusionCheckpoint(path)) return path;
+  const layout = findLayout(dirname(path));
+  return path.endsWith('.onnx') && !(layout?.kind === 'onnx' && layout.file === path) ? path : dirname(path);
+}
+
 /** For a run's folder, asks which of its checkpoints are meant. */
 export async function checkpointsAmong(paths: string[], action = 'Compute KL'): Promise<string[]> {
   const checkpoints: string[] = [];
-  for (const folder of new Set(
-    paths.map((path) =>
-      statOf(path)?.isFile() && !path.endsWith('.onnx') && !isDiffusionCheckpoint(path) ? dirname(path) : path,
-    ),
-  )) {
+  for (const folder of new Set(paths.map(modelMeantBy))) {
     const inside = checkpointsOfRun(folder);
     if (!inside) {
       checkpoints.push(folder);
@@ -46,9 +49,8 @@ export async function checkpointsAmong(paths: string[], action = 'Compute KL'): 
     const options = {
       title: `${action}: ${basename(folder)}`,
       placeHolder: 'Checkpoints to score',
-      canPickMany: true,
-    } as const;
-    checkpoints.push(...(await answered(vscode.window.showQuickPick(items, options))).map(({ path }) => path));
+    };
+    checkpoints.push(...(await pickMany(items, options)).map(({ path }) => path));
   }
   return [...new Set(checkpoints)];
 }

@@ -1,8 +1,6 @@
-import { resolve } from 'node:path';
 import * as vscode from 'vscode';
 import { hasSlurm } from '../cluster/slurmCommands';
 import { checkedSlurmSettings, DEFAULT_SLURM_SETTINGS, type SlurmSettings } from '../cluster/slurmSettings';
-import { expandHome } from '../files/folders';
 import { parseSize } from '../files/size';
 import { inputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
@@ -11,19 +9,12 @@ import { DEVICES, MATRIX_PRECISIONS } from '../protocol/results';
 import { CHAT_CHOICES, TEXT_CHOICES, type KlJob, type TextChoice, type TextOptions } from '../protocol/scorer';
 import type { ColumnGlobs } from '../protocol/table';
 import type { Choices } from '../runs/choices';
-import { DEFAULT_STALLED_AFTER_MS } from '../runs/runState';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 
 export type ScoringSettings = Pick<KlJob, 'temperature' | 'maxLength' | 'memoryBytes' | 'sampling' | 'precision'> & {
   device: DeviceChoice;
   text: TextOptions & { source: TextChoice };
 };
-
-export function requireTrust(): void {
-  if (vscode.workspace.isTrusted) return;
-  const nextStep = 'Run "Workspaces: Manage Workspace Trust"';
-  throw inputError('Restricted Mode', 'models are loaded only in a trusted workspace', nextStep);
-}
 
 /** What was picked for a run wins over the settings. */
 export function jobOf(checkpoints: string[], { reference, sets, text }: Choices, settings: ScoringSettings): KlJob {
@@ -103,7 +94,9 @@ export function attributionSamples(run: string): number {
   );
 }
 
+/** In Restricted Mode, Slurm is not even asked about jobs. */
 export function offersSlurm(): boolean {
+  if (!vscode.workspace.isTrusted) return false;
   const offer = vscode.workspace.getConfiguration('runlens').get('slurm.offer');
   return offer === 'always' || (offer !== 'never' && hasSlurm());
 }
@@ -137,12 +130,13 @@ export async function setExtraFolders(folders: string[]): Promise<void> {
   );
 }
 
-export function logSettings(): Omit<Interest, 'watched'> {
-  const workspace = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
-  const minutes = Number(vscode.workspace.getConfiguration('runlens').get('stalledAfterMinutes'));
-  return {
-    roots: [...workspace, ...extraFolders().map((folder) => resolve(workspace[0] ?? '.', expandHome(folder)))],
-    patterns: textList('logPatterns'),
-    stalledAfterMs: minutes > 0 ? minutes * 60_000 : DEFAULT_STALLED_AFTER_MS,
-  };
+export function workspaceFolders(): string[] {
+  return vscode.workspace.workspaceFolders?.map(({ uri }) => uri.fsPath) ?? [];
+}
+
+export function logSettings(): Pick<Interest, 'patterns' | 'stalledAfterMs'> {
+  const settings = vscode.workspace.getConfiguration('runlens');
+  const given = Number(settings.get('stalledAfterMinutes'));
+  const minutes = given > 0 ? given : Number(settings.inspect('stalledAfterMinutes')?.defaultValue);
+  return { patterns: textList('logPatterns'), stalledAfterMs: minutes * 60_000 };
 }

@@ -1,12 +1,11 @@
 import { basename } from 'node:path';
-import * as vscode from 'vscode';
 import { responseLabel } from '../metrics/summaryLabels';
 import { inputError } from '../protocol/errors';
 import { countOf, samplingLabel, textLabel } from '../protocol/labels';
 import type { CheckpointResult, SetResult } from '../protocol/results';
 import { setupLabel } from '../runs/klView';
 import { resultsWithSamples, samplesByPrompt } from '../runs/savedSamples';
-import { answered } from './notifications';
+import { pick } from './pick';
 import { selectedPaths } from './selection';
 import { notices, tag, type Markup, type TextPage } from './textPage';
 
@@ -43,7 +42,7 @@ async function pickResult(folder: string): Promise<CheckpointResult> {
     placeHolder: 'Result to show',
     matchOnDetail: true,
   };
-  return (items.length === 1 ? items[0] : await answered(vscode.window.showQuickPick(items, options))).result;
+  return (items.length === 1 ? items[0] : await pick(items, options)).result;
 }
 
 export async function showSamples(page: TextPage, clicked: unknown): Promise<void> {

@@ -10,9 +10,10 @@ import { summaryOf, type JobStatus } from '../cluster/taskStatus';
 import type { KlJob } from '../protocol/scorer';
 import type { DeviceChoice } from '../scoring/chooseDevice';
 import { FollowedSlurmJobs } from './followedSlurmJobs';
-import { answered, withCancellableProgress } from './notifications';
+import { withCancellableProgress } from './notifications';
+import { pick } from './pick';
 import type { RunPanels } from './runPanels';
-import { requireTrust, slurmSettings } from './settings';
+import { slurmSettings } from './settings';
 import { SlurmScripts } from './slurmScripts';
 import { SlurmView, type SlurmRow } from './slurmView';
 
@@ -60,7 +61,6 @@ export class SlurmActions implements vscode.Disposable {
   }
 
   async retry(clicked: unknown): Promise<void> {
-    requireTrust();
     const { job, missing } = await this.statusMeantBy(clicked, (status) => status.missing.length > 0);
     const { length } = missing.filter(({ task }) => task !== REFERENCE_TASK);
     const { settings } = await this.scripts.review(job, length, () => settingsForRetry(job));
@@ -120,6 +120,6 @@ export class SlurmActions implements vscode.Disposable {
       .filter(fits)
       .map((status) => ({ label: basename(status.job.run), description: summaryOf(status), status }));
     const placeHolder = items.length > 0 ? 'Which Slurm job' : 'There is no such Slurm job';
-    return (await answered(vscode.window.showQuickPick(items, { placeHolder }))).status;
+    return (await pick(items, { placeHolder })).status;
   }
 }

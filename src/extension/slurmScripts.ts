@@ -7,6 +7,7 @@ import { scriptOf } from '../cluster/slurmScript';
 import { resourceOptions, type SlurmSettings } from '../cluster/slurmSettings';
 import { messageOf } from '../protocol/errors';
 import { countOf } from '../protocol/labels';
+import { withoutIcons } from './notifications';
 
 const SCHEME = 'runlens-slurm';
 
@@ -46,7 +47,9 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
         this.changed.fire(uri);
         picker.items = this.itemsFor(job, checkpoints);
       } catch (error) {
-        picker.items = [{ label: '$(error) Mend the Slurm settings…', detail: messageOf(error), action: 'settings' }];
+        picker.items = [
+          { label: '$(error) Mend the Slurm settings…', detail: withoutIcons(messageOf(error)), action: 'settings' },
+        ];
       }
     };
     const listener = vscode.workspace.onDidChangeConfiguration(
@@ -77,8 +80,8 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
     return [
       {
         label: `$(cloud-upload) Submit ${countOf(checkpoints, 'checkpoint')}`,
-        description: options.map((option) => option.join(' ')).join(' · '),
-        detail: warnings ? `$(warning) ${warnings}` : undefined,
+        description: withoutIcons(options.map((option) => option.join(' ')).join(' · ')),
+        detail: warnings ? `$(warning) ${withoutIcons(warnings)}` : undefined,
         action: 'submit',
       },
       { label: '$(file-code) Read the script', action: 'read' },

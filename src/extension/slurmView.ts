@@ -12,6 +12,7 @@ import {
 import { statOf } from '../files/read';
 import { countOf } from '../protocol/labels';
 import type { FollowedSlurmJobs } from './followedSlurmJobs';
+import { plain } from './notifications';
 
 /** A job, one of its tasks, or a line of a failed task's log. */
 export interface SlurmRow {
@@ -106,7 +107,7 @@ export class SlurmView implements vscode.TreeDataProvider<SlurmRow>, vscode.Disp
     if (content === this.drawn) return;
     this.drawn = content;
     const { length } = statuses.filter(({ isActive }) => isActive);
-    this.tree.message = problem;
+    this.tree.message = problem && plain(problem);
     this.tree.badge = length > 0 ? { value: length, tooltip: countOf(length, 'Slurm job') } : undefined;
     this.changed.fire(undefined);
     await vscode.commands.executeCommand('setContext', 'runlens.hasSlurmJobs', statuses.length > 0 || Boolean(problem));

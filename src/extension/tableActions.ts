@@ -4,6 +4,7 @@ import type { Origin } from '../metrics/table';
 import { inputError } from '../protocol/errors';
 import type { LogService } from '../runs/logService';
 import { answered, plain } from './notifications';
+import { pick } from './pick';
 
 /** Goes through the editor's own opener, since extensions are not given documents of over 50 MB. */
 export async function openLogAt({ file, line }: Origin): Promise<void> {
@@ -18,9 +19,7 @@ export async function openLogAt({ file, line }: Origin): Promise<void> {
 
 export async function exportRun(logs: LogService, run: string, branch: number | null): Promise<void> {
   const choices = [{ label: 'CSV', format: 'csv' } as const, { label: 'JSON', format: 'json' } as const];
-  const { format } = await answered(
-    vscode.window.showQuickPick(choices, { placeHolder: 'Export every row and column as' }),
-  );
+  const { format } = await pick(choices, { placeHolder: 'Export every row and column as' });
   // Beside the run and not named like a log, so that it is not read as one.
   const defaultUri = vscode.Uri.file(join(dirname(run), `${basename(run).replaceAll('.', '_')}-export.${format}`));
   const { fsPath } = await answered(vscode.window.showSaveDialog({ defaultUri, title: 'Export metrics' }));

@@ -2,15 +2,12 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { statOf } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
-import { recallChoices, rememberChoices } from '../runs/choices';
-import { isDiffusionPath } from '../runs/diffusionRun';
+import { recallChoices } from '../runs/choices';
 import { isStillBeingSaved, LOOK_EVERY_MS } from '../runs/newCheckpoints';
-import { checkpointsIn } from '../runs/run';
-import { askChoices } from './askChoices';
 import { reportError } from './notifications';
 import type { PanelServices } from './runPanel';
 import type { ScoringQueue } from './scoringQueue';
-import { jobOf, requireTrust, scoringSettings } from './settings';
+import { jobOf, scoringSettings } from './settings';
 
 const MEMORY_KEY = 'watchedRuns';
 
@@ -25,29 +22,25 @@ export class WatchedRuns implements vscode.Disposable {
     private readonly scoring: ScoringQueue,
     private readonly services: PanelServices,
   ) {
-    if (vscode.workspace.isTrusted)
-      for (const run of services.memory.get<string[]>(MEMORY_KEY, [])) if (statOf(run)) this.start(run);
+    if (vscode.workspace.isTrusted) this.resume();
   }
 
   get all(): { run: string; problem?: string }[] {
     return Array.from(this.watches, ([run, { problem }]) => ({ run, problem }));
   }
 
+  /** Takes up the watches of an earlier window. */
+  resume(): void {
+    for (const run of this.services.memory.get<string[]>(MEMORY_KEY, [])) {
+      if (!statOf(run)) continue;
+      this.services.output.info(`Watching ${run} again`);
+      this.start(run);
+    }
+    this.changed.fire();
+  }
+
+  /** With the choices that are remembered for the run. */
   async watch(run: string): Promise<void> {
-    requireTrust();
-    if (isDiffusionPath(run))
-      throw inputError(
-        run,
-        'the editor does not watch diffusion policies',
-        'Run "runlens kl --watch" on it, whose results show here',
-      );
-    const settings = scoringSettings(run);
-    const [first = run] = checkpointsIn(run);
-    const choices = await askChoices(first, run, {
-      usualText: settings.text.source,
-      preview: (tried) => this.scoring.preview(jobOf([first === run ? tried.reference.path : first], tried, settings)),
-    });
-    rememberChoices(run, choices);
     this.start(run);
     await this.save();
   }
@@ -57,6 +50,7 @@ export class WatchedRuns implements vscode.Disposable {
     this.watches.delete(run);
     for (const job of this.scoring.queue.jobs) if (job.inBackground && job.run === run) job.cancel();
     await this.save();
+    await this.services.logs.ask('stopWatching', run);
   }
 
   dispose(): void {

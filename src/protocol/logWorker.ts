@@ -29,6 +29,7 @@ export interface Questions {
   inspect(run: string, question: InspectQuestion): unknown;
   /** Checkpoints that have been completed since it was last asked with this `watcher`. */
   newCheckpoints(run: string, watcher: number): string[];
+  stopWatching(run: string): void;
   assistantFacts(run: string, topic: 'summary' | 'kl'): string;
   rescan(): void;
 }
@@ -37,7 +38,9 @@ export type ToLogWorker =
   { type: 'interest'; interest: Interest } | { type: 'question'; id: number; name: keyof Questions; args: unknown[] };
 
 export type LogEvent =
-  { type: 'runs'; runs: RunSummary[]; cutShort: boolean } | { type: 'overview'; run: string; overview: TableOverview };
+  /** `models` are folders with weights outside any checkpoint. */
+  | { type: 'runs'; runs: RunSummary[]; models: string[]; cutShort: boolean }
+  | { type: 'overview'; run: string; overview: TableOverview };
 
 export type FromLogWorker =
   LogEvent | { type: 'answer'; id: number; value: unknown } | { type: 'failed'; id: number; message: string };

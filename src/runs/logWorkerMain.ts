@@ -52,6 +52,7 @@ const answers: {
     watchers.set(run, { id, watcher });
     return watcher.look();
   },
+  stopWatching: (run) => void watchers.delete(run),
   assistantFacts: (run, topic) =>
     tracker.holding([run], () =>
       Promise.resolve(

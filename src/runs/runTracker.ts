@@ -2,7 +2,7 @@ import { basename, relative } from 'node:path';
 import { isInside } from '../files/folders';
 import { toJson } from '../protocol/json';
 import type { Interest, LogEvent } from '../protocol/logWorker';
-import { findRuns, type FoundRun } from './findRuns';
+import { findRuns, type Findings } from './findRuns';
 import { TrackedRun } from './trackedRun';
 
 /** Ticks between looks at a run that trains off screen, and the least time between searches for new runs. */
@@ -21,7 +21,7 @@ export class RunTracker {
   private interest: Interest = { roots: [], watched: [], patterns: [], stalledAfterMs: Infinity };
   private readonly runs = new Map<string, TrackedRun>();
   private readonly busy = new Set<TrackedRun>();
-  private found: { runs: FoundRun[]; cutShort: boolean } | undefined;
+  private found: Findings | undefined;
   /** What was last reported: each watched run's overview, and under '' the list. */
   private readonly reported = new Map<string, string>();
   private ticks = 0;
@@ -137,7 +137,7 @@ export class RunTracker {
         (!uncertain && (summary.checkpoints.length > 0 || summary.state?.kind !== 'stalled'));
       return isRun ? [{ ...summary, name: nameOf(path) }] : [];
     });
-    this.report('', { type: 'runs', runs, cutShort: this.found.cutShort });
+    this.report('', { type: 'runs', ...this.found, runs });
   }
 
   private report(subject: string, event: LogEvent, version = ''): void {

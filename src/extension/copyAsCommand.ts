@@ -5,14 +5,12 @@ import { recallChoices } from '../runs/choices';
 import { holdsRewardModel, kindOf } from '../runs/kinds';
 import { computeKlByKind } from './computeKlByKind';
 import type { QueuedJob } from './jobQueue';
-import type { RunPanels } from './runPanels';
+import type { Parts } from './parts';
 import { scorePairs } from './scorePairs';
-import type { JobTaker, ScoringQueue } from './scoringQueue';
+import type { JobTaker } from './scoringQueue';
 import { selectedPaths } from './selection';
 import { jobOf, scoringSettings } from './settings';
 import type { SlurmRow } from './slurmView';
-
-type Handler = (clicked: unknown, selection: unknown) => Promise<unknown>;
 
 /** Undefined unless a row of the Queue or Slurm view was clicked. */
 function argumentsOfRow(clicked: unknown): string[] | undefined {
@@ -27,7 +25,7 @@ function argumentsOfRow(clicked: unknown): string[] | undefined {
 }
 
 /** For a checkpoint or run, asks what scoring it would ask, and starts nothing. */
-async function argumentsOfFolders(queue: ScoringQueue, panels: RunPanels, paths: string[]): Promise<string[][]> {
+async function argumentsOfFolders({ queue, panels }: Parts, paths: string[]): Promise<string[][]> {
   const lines: string[][] = [];
   const collector: JobTaker = {
     preview: (job) => queue.preview(job),
@@ -42,24 +40,13 @@ async function argumentsOfFolders(queue: ScoringQueue, panels: RunPanels, paths:
     },
   };
   const scoring = { queue: collector, panels };
-  const uris = paths.map((path) => vscode.Uri.file(path));
   const isReward = (kindOf(paths[0]) ?? (holdsRewardModel(paths[0]) && 'reward')) === 'reward';
-  await (isReward ? scorePairs(scoring, paths) : computeKlByKind(scoring, undefined, uris));
+  await (isReward ? scorePairs(scoring, paths) : computeKlByKind(scoring, paths));
   return lines;
 }
 
-export function clusterCommands(queue: ScoringQueue, panels: RunPanels): Record<string, Handler> {
-  const { slurm } = queue;
-  return {
-    async 'runlens.copyAsCommand'(clicked, selection) {
-      const ofRow = argumentsOfRow(clicked);
-      const paths = (): Promise<string[]> => selectedPaths('Checkpoint or run', clicked, selection);
-      await queue.copy(ofRow ? [ofRow] : await argumentsOfFolders(queue, panels, await paths()));
-    },
-    'runlens.slurm.cancel': (clicked) => slurm.cancel(clicked),
-    'runlens.slurm.retry': (clicked) => slurm.retry(clicked),
-    'runlens.slurm.remove': (clicked) => slurm.remove(clicked),
-    'runlens.slurm.showLog': (clicked) => slurm.showLog(clicked),
-    'runlens.slurm.showScript': (clicked) => slurm.showScript(clicked),
-  };
+export async function copyAsCommand(parts: Parts, clicked: unknown, selection: unknown): Promise<void> {
+  const ofRow = argumentsOfRow(clicked);
+  const paths = (): Promise<string[]> => selectedPaths('Checkpoint or run', clicked, selection);
+  await parts.queue.copy(ofRow ? [ofRow] : await argumentsOfFolders(parts, await paths()));
 }

@@ -1,0 +1,79 @@
+import * as vscode from 'vscode';
+import type { AnalysisRequest } from '../protocol/inspect';
+import { analyse } from './analyse';
+import { compareRuns } from './compareRuns';
+import { computeKlByKind } from './computeKlByKind';
+import { copyAsCommand } from './copyAsCommand';
+import { reportError } from './notifications';
+import { openRuns } from './openRun';
+import type { Parts } from './parts';
+import { pick } from './pick';
+import { previewSet } from './previewSet';
+import { SampleTour } from './sampleTour';
+import { scorePairs } from './scorePairs';
+import { givenPaths, selectedPaths } from './selection';
+import { showSamples } from './showSamples';
+import { TextPage } from './textPage';
+import { requireTrust } from './trust';
+import { watchRuns } from './watchRun';
+
+/** The Explorer and the views pass the clicked item and the whole selection; the Command Palette passes nothing. */
+type Handler = (clicked: unknown, selection: unknown) => unknown;
+
+/** They load no model, start no program and use no network, so they also work in Restricted Mode. */
+function readingCommands(parts: Parts, tour: SampleTour): Record<string, Handler> {
+  const { context, output, folders, logs, panels, tree, queueView } = parts;
+  const samples = new TextPage('runlens.samples');
+  context.subscriptions.push(samples);
+  return {
+    'runlens.openRun': (...given) => openRuns(parts, givenPaths(...given)),
+    'runlens.compareRuns': (...given) => compareRuns(panels, tree, ...given),
+    'runlens.showSamples': (clicked) => showSamples(samples, clicked),
+    'runlens.addFolder': async () => folders.add(await selectedPaths('Folder of runs', undefined, undefined)),
+    async 'runlens.removeFolder'() {
+      const choices = folders.added.map((label) => ({ label }));
+      const placeHolder = choices.length > 0 ? 'Folder to stop searching. Nothing is deleted.' : 'None has been added';
+      await folders.remove((await pick(choices, { placeHolder })).label);
+    },
+    'runlens.refreshRuns': () => logs.ask('rescan'),
+    'runlens.cancelJob': (clicked) => queueView.cancel(clicked),
+    'runlens.showLog': () => output.show(),
+    'runlens.getStarted': () =>
+      vscode.commands.executeCommand('workbench.action.openWalkthrough', `${context.extension.id}#start`),
+    'runlens.sample.open': () => tour.open(),
+    'runlens.sample.replay': () => tour.replay((error) => reportError(error, output)),
+    'runlens.sample.compare': () => tour.compare(),
+  };
+}
+
+function trustedCommands(parts: Parts, tour: SampleTour): Record<string, Handler> {
+  const { queue } = parts;
+  const { slurm } = queue;
+  return {
+    'runlens.computeKl': async (...given) =>
+      computeKlByKind(parts, await selectedPaths('Checkpoint to score', ...given)),
+    'runlens.scorePairs': async (...given) =>
+      scorePairs(parts, await selectedPaths('Reward model to score with', ...given)),
+    'runlens.watchRun': async (...given) => watchRuns(parts, await selectedPaths('Run to watch', ...given)),
+    'runlens.analyse': (run, request) => analyse(queue, run as string, request as AnalysisRequest),
+    'runlens.previewSet': (clicked) => previewSet(queue, clicked),
+    'runlens.copyAsCommand': (...given) => copyAsCommand(parts, ...given),
+    'runlens.sample.computeKl': () => tour.computeKl(),
+    'runlens.slurm.cancel': (clicked) => slurm.cancel(clicked),
+    'runlens.slurm.retry': (clicked) => slurm.retry(clicked),
+    'runlens.slurm.remove': (clicked) => slurm.remove(clicked),
+    'runlens.slurm.showLog': (clicked) => slurm.showLog(clicked),
+    'runlens.slurm.showScript': (clicked) => slurm.showScript(clicked),
+  };
+}
+
+/** Every job starts with a command, so this is the one place that asks for trust. */
+export function commandRunner(parts: Parts): (id: string, clicked: unknown, selection: unknown) => unknown {
+  const tour = new SampleTour(parts);
+  const [reading, trusted] = [readingCommands(parts, tour), trustedCommands(parts, tour)];
+  return (id, ...given) => {
+    if (id in reading) return reading[id](...given);
+    requireTrust();
+    return trusted[id](...given);
+  };
+}

@@ -1,0 +1,57 @@
+import { appendFileSync, readFileSync, renameSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { statOf } from '../files/read';
+import { writeAtomically } from '../files/write';
+import { checkpointsIn } from './run';
+import { copyMissing } from './sampleRun';
+
+const [LOG, CONFIG] = ['train.log', 'config.yaml'];
+/** What transformers prints as it saves a checkpoint. */
+const SAVING = 'Writing model shards';
+
+/** Writes one of the sample's runs again, as its trainer did: the log line by line, and each checkpoint at its step. */
+export class Replay {
+  readonly path: string;
+  private readonly lines: string[];
+  private readonly checkpoints: string[];
+
+  /** It takes a new folder in `parent`, since a log that starts over reads as a resume. */
+  constructor(original: string, parent: string) {
+    let number = 1;
+    while (statOf(join(parent, `replay-${number}`))) number++;
+    this.path = join(parent, `replay-${number}`);
+    this.lines = readFileSync(join(original, LOG), 'utf8').split(/(?<=\n)/);
+    this.checkpoints = checkpointsIn(original);
+    writeAtomically(join(this.path, CONFIG), [readFileSync(join(original, CONFIG))]);
+    // Up to the first row, so that the table never opens empty.
+    for (let count = this.lines.findIndex((line) => line.includes("{'")); count >= 0; count--) this.writeLine();
+  }
+
+  get isOver(): boolean {
+    return this.lines.length === 0;
+  }
+
+  async play(milliseconds: number): Promise<void> {
+    const pause = milliseconds / this.lines.length;
+    try {
+      for (await sleep(pause); !this.isOver; await sleep(pause)) this.writeLine();
+    } finally {
+      this.lines.length = 0;
+    }
+  }
+
+  /** Writes the rest at once, so that the run is not left looking stalled. */
+  dispose(): void {
+    while (!this.isOver) this.writeLine();
+  }
+
+  private writeLine(): void {
+    const line = this.lines.shift() ?? '';
+    appendFileSync(join(this.path, LOG), line);
+    const checkpoint = line.includes(SAVING) && this.checkpoints.shift();
+    if (!checkpoint) return;
+    copyMissing(checkpoint, join(this.path, '.saving'));
+    renameSync(join(this.path, '.saving'), join(this.path, basename(checkpoint)));
+  }
+}

@@ -162,6 +162,10 @@ test('layers and weights, in light and high contrast', async () => {
   await expect.poll(async () => (await tableText('Drops')).length).toBe(parts.length + 1);
   expectClose(Number((await rowOf('Drops', 'block 1'))[1]), parts[2].onTask.drop, 5e-4);
   expect(existsSync(join(sample, RUN, '.runlens/weights'))).toBe(true);
+  await ui.view.getByRole('button', { name: 'Also restore attention and MLP alone' }).click();
+  await expect.poll(async () => (await tableText('Drops')).length, patiently).toBe(3 * parts.length - 3);
+  const mlp = (await cli('layers', join(sample, RUN), '--halves')).parts.findLast(({ kind }) => kind === 'mlp');
+  expectClose(Number((await tableText('Drops')).findLast(([label]) => /MLP/.test(label))[1]), mlp.onTask.drop, 5e-4);
   await ui.screenshot('layers-light');
   await ui.view.getByRole('table', { name: 'Weights outside the blocks' }).evaluate((table) => table.scrollIntoView());
   await ui.screenshot('weights-light');

@@ -1,9 +1,9 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, delimiter, dirname, join } from 'node:path';
 import { chromium } from 'playwright-core';
-import { ensureChromium, ensureCodeServer } from '../../scripts/machine.mjs';
+import { ensureChromium, ensureCodeServer, ROOT } from '../../scripts/machine.mjs';
 
 const QUIET_EDITOR = {
   'workbench.startupEditor': 'none',
@@ -15,10 +15,26 @@ const QUIET_EDITOR = {
   'telemetry.telemetryLevel': 'off',
   'git.enabled': false,
   'explorer.compactFolders': false,
+  // Without a GPU, anything that moves keeps a core busy.
+  'workbench.reduceMotion': 'on',
 };
 
-/** Real VS Code on loopback, with a Chromium page to drive it. All its state goes under `home`. */
-export async function startEditor({ home, vsix, env = {}, settings = {} }) {
+/** Each build of a package is installed once. Editors get a copy, outside the checkout and its node_modules. */
+function copyInstalled(vsix, to, install) {
+  const kept = join(ROOT, 'dist/test/installed', basename(vsix));
+  const stamp = `${kept}.${statSync(vsix).mtimeMs}`;
+  if (existsSync(stamp)) return cpSync(kept, to, { recursive: true });
+  install();
+  rmSync(kept, { recursive: true, force: true });
+  cpSync(to, kept, { recursive: true });
+  writeFileSync(stamp, '');
+}
+
+/**
+ * Real VS Code on loopback, with a Chromium page to drive it. All its state goes under `home`. With `restricted`,
+ * folders are untrusted until the test trusts them.
+ */
+export async function startEditor({ home, vsix, env = {}, settings = {}, restricted = false }) {
   const program = ensureCodeServer();
   const folders = [
     '--config',
@@ -37,7 +53,9 @@ export async function startEditor({ home, vsix, env = {}, settings = {} }) {
   };
   mkdirSync(join(home, 'data/User'), { recursive: true });
   writeFileSync(join(home, 'data/User/settings.json'), JSON.stringify({ ...QUIET_EDITOR, ...settings }));
-  if (vsix) execFileSync(realpathSync(program), [...folders, '--install-extension', vsix], { env: environment });
+  const install = () =>
+    execFileSync(realpathSync(program), [...folders, '--install-extension', vsix], { env: environment });
+  if (vsix) copyInstalled(vsix, join(home, 'extensions'), install);
 
   const flags = [
     '--bind-addr',
@@ -46,7 +64,7 @@ export async function startEditor({ home, vsix, env = {}, settings = {} }) {
     'none',
     '--disable-telemetry',
     '--disable-update-check',
-    '--disable-workspace-trust',
+    ...(restricted ? [] : ['--disable-workspace-trust']),
   ];
   const server = spawn(program, [...folders, ...flags], {
     env: environment,

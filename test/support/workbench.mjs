@@ -14,18 +14,14 @@ export function workbench({ page, pid }) {
     screenshot: (name) => page.screenshot({ path: join(ROOT, 'test/output', `${name}.png`) }),
 
     async rightClick(name, entry) {
-      // A menu opened before the extension's contributions are read lacks them.
+      // A menu opened before the extension has found the runs lacks its entries.
       const choice = page.getByRole('menuitem', { name: entry });
-      for (let tries = 0; tries < 30; tries++) {
+      for (let tries = 0; tries < 100; tries++) {
         await item(name).click({ button: 'right' });
-        if (
-          await choice.waitFor({ timeout: 2000 }).then(
-            () => true,
-            () => false,
-          )
-        )
-          break;
+        await page.locator('.monaco-menu').waitFor();
+        if (await choice.isVisible()) break;
         await page.keyboard.press('Escape');
+        await page.waitForTimeout(300);
       }
       await choice.hover();
       await page.keyboard.press('Enter');
@@ -47,7 +43,7 @@ export function workbench({ page, pid }) {
     },
 
     async command(name) {
-      await page.locator('.statusbar').click({ position: { x: 600, y: 8 } });
+      await page.locator('.statusbar').focus();
       await page.keyboard.press('F1');
       await prompt.locator('input').first().fill(`>${name}`);
       await prompt.locator('.monaco-list-row').filter({ hasText: name }).first().click();

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { subscribe } from 'node:diagnostics_channel';
 import { existsSync, readdirSync, readFileSync, truncateSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
@@ -6,6 +7,11 @@ import expected from '../fixtures/sample-kl.json';
 
 const at = (path) => vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, path);
 const tabs = () => vscode.window.tabGroups.all.flatMap((group) => group.tabs.map(({ label }) => label));
+
+/** Where each connection or request of this process came from. */
+const connections = [];
+for (const channel of ['net.client.socket', 'udp.socket', 'undici:request:create'])
+  subscribe(channel, () => connections.push(new Error(channel).stack));
 
 async function until(condition) {
   while (!condition()) await sleep(50);
@@ -105,6 +111,10 @@ export const TESTS = {
     await vscode.commands.executeCommand('runlens.compareRuns', at('.'));
     await until(() => tabs().length > 3);
     assert.deepEqual(tabs().slice(3), ['Compare: grpo-beta-0, grpo-beta-0.2']);
+  },
+
+  'nothing has used the network'() {
+    assert.deepEqual(connections, []);
   },
 
   'the native runtime never loads in the extension host'() {

@@ -2,7 +2,7 @@ import Mocha from 'mocha';
 import { writeFileSync } from 'node:fs';
 import { TESTS } from './extension.test';
 
-/** Called by VS Code. The outcomes go to a file, since code-server has no way to hand back their text. */
+/** Called by VS Code. */
 export async function run() {
   const mocha = new Mocha({ timeout: 90_000 });
   for (const [title, body] of Object.entries(TESTS)) mocha.suite.addTest(new Mocha.Test(title, body));

@@ -1,11 +1,14 @@
 // One bundle for each runtime. onnxruntime-node stays outside, since it finds its binaries by relative path.
 import { build } from 'esbuild';
-import { chmodSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 
 /** @type {import('esbuild').BuildOptions} */
 const shared = { bundle: true, outdir: 'dist', logLevel: 'warning' };
 /** @type {import('esbuild').BuildOptions} */
 const node = { ...shared, platform: 'node', target: 'node20', external: ['vscode', 'onnxruntime-node'] };
+
+// The copy of the runtime that prepare.mjs leaves would hide a newer one.
+rmSync('dist/node_modules', { recursive: true, force: true });
 
 await Promise.all([
   build({ ...node, entryPoints: { cli: 'src/cli/main.ts' }, banner: { js: '#!/usr/bin/env node' } }),

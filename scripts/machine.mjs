@@ -42,13 +42,26 @@ export function onPath(...names) {
     .find(existsSync);
 }
 
+/** Inside `npm pack` or a global install, the outer npm's flags are inherited and its output may be parsed. */
+export function install() {
+  const npm = process.env.npm_execpath;
+  const args = ['ci', '--ignore-scripts', '--include=dev', '--no-dry-run', '--no-global', '--location=project'];
+  const { status } = spawnSync(npm ? process.execPath : 'npm', [...(npm ? [npm] : []), ...args], {
+    cwd: ROOT,
+    stdio: ['ignore', process.stderr, process.stderr],
+  });
+  if (status !== 0) fail('npm ci failed');
+}
+
+export function build() {
+  run(process.execPath, ['scripts/build.mjs']);
+}
+
 export function installAndBuild() {
   const installed = join(ROOT, 'node_modules', '.package-lock.json');
-  if (!existsSync(installed) || statSync(installed).mtimeMs < statSync(join(ROOT, 'package-lock.json')).mtimeMs) {
-    const npm = process.env.npm_execpath;
-    run(npm ? process.execPath : 'npm', [...(npm ? [npm] : []), 'ci']);
-  }
-  run(process.execPath, ['scripts/build.mjs']);
+  if (!existsSync(installed) || statSync(installed).mtimeMs < statSync(join(ROOT, 'package-lock.json')).mtimeMs)
+    install();
+  build();
 }
 
 /**

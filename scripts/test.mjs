@@ -1,4 +1,5 @@
 // Unit tests, then the editor suite, then the packaged extension in a browser. Name some to run only those.
+// The packages suite, which builds and installs every package, runs only by name.
 import { ensureChromium, ensureCodeServer, findSlurm, installAndBuild, installSlurm, run } from './machine.mjs';
 
 installAndBuild();
@@ -30,6 +31,11 @@ const SUITES = {
     // Each file's tests are steps of one visit, so nothing is learnt after a failure.
     vitest('browser', '--bail', '1', '--no-file-parallelism');
   },
+  packages() {
+    ensureCodeServer();
+    run(process.execPath, ['scripts/package.mjs', '--all']);
+    vitest('packages', '--no-file-parallelism');
+  },
 };
 const named = process.argv.slice(2);
-for (const [name, suite] of Object.entries(SUITES)) if (named.length === 0 || named.includes(name)) suite();
+for (const [name, suite] of Object.entries(SUITES)) if (named.length === 0 ? name !== 'packages' : named.includes(name)) suite();

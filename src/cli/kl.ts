@@ -16,7 +16,7 @@ import {
   type Per,
 } from '../protocol/results';
 import { DEFAULT_MAX_LENGTH, type KlJob, type SetRequest } from '../protocol/scorer';
-import { checkpointsOfRun, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
+import { checkpointsOfRun, completeCheckpointsOf, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
 import { runOf } from '../runs/run';
 import { loadResults, saveResult } from '../runs/savedResults';
 import { diffusionKlCommand, namesDiffusion } from './diffusionKl';
@@ -95,16 +95,6 @@ async function scoreAndSave(job: KlJob, options: KlOptions, signal: AbortSignal)
   return results;
 }
 
-/** Of a run, those that are complete. If none is, the job says what is wrong with them. */
-function checkpointsMeantBy(folder: string): string[] {
-  const all = checkpointsOfRun(folder);
-  const complete = all?.filter((checkpoint) => !isStillBeingSaved(checkpoint)) ?? [];
-  if (!all || complete.length === 0) return all ?? [folder];
-  for (const checkpoint of all)
-    if (!complete.includes(checkpoint)) warn(`${checkpoint} is incomplete, and is left out.`);
-  return complete;
-}
-
 function savedOfDeleted(run: string, setup: string): CheckpointResult[] {
   return loadResults(run)
     .setups.flat()
@@ -146,7 +136,7 @@ async function klCommand(typed: string[], options: KlOptions, signal: AbortSigna
       'Name the folder that the trainer saves into',
     );
   }
-  const checkpoints = folders.flatMap(checkpointsMeantBy);
+  const checkpoints = folders.flatMap((folder) => completeCheckpointsOf(folder, warn));
   checkpoints.forEach(requireCheckpointFiles);
   const job = await jobOf(checkpoints, options, signal);
   const scored = await (options.slurm ? scoreOnSlurm : scoreAndSave)(job, options, signal);

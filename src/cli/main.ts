@@ -3,12 +3,14 @@ import { version } from '../../package.json';
 import { codeOf, InputError, messageOf } from '../protocol/errors';
 import { addCompareCommand } from './compare';
 import { addDistributionCommand } from './distribution';
+import { addDoctorCommand } from './doctor';
 import { addKlCommand } from './kl';
 import { addLayersCommand } from './layers';
 import { note } from './messages';
 import { addMetricsCommand } from './metrics';
 import { addRewardCommand } from './reward';
 import { addRolloutsCommand } from './rollouts';
+import { addSetUpCudaCommand } from './setUpCuda';
 import { addTokensCommand } from './tokens';
 import { addTrajectoryCommand } from './trajectory';
 import { addWeightsCommand } from './weights';
@@ -27,6 +29,8 @@ function buildProgram(signal: AbortSignal): Command {
   addMetricsCommand(program, signal);
   addCompareCommand(program, signal);
   addRolloutsCommand(program, signal);
+  addDoctorCommand(program, signal);
+  addSetUpCudaCommand(program, signal);
   return program;
 }
 

@@ -6,7 +6,7 @@ import type { PartJob } from '../protocol/jobParts';
 import { DEVICE_LABELS, progressLabel } from '../protocol/labels';
 import { DEVICES } from '../protocol/results';
 import type { DeviceChoice } from '../scoring/chooseDevice';
-import { scoreJob, type ScoringEvent } from '../scoring/client';
+import { scoreJob, type JobOptions, type ScoringEvent } from '../scoring/client';
 import type { GpuChoice } from '../scoring/gpus';
 import { note, showStatus, warn } from './messages';
 import { choice, gpuChoice } from './options';
@@ -27,6 +27,10 @@ export function addScorerFlags(command: Command): Command {
     .option('--verbose', "show the scorer's own log");
 }
 
+export function scorerOptions(verbose: boolean | undefined, signal: AbortSignal): JobOptions {
+  return { script: join(__dirname, 'scorer.js'), signal, log: (text) => void (verbose && process.stderr.write(text)) };
+}
+
 /** Shows the device, progress and warnings, and hands on every event. */
 export async function runInTerminal(
   job: PartJob | AnalysisJob,
@@ -37,14 +41,7 @@ export async function runInTerminal(
   const runsModels = 'kind' in job ? job.kind !== 'weights' : !job.preview;
   // Held back until the input has passed its checks, so that bad input gets its one message alone.
   let deviceNote: string | undefined;
-  const log = (text: string): void => void (verbose && process.stderr.write(text));
-  const options = {
-    script: join(__dirname, 'scorer.js'),
-    signal,
-    log,
-    lowPriority,
-    ...(runsModels && { gpus, scorers }),
-  };
+  const options = { ...scorerOptions(verbose, signal), lowPriority, ...(runsModels && { gpus, scorers }) };
   await scoreJob(job, runsModels ? device : 'cpu', options, (event) => {
     if (deviceNote) note(deviceNote);
     deviceNote =

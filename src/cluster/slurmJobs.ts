@@ -4,6 +4,7 @@
  */
 import { rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { findLibraries, foldersOf } from '../cuda/findLibraries';
 import { dataFolder } from '../files/folders';
 import { namesIn } from '../files/read';
 import { isObject } from '../protocol/json';
@@ -75,4 +76,9 @@ export function listSlurmJobs(): SlurmJob[] {
 export function removeSlurmJob(job: SlurmJob): void {
   rmSync(fileOf(job.name), { force: true });
   rmSync(job.folder, { recursive: true, force: true, maxRetries: 2 });
+}
+
+/** Where the submitting process finds CUDA. Tasks are told, since they may start with another environment. */
+export function cudaFoldersOf({ wantsGpu, placement }: SlurmJob): string[] {
+  return wantsGpu && ['auto', 'cuda'].includes(placement.device) ? foldersOf(findLibraries()) : [];
 }

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import { SEARCH_VARIABLE } from '../cuda/findLibraries';
 import { klArguments } from './jobArguments';
 import { shellWord, type Programs } from './shell';
-import { checkpointTasksOf, folderOf, taskLabel, type SlurmJob } from './slurmJobs';
+import { checkpointTasksOf, cudaFoldersOf, folderOf, taskLabel, type SlurmJob } from './slurmJobs';
 import { resourceOptions } from './slurmSettings';
 
 /** Slurm may send it up to a minute earlier. USR1 would start Node's debugger. */
@@ -47,6 +48,7 @@ export function scriptOf(job: SlurmJob, { node, cli }: Programs): string {
     'open-mode=append',
     `signal=B:${TIME_WARNING.signal}@${TIME_WARNING.secondsBefore}`,
   ];
+  const cuda = cudaFoldersOf(job).join(':');
   const slurmId = '${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}';
   const lines = [
     '#!/bin/bash',
@@ -61,6 +63,7 @@ export function scriptOf(job: SlurmJob, { node, cli }: Programs): string {
     'runlens_tasks=("$@")',
     'runlens_task=${runlens_tasks[${SLURM_ARRAY_TASK_ID:-0}]}',
     '',
+    ...(cuda ? [`export ${SEARCH_VARIABLE}=${shellWord(cuda)}`, ''] : []),
     ...(commands.length > 0 ? ['# Your set-up lines', ...commands, ''] : []),
     `runlens_node=${shellWord(node)}`,
     `runlens_cli=${shellWord(cli)}`,

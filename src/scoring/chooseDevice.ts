@@ -1,6 +1,7 @@
 import { inputError, messageOf } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
 import { DEVICE_LABELS } from '../protocol/labels';
+import { cannotScore, PLATFORM } from './installation';
 
 export type DeviceChoice = DeviceName | 'auto';
 
@@ -11,18 +12,35 @@ export type OpenDevice<T> = (device: DeviceName, hardwareOnly: boolean) => Promi
 function shortReason(error: unknown): string {
   const message = messageOf(error);
   const library = /(lib[\w.+-]+\.so[\d.]*): cannot open shared object/.exec(message)?.[1];
-  if (library)
-    return library.includes('onnxruntime_providers')
-      ? 'its provider libraries are not installed'
-      : `${library} was not found`;
+  if (library?.includes('onnxruntime_providers')) return 'its provider libraries are not installed';
+  if (library === 'libcuda.so.1') return 'no NVIDIA driver is installed';
+  if (library) return `${library} was not found`;
+  const detail = /CU\w+ failure \d+: ([^;\n]+?) ;|Failed to load library \S[^\n]*? with error: ([^\n]+)/.exec(message);
+  if (detail) return detail[1] ?? detail[2];
   if (/Failed to get a WebGPU adapter|No supported adapters/i.test(message)) return 'no adapter was found';
   if (/backend not found|no available backend/i.test(message)) return 'this build of the runtime does not have it';
   return message.trim().split('\n')[0].slice(0, 300).replace(/\.$/, '');
 }
 
-function gpusOn(platform: NodeJS.Platform): DeviceName[] {
+export function gpusOn(platform: NodeJS.Platform): DeviceName[] {
   if (platform === 'win32') return ['webgpu', 'dml'];
   return platform === 'linux' ? ['cuda', 'webgpu'] : ['webgpu'];
+}
+
+/** Its `cause` is the bare reason. */
+function refusal(device: DeviceName, cause: string): Error {
+  const nextStep = 'Run "Check my set-up" (runlens doctor) to see what is missing, or choose the device "auto" or "cpu"';
+  return Object.assign(inputError(`Device ${device}`, `it cannot be used: ${cause}`, nextStep), { cause });
+}
+
+/** The binding is missing, or was built for another C library. */
+function startFailure(error: unknown): Error {
+  const message = messageOf(error);
+  if (/Cannot find module '[^']*onnxruntime/.test(message))
+    return cannotScore(`this copy of RunLens has no model runtime for ${PLATFORM}`);
+  const unloadable = /^Error: (.*)[^]*ERR_DLOPEN_FAILED/m.exec(message)?.[1];
+  if (unloadable) return cannotScore(`the model runtime does not load (${unloadable.trim()})`);
+  return new Error(`the scorer cannot start: ${shortReason(error)}`, { cause: error });
 }
 
 /** `auto` takes the first device that works. A device asked for by name works or is refused. */
@@ -41,12 +59,7 @@ export async function chooseDevice<T>(
       return { opened, device, reason: [`${why} and checked against the CPU`, ...passedOver].join('; ') };
     } catch (error) {
       signal.throwIfAborted();
-      if (choice !== 'auto')
-        throw inputError(
-          `Device ${device}`,
-          `it cannot be used: ${shortReason(error)}`,
-          'Set it up, or choose the device "auto" or "cpu"',
-        );
+      if (choice !== 'auto') throw refusal(device, shortReason(error));
       passedOver.push(`${DEVICE_LABELS[device]}: ${shortReason(error)}`);
     }
   }
@@ -55,6 +68,6 @@ export async function chooseDevice<T>(
     return { opened: await open('cpu', false), device: 'cpu', reason };
   } catch (error) {
     signal.throwIfAborted();
-    throw new Error(`the scorer cannot start: ${shortReason(error)}`, { cause: error });
+    throw startFailure(error);
   }
 }

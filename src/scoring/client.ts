@@ -6,8 +6,11 @@ import type { DeviceName } from '../protocol/results';
 import type { JobEvent } from '../protocol/scorer';
 import { chooseDevice, type DeviceChoice } from './chooseDevice';
 import { chooseGpus, listGpus, someGpusAreHidden, type Gpu, type GpuChoice } from './gpus';
+import { requireScorer } from './installation';
 import { ScorerPool, type Scorer } from './scorerPool';
 import { ScorerProcess, type ScorerOptions } from './scorerProcess';
+
+export { PLATFORM, requireScorer } from './installation';
 
 export type ScoringEvent = JobEvent | PlanEvent | { type: 'device'; device: DeviceName; reason: string };
 
@@ -23,10 +26,13 @@ export interface JobOptions extends ScorerOptions {
   scorers?: number;
 }
 
+const SEE_DOCTOR = '. "Check my set-up" (runlens doctor) says what CUDA lacks';
+
 type OpenScorer = Scorer & { device: DeviceName; reason: string };
 
 /** A fresh process for each device that is tried, since a driver that fails may take its process down or keep memory. */
 async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: ScorerOptions): Promise<OpenScorer> {
+  requireScorer(options.script);
   const open = async (device: DeviceName, hardwareOnly: boolean): Promise<ScorerProcess> => {
     if (device === 'webgpu' && choice === 'auto' && (await someGpusAreHidden()))
       throw new Error('it might take a GPU that CUDA_VISIBLE_DEVICES leaves out');
@@ -47,7 +53,8 @@ async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: S
   };
   const { opened, device, reason: why } = await chooseDevice(choice, open, options.signal);
   const card = gpu && device === 'cuda' ? `GPU ${gpu.id}` : undefined;
-  const reason = card ? `${card}${gpu?.name ? `, ${gpu.name}` : ''}; ${why}` : why;
+  const unused = gpu && device !== 'cuda' ? SEE_DOCTOR : '';
+  const reason = card ? `${card}${gpu?.name ? `, ${gpu.name}` : ''}; ${why}` : why + unused;
   return {
     device,
     reason,
@@ -61,6 +68,14 @@ async function gpusFor(choice: DeviceChoice, wanted: GpuChoice): Promise<Gpu[]> 
   if (choice === 'auto' || choice === 'cuda') return chooseGpus(await listGpus(), wanted);
   if (wanted === undefined) return [];
   throw inputError(`Device ${choice}`, 'only CUDA can be told which GPU to use', 'Name no GPU, or the device "cuda"');
+}
+
+/** What a job with the device "auto" would run on. */
+export async function automaticDevice(options: ScorerOptions): Promise<{ device: DeviceName; reason: string }> {
+  const gpu = (await gpusFor('auto', undefined)).at(0);
+  const scorer = await openScorer('auto', gpu, options);
+  await scorer.stop();
+  return { device: scorer.device, reason: scorer.reason.replace(SEE_DOCTOR, '') };
 }
 
 /** Scores a job in child processes. Aborting the signal kills them; this settles once they are gone. */

@@ -1,4 +1,7 @@
+import { findLibraries } from '../cuda/findLibraries';
+import { linkLibraries } from '../cuda/linkLibraries';
 import type { DeviceName, MatrixPrecision } from '../protocol/results';
+import { runtimeFolderOf } from './installation';
 
 const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
   // Keeps a released stage's memory for the next one. Faulting it in anew can take longer than running the stage.
@@ -7,9 +10,17 @@ const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
   webgpu: 'glibc.malloc.mmap_threshold=131072',
 };
 
+/** Ours comes first, since the loader prefers this path to the binding's folder, and conda may put another runtime on it. */
+function libraryPath(script: string | undefined, device: DeviceName, inherited: string | undefined): string | undefined {
+  const runtime = script && process.platform === 'linux' && runtimeFolderOf(script);
+  if (!runtime || (device !== 'cuda' && !inherited)) return inherited;
+  const first = device === 'cuda' ? linkLibraries(runtime, findLibraries()) : runtime;
+  return [first, inherited].filter(Boolean).join(':');
+}
+
 /** The variables that a scorer process starts with. */
 export function scorerEnvironment(
-  { device = 'cpu', precision = 'float32' }: { device?: DeviceName; precision?: MatrixPrecision },
+  { script, device = 'cpu', precision = 'float32' }: { script?: string; device?: DeviceName; precision?: MatrixPrecision },
   inherited = process.env,
 ): NodeJS.ProcessEnv {
   return {
@@ -19,6 +30,7 @@ export function scorerEnvironment(
     ORT_DISABLE_TELEMETRY: '1',
     // The runtime asks CUDA for TF32, and its Node binding has no option against that.
     NVIDIA_TF32_OVERRIDE: precision === 'tf32' ? undefined : '0',
+    LD_LIBRARY_PATH: libraryPath(script, device, inherited.LD_LIBRARY_PATH),
     GLIBC_TUNABLES: [ALLOCATOR_SETTINGS[device], inherited.GLIBC_TUNABLES].filter(Boolean).join(':'),
   };
 }

@@ -1,5 +1,4 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { askNvidiaSmi } from '../cuda/driver';
 import { formatSize, MIB } from '../files/size';
 import { inputError } from '../protocol/errors';
 
@@ -51,13 +50,7 @@ export function visibleGpus(listing: string, environment: Environment): Gpu[] {
 
 /** The NVIDIA cards that this process may use. None without nvidia-smi. */
 export async function listGpus(environment: Environment = process.env): Promise<Gpu[]> {
-  const query = ['--query-gpu=index,uuid,memory.free,memory.total,name', '--format=csv,noheader,nounits'];
-  const listing = await promisify(execFile)('nvidia-smi', query, { env: environment, timeout: 20_000 }).then(
-    ({ stdout }) => stdout,
-    // With one card broken it fails, yet lists the others.
-    (error: { stdout?: string }) => error.stdout ?? '',
-  );
-  return visibleGpus(listing, environment);
+  return visibleGpus(await askNvidiaSmi('index,uuid,memory.free,memory.total,name', environment), environment);
 }
 
 export async function someGpusAreHidden(): Promise<boolean> {

@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { driverProblem, driverVersion } from '../cuda/driver';
+import { cudaFolder } from '../cuda/findLibraries';
+import { carryOut, describePlan, planSetUp, removeSetUp } from '../cuda/setUp';
+import { expandHome } from '../files/folders';
+import { inputError } from '../protocol/errors';
+import { requireScorer } from '../scoring/client';
+import { printSetUp } from './doctor';
+import { note, showStatus, warn } from './messages';
+import { collect } from './options';
+
+interface SetUpFlags {
+  from?: string[];
+  indexUrl?: string;
+  yes?: boolean;
+  dryRun?: boolean;
+  remove?: boolean;
+}
+
+async function requireConsent(signal: AbortSignal): Promise<void> {
+  if (!process.stdin.isTTY) throw inputError('CUDA', 'setting it up needs your consent', 'Run this again with --yes');
+  // Without a terminal of its own, readline leaves Ctrl+C to the usual handler.
+  const lines = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+  const ended = new Promise<string>((settle) => lines.once('close', () => settle('')));
+  const answer = await Promise.race([lines.question('Go ahead? [y/N] ', { signal }), ended]).finally(() => {
+    lines.close();
+    signal.throwIfAborted();
+  });
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('cancelled');
+}
+
+async function setUpCuda({ from = [], indexUrl, yes, dryRun, remove }: SetUpFlags, signal: AbortSignal): Promise<void> {
+  if (remove) {
+    if (!dryRun) removeSetUp();
+    return note(`${dryRun ? 'Would remove' : 'Removed'} ${cudaFolder()}.`);
+  }
+  requireScorer();
+  const places = from.map((place) => resolve(expandHome(place)));
+  const plan = planSetUp({ places, projects: [process.cwd()], indexUrl });
+  describePlan(plan).forEach(note);
+  const problem = driverProblem(await driverVersion());
+  if (problem) warn(problem);
+  if (dryRun) return;
+  if (plan.bytes > 0 && plan.indexes.length === 0)
+    throw inputError('CUDA', 'neither pip nor uv names a package index here', 'Pass --index-url, as you would to pip');
+  if (!yes) await requireConsent(signal);
+  await carryOut(plan, signal, (message, fraction) => showStatus(`${Math.floor(fraction * 100)}% ${message}`));
+  note('The libraries are in place.');
+  const works = await printSetUp({ device: 'cuda', format: 'table' }, signal);
+  // A login node has no card to test them on.
+  if (!works && (await driverVersion())) process.exitCode = 1;
+}
+
+export function addSetUpCudaCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command('setup-cuda')
+    .description("find CUDA's libraries on this machine, download those that are missing, and test them")
+    .option('--from <path>', 'a Python environment, CUDA toolkit, or folder of libraries or wheels; repeatable', collect)
+    .option('--index-url <url>', 'the Python package index to download from (default: that of pip or uv)')
+    .option('--yes', 'do not ask first')
+    .option('--dry-run', 'only say what would be done')
+    .option('--remove', 'delete what was downloaded, and forget what was found')
+    .action((flags: SetUpFlags) => setUpCuda(flags, signal));
+}

@@ -1,0 +1,52 @@
+/** Python environments, found by reading folders. No interpreter is ever started. */
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
+import { fromEnvironment } from '../files/folders';
+import { namesIn, readText, statOf } from '../files/read';
+
+/** What cannot be read counts as absent, as it does for Python's own tools. */
+export function textIfThere(file: string): string {
+  try {
+    return statOf(file)?.isFile() ? readText(file) : '';
+  } catch {
+    return '';
+  }
+}
+
+/** A relative entry would stand for whichever folder RunLens is started in. */
+export function foldersInVariable(name: string): string[] {
+  return (fromEnvironment(name) ?? '').split(delimiter).filter(isAbsolute);
+}
+
+/** The environment that an interpreter belongs to. Any other path stands for itself. */
+export function environmentOf(path: string): string {
+  return basename(dirname(path)) === 'bin' ? dirname(dirname(path)) : path;
+}
+
+export function sitePackagesOf(environment: string): string[] {
+  const library = join(environment, 'lib');
+  return namesIn(library)
+    .filter((name) => /^python\d/.test(name))
+    .flatMap((name) => ['site-packages', 'dist-packages'].map((kind) => join(library, name, kind)))
+    .filter(existsSync);
+}
+
+/** Those that the user's shell has activated or would run. */
+export function activeEnvironments(): string[] {
+  const onPath = foldersInVariable('PATH').filter((folder) => existsSync(join(folder, 'python3')));
+  const named = ['VIRTUAL_ENV', 'CONDA_PREFIX'].flatMap(foldersInVariable);
+  return [...new Set([...named, ...onPath.map(dirname), join(homedir(), '.local'), '/usr/local', '/usr'])];
+}
+
+function condaEnvironments(): string[] {
+  return textIfThere(join(homedir(), '.conda', 'environments.txt')).split(/\r?\n/).filter(isAbsolute);
+}
+
+/** Those in the given projects, then all that conda knows of. */
+export function otherEnvironments(projects: string[]): string[] {
+  const inside = projects.flatMap((project) => namesIn(project).map((name) => join(project, name)));
+  const isEnvironment = (folder: string): boolean =>
+    ['pyvenv.cfg', 'conda-meta'].some((sign) => existsSync(join(folder, sign)));
+  return [...inside.filter(isEnvironment), ...condaEnvironments()];
+}

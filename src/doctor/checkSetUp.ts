@@ -1,0 +1,120 @@
+/** "Check my set-up": what this machine can score on, and what it lacks. It uses no network. */
+import { mkdirSync, mkdtempSync, rmdirSync, statfsSync } from 'node:fs';
+import { join } from 'node:path';
+import { version } from '../../package.json';
+import { hasSlurm } from '../cluster/slurmCommands';
+import { platformHasCuda, RUNTIME_VERSION } from '../cuda/components';
+import { driverProblem, driverVersion } from '../cuda/driver';
+import { findLibraries } from '../cuda/findLibraries';
+import { cacheFolder, dataFolder } from '../files/folders';
+import { messageOf } from '../protocol/errors';
+import { DEVICE_LABELS } from '../protocol/labels';
+import type { DeviceName } from '../protocol/results';
+import { gpusOn, type DeviceChoice } from '../scoring/chooseDevice';
+import { automaticDevice, PLATFORM, type JobOptions } from '../scoring/client';
+import { chooseGpus, freeMemoryLabel, listGpus, type Gpu } from '../scoring/gpus';
+import { againstCpu, againstPyTorch, scoreSample, type Verdict } from './testDevice';
+
+export type DeviceTest = { device: DeviceName; gpu?: string } & (Verdict | { state: 'skipped'; problem: string });
+
+export interface CudaFacts {
+  driver: string | null;
+  /** Why this driver cannot run our CUDA. */
+  driverProblem: string | null;
+  gpus: { id: string; name: string; memory: string }[];
+  libraries: { name: string; folder: string | null }[];
+}
+
+export type FolderFacts = { use: string; path: string } & ({ freeBytes: number } | { problem: string });
+
+export interface SetUpReport {
+  /** False if the CPU or a device that was asked for fails, a device is wrong, or a folder cannot be written. */
+  ok: boolean;
+  version: string;
+  runtime: string;
+  node: string;
+  platform: string;
+  devices: DeviceTest[];
+  /** What the device "auto" comes to. Null if one device was asked for, or none works. */
+  automatic: { device: DeviceName; reason: string } | null;
+  /** Null on a platform without it. */
+  cuda: CudaFacts | null;
+  folders: FolderFacts[];
+  slurm: boolean;
+}
+
+async function cudaFacts(gpus: Gpu[]): Promise<CudaFacts> {
+  const driver = await driverVersion();
+  return {
+    driver: driver ?? null,
+    driverProblem: driverProblem(driver) ?? null,
+    gpus: gpus.map((gpu) => ({ id: gpu.id, name: gpu.name ?? 'unnamed', memory: freeMemoryLabel(gpu) })),
+    libraries: findLibraries().map(({ component, folder }) => ({ name: component.name, folder: folder ?? null })),
+  };
+}
+
+function folderFacts(use: string, path: string): FolderFacts {
+  try {
+    mkdirSync(path, { recursive: true });
+    rmdirSync(mkdtempSync(join(path, 'check-')));
+    const { bavail, bsize } = statfsSync(path);
+    return { use, path, freeBytes: bavail * bsize };
+  } catch (error) {
+    return { use, path, problem: messageOf(error) };
+  }
+}
+
+async function testDevices(
+  devices: DeviceName[],
+  cards: Gpu[],
+  options: JobOptions,
+  onStep: (message: string) => void,
+): Promise<DeviceTest[]> {
+  // Even a tiny job takes some hundred MB of a card, which a training job may need.
+  const chosen = devices.includes('cuda') ? chooseGpus(cards, options.gpus) : [];
+  const score = (device: DeviceName, gpu?: string): Promise<number[] | Verdict> => {
+    onStep(`Testing ${DEVICE_LABELS[device]}${gpu ? ` on GPU ${gpu}` : ''}`);
+    return scoreSample(device, { ...options, gpus: gpu ? [gpu] : undefined });
+  };
+  const cpu = await score('cpu');
+  if (!Array.isArray(cpu)) return [{ device: 'cpu', ...cpu }];
+  const tests: DeviceTest[] = [{ device: 'cpu', ...againstPyTorch(cpu) }];
+  for (const device of devices) {
+    for (const card of device === 'cuda' && cards.length > 0 ? cards : [undefined]) {
+      const gpu = card?.id;
+      if (card && !chosen.includes(card)) {
+        tests.push({ device, gpu, state: 'skipped', problem: options.gpus ? 'it was not named' : 'it may be busy' });
+        continue;
+      }
+      const scores = await score(device, gpu);
+      tests.push({ device, gpu, ...(Array.isArray(scores) ? againstCpu(scores, cpu) : scores) });
+    }
+  }
+  return tests;
+}
+
+/** With "auto" it tests every device of this platform, and otherwise the CPU and the one that is named. */
+export async function checkSetUp(
+  choice: DeviceChoice,
+  options: JobOptions,
+  onStep: (message: string) => void,
+): Promise<SetUpReport> {
+  const cards = platformHasCuda() ? await listGpus() : [];
+  const wanted = choice === 'auto' ? gpusOn(process.platform) : choice === 'cpu' ? [] : [choice];
+  const devices = await testDevices(wanted, cards, options, onStep);
+  const folders = [folderFacts('cache', cacheFolder()), folderFacts('data', dataFolder())];
+  const failed = ({ device, state }: DeviceTest): boolean =>
+    state === 'wrong' || (state === 'unavailable' && (device === 'cpu' || device === choice));
+  return {
+    ok: !devices.some(failed) && folders.every((folder) => 'freeBytes' in folder),
+    version,
+    runtime: RUNTIME_VERSION,
+    node: process.versions.node,
+    platform: PLATFORM,
+    devices,
+    automatic: choice === 'auto' && devices[0].state === 'works' ? await automaticDevice(options) : null,
+    cuda: platformHasCuda() ? await cudaFacts(cards) : null,
+    folders,
+    slurm: hasSlurm(),
+  };
+}

@@ -1,0 +1,79 @@
+/** A set-up report in words, the same for the terminal and the editor. */
+import { formatSize } from '../files/size';
+import { DEVICE_LABELS } from '../protocol/labels';
+import type { CudaFacts, DeviceTest, FolderFacts, SetUpReport } from './checkSetUp';
+
+export interface Section {
+  title: string;
+  rows: [name: string, finding: string][];
+}
+
+const STATES = { wrong: 'GIVES WRONG NUMBERS', unavailable: 'cannot be used', skipped: 'not tested' };
+const FOLDER_VARIABLES: Record<string, string> = { cache: 'RUNLENS_CACHE', data: 'RUNLENS_DATA' };
+
+const nameOf = ({ device, gpu }: DeviceTest): string => DEVICE_LABELS[device] + (gpu ? `, GPU ${gpu}` : '');
+
+function deviceRow(test: DeviceTest): [string, string] {
+  if (test.state !== 'works') return [nameOf(test), `${STATES[test.state]}: ${test.problem}`];
+  const peer = test.device === 'cpu' ? 'PyTorch' : 'the CPU';
+  return [nameOf(test), `works: its KL is within ${test.difference.toExponential(1)} nats a token of ${peer}`];
+}
+
+function cudaRows({ driver, gpus, libraries }: CudaFacts): Section['rows'] {
+  return [
+    ['NVIDIA driver', driver ?? 'not found'],
+    ...gpus.map(({ id, name, memory }): [string, string] => [`GPU ${id}`, `${name}, ${memory}`]),
+    ...libraries.map(({ name, folder }): [string, string] => [name, folder ?? 'not found']),
+  ];
+}
+
+function folderRow(folder: FolderFacts): [string, string] {
+  const state = 'problem' in folder ? `cannot be written: ${folder.problem}` : `${formatSize(folder.freeBytes)} free`;
+  return [`Folder for ${folder.use}`, `${folder.path} (${state})`];
+}
+
+export function sectionsOf(report: SetUpReport): Section[] {
+  const { automatic, cuda } = report;
+  const devices = report.devices.map(deviceRow);
+  if (automatic) devices.push(['auto', `takes ${DEVICE_LABELS[automatic.device]} (${automatic.reason})`]);
+  return [
+    { title: 'Devices', rows: devices },
+    ...(cuda ? [{ title: 'CUDA', rows: cudaRows(cuda) }] : []),
+    {
+      title: 'This machine',
+      rows: [
+        ['RunLens', `${report.version} on ${report.platform}, Node ${report.node}, for ONNX Runtime ${report.runtime}`],
+        ...report.folders.map(folderRow),
+        ['Slurm', report.slurm ? 'sbatch was found' : 'not found'],
+      ],
+    },
+  ];
+}
+
+/** Whether setting up CUDA would add something that this machine, or its cluster, may have a use for. */
+export function lacksCudaLibraries({ cuda, devices, slurm }: SetUpReport): boolean {
+  const fails = devices.some(({ device, state }) => device === 'cuda' && state === 'unavailable');
+  if (!cuda || !fails || (cuda.driver === null && cuda.gpus.length === 0 && !slurm)) return false;
+  return cuda.libraries.some(({ folder }) => folder === null);
+}
+
+/** What to do next. `setUpCommand` is how this front end calls setting up CUDA. */
+export function adviceOf(report: SetUpReport, setUpCommand: string): string[] {
+  const { cuda, devices, folders } = report;
+  const cudaFails = devices.some(({ device, state }) => device === 'cuda' && state === 'unavailable');
+  const missing = cuda?.libraries.flatMap(({ name, folder }) => (folder ? [] : name)) ?? [];
+  return [
+    ...devices.flatMap((test) => (test.state === 'wrong' ? `Do not score on ${nameOf(test)}.` : [])),
+    ...(cudaFails && cuda?.driverProblem ? [cuda.driverProblem] : []),
+    ...(lacksCudaLibraries(report) ? [`For CUDA, run ${setUpCommand}. Missing: ${missing.join(', ')}.`] : []),
+    ...folders.flatMap((folder) =>
+      'problem' in folder ? `Set ${FOLDER_VARIABLES[folder.use]} to a folder that you can write in.` : [],
+    ),
+  ];
+}
+
+export function verdictOf({ ok, devices }: SetUpReport): string {
+  const working = [...new Set(devices.flatMap(({ device, state }) => (state === 'works' ? DEVICE_LABELS[device] : [])))];
+  const usable = working.length > 0 ? `Scoring works on: ${working.join(', ')}.` : 'Nothing can be scored here.';
+  return ok ? usable : `Something is wrong. ${usable}`;
+}

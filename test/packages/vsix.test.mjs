@@ -1,0 +1,72 @@
+import AdmZip from 'adm-zip';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { runtimePlatforms } from '../../scripts/runtime.mjs';
+import { COMPONENTS, platformHasCuda, PROVIDER } from '../../src/cuda/components';
+import { startEditor } from '../support/codeServer.mjs';
+import { copySample, ROOT, runCli, scratchFolder } from '../support/helpers';
+import { startMockIndex, withTinyWheel } from '../support/mockIndex';
+import { workbench } from '../support/workbench.mjs';
+
+const fileOf = (target) => join(ROOT, 'dist', `runlens-${target}.vsix`);
+
+function contentOf(target) {
+  const zip = new AdmZip(fileOf(target));
+  return {
+    names: zip.getEntries().map(({ entryName }) => entryName),
+    platform: /TargetPlatform="(.*?)"/.exec(zip.readAsText('extension.vsixmanifest'))?.[1],
+    manifest: JSON.parse(zip.readAsText('extension/package.json')),
+  };
+}
+
+async function open(vsix, folder, settings) {
+  const editor = await startEditor({ home: scratchFolder(), vsix, settings });
+  onTestFinished(() => editor.stop());
+  await editor.open(folder);
+  const ui = workbench(editor);
+  await ui.item('grpo-beta-0').waitFor();
+  return { ui, page: editor.page };
+}
+
+test.each(runtimePlatforms())('the VSIX for %s holds its own binaries and no others', (target) => {
+  const { names, platform } = contentOf(target);
+  const own = `extension/dist/node_modules/onnxruntime-node/bin/napi-v6/${target.replace('-', '/')}/`;
+  const binaries = names.filter((name) => /\.(node|dll|dylib|so[\d.]*)$/.test(name));
+  expect(platform).toBe(target);
+  expect(binaries).toContain(`${own}onnxruntime_binding.node`);
+  expect(binaries.filter((name) => /onnxruntime(\.1\.dylib|\.so\.1|\.dll)$/.test(name))).toHaveLength(1);
+  expect(binaries.filter((name) => !name.startsWith(own))).toEqual([]);
+});
+
+test('the VSIX without scoring says so, and shows logs and saved results', async () => {
+  const { names, platform, manifest } = contentOf('no-scoring');
+  expect([platform, names.filter((name) => /onnxruntime|scorer/.test(name))]).toEqual([undefined, []]);
+  expect(manifest.description).toMatch(/cannot score/);
+
+  const sample = copySample();
+  await runCli(['kl', 'grpo-beta-0/checkpoint-160', '--on-task', 'sets/on-task-addition.jsonl'], { cwd: sample });
+  const { ui } = await open(fileOf('no-scoring'), sample);
+  await ui.rightClick('grpo-beta-0', 'Compute KL vs reference');
+  await ui.notification('Scoring is not available').waitFor();
+  await ui.rightClick('grpo-beta-0', 'Open run metrics and KL');
+  await ui.view.getByRole('columnheader', { name: /reward/ }).first().waitFor();
+  await ui.view.getByRole('tab', { name: /KL/ }).first().click();
+  await ui.view.getByText('0.1694').first().waitFor();
+  await ui.screenshot('without scoring');
+});
+
+test.skipIf(!platformHasCuda())("this machine's VSIX scores the sample in its check, and asks before CUDA", async () => {
+  const index = await startMockIndex(COMPONENTS.map((component) => withTinyWheel(component)));
+  const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), { 'runlens.cuda.indexUrl': index.url });
+  await ui.command('RunLens: Check my set-up');
+  await ui.view.getByText(/CPU: works: its KL is within .* of PyTorch/).waitFor();
+  await ui.screenshot('check my set-up');
+
+  await ui.command('RunLens: Set up CUDA');
+  const dialog = page.locator('.monaco-dialog-box');
+  await dialog.getByText(`download ${PROVIDER.wheel.project}`).waitFor();
+  await ui.screenshot('set up CUDA');
+  expect(index.requests).toEqual([]);
+  await dialog.getByRole('button', { name: 'Download' }).click();
+  await ui.notification('does not match its SHA-256').waitFor();
+});

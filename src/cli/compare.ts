@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { resolve } from 'node:path';
 import { Comparison } from '../metrics/compare/comparison';
 import { exportComparison } from '../metrics/compare/exportComparison';
@@ -12,7 +12,7 @@ import { AVERAGINGS } from '../protocol/results';
 import { comparedRuns } from '../runs/comparedRuns';
 import { comparisonText } from './compareText';
 import { note, printPieces, warn } from './messages';
-import { choice, collect } from './options';
+import { choice, collect, numberFromZero } from './options';
 import { readRunData } from './readRuns';
 import { FORMATS, type Format } from './text';
 
@@ -20,11 +20,6 @@ interface Flags extends Partial<Omit<CompareOptions, 'per' | 'klSource'>>, Pick<
   all?: boolean;
   pattern?: string[];
   format: Format | 'markdown';
-}
-
-function zeroOrMore(text: string): number {
-  if (text.trim() !== '' && Number(text) >= 0 && Number.isFinite(Number(text))) return Number(text);
-  throw new InvalidArgumentError('Give a number, 0 or more.');
 }
 
 function baselineAmong(paths: string[], given: string): string {
@@ -72,14 +67,14 @@ export function addCompareCommand(program: Command, signal: AbortSignal): void {
     .description('runs side by side: summary, settings that differ, alerts and per-step metrics')
     .argument('<run...>', "runs' folders or logs, or a folder of runs")
     .option('--baseline <run>', 'the run that differences are taken from (default: the first)')
-    .option('--beta <number>', "β of reward − β·KL (default: each run's own)", zeroOrMore)
+    .option('--beta <number>', "β of reward − β·KL (default: each run's own)", numberFromZero)
     .addOption(choice('--per <unit>', 'unit of the objective and of the KL budget', ['sequence', 'token']))
     .addOption(
       new Option('--bare-kl <unit>', 'take an unknown trainer\'s "kl" as KL to the reference, in this unit').choices(
         AVERAGINGS,
       ),
     )
-    .option('--kl-budget <nats>', 'find the best checkpoint within this KL', zeroOrMore)
+    .option('--kl-budget <nats>', 'find the best checkpoint within this KL', numberFromZero)
     .addOption(choice('--kl-source <source>', 'the KL that the budget is for', KL_SOURCES))
     .option('--group-by <setting>', `average runs that share a setting's value, or over "${OVER_SEEDS}"`)
     .option('--all', 'every column: a table has only the main metrics, and CSV and JSON leave out the noise')

@@ -1,20 +1,20 @@
 // `runlens kl` on DPPO's checkpoints.
 import type { Command } from 'commander';
 import { resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expandHome } from '../files/folders';
 import { isFolder } from '../files/read';
 import type { DiffusionJob, DiffusionResult } from '../protocol/diffusion';
-import { inputError, messageOf } from '../protocol/errors';
+import { inputError } from '../protocol/errors';
 import { isDiffusionPath } from '../runs/diffusionRun';
-import { completeCheckpointsOf, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
+import { completeCheckpointsOf } from '../runs/newCheckpoints';
 import { formatDiffusion, formatWatchedDiffusion } from './diffusionOutput';
 import { evaluateInTerminal } from './evaluate';
-import { note, printResult, warn } from './messages';
+import { printResult, warn } from './messages';
 import type { ReferenceFlags } from './reference';
 import type { ScorerFlags } from './scoring';
 import type { Format } from './text';
 import type { TextFlags } from './textFlags';
+import { watchRun } from './watch';
 
 interface Flags extends ScorerFlags, ReferenceFlags, Pick<TextFlags, 'onTask' | 'offTask' | 'maxRows' | 'seed'> {
   format: Format;
@@ -50,25 +50,13 @@ function jobOf(checkpoints: string[], { ref, onTask = [], offTask = [], maxRows,
   return { kind: 'diffusion', checkpoints, reference, sets, maxRows, seed, memoryBytes: memory ?? null };
 }
 
-/** Runs until it is interrupted. Once a checkpoint has been scored, a later one's fault is only reported. */
-async function watchRun(run: string, flags: Flags, signal: AbortSignal): Promise<void> {
-  const [watcher, job] = [new NewCheckpoints(run), jobOf([run], flags)];
-  const quietly = { ...flags, lowPriority: true };
-  let printed = 0;
-  note(`Watching ${run} for checkpoints. Press Ctrl+C to stop.`);
-  while (!signal.aborted) {
-    for (const file of watcher.look()) {
-      try {
-        const [result] = await evaluateInTerminal<DiffusionResult>({ ...job, checkpoints: [file] }, quietly, signal);
-        printResult(formatWatchedDiffusion(result, flags.format, printed++ === 0));
-      } catch (error) {
-        if (signal.aborted) return;
-        if (printed === 0) throw error;
-        warn(messageOf(error));
-      }
-    }
-    await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => undefined);
-  }
+function watchDiffusion(run: string, flags: Flags, signal: AbortSignal): Promise<void> {
+  const [job, quietly] = [jobOf([run], flags), { ...flags, lowPriority: true }];
+  const score = async (file: string, isFirst: boolean): Promise<string> => {
+    const format = ([result]: DiffusionResult[]): string => formatWatchedDiffusion(result, flags.format, isFirst);
+    return format(await evaluateInTerminal({ ...job, checkpoints: [file] }, quietly, signal, format));
+  };
+  return watchRun(run, score, signal);
 }
 
 export function namesDiffusion(typed: string[]): boolean {
@@ -82,12 +70,12 @@ export async function diffusionKlCommand(typed: string[], command: Command, sign
     throw inputError(other, 'it is no diffusion policy, and others here are', 'Score the two kinds separately');
   requireOwnFlags(command);
   if (flags.watch) {
-    if (paths.length === 1 && isFolder(paths[0])) return watchRun(paths[0], flags, signal);
+    if (paths.length === 1 && isFolder(paths[0])) return watchDiffusion(paths[0], flags, signal);
     throw inputError(typed.join(' '), '--watch takes one run', 'Name the folder that holds .hydra');
   }
   const checkpoints = [...new Set(paths.flatMap((path) => completeCheckpointsOf(path, warn)))];
   const empty = checkpoints.find(isFolder);
   if (empty) throw inputError(empty, 'it has no checkpoint/state_N.pt', 'Wait until one is saved');
-  const results = await evaluateInTerminal<DiffusionResult>(jobOf(checkpoints, flags), flags, signal);
-  printResult(formatDiffusion(results, flags.format));
+  const format = (results: DiffusionResult[]): string => formatDiffusion(results, flags.format);
+  printResult(format(await evaluateInTerminal(jobOf(checkpoints, flags), flags, signal, format)));
 }

@@ -12,7 +12,7 @@ import { toJson } from '../protocol/json';
 import { SYMBOLS, textsLabel } from '../protocol/labels';
 import { jensenShannonJob, loadJensenShannon, saveAnalysis } from '../runs/savedAnalyses';
 import { loadTokens } from '../runs/savedResults';
-import { note, printResult } from './messages';
+import { note, printResult, warn } from './messages';
 import { recordsAsCsv, recordsAsTable, type Fields } from './records';
 import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
 import { savedResultCommand, savedResultsOf, type SubjectFlags } from './subject';
@@ -76,7 +76,7 @@ async function distributionCommand(
       job,
       options,
       signal,
-      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result),
+      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result, warn),
     );
   }
   const jensenShannon = loadJensenShannon(run, result);

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
-import { basename, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { resolve } from 'node:path';
 import { requireCheckpointFiles } from '../checkpoints/checkpoint';
 import { byStep } from '../checkpoints/layout';
 import { localModel, type LocalModel } from '../checkpoints/locate';
 import { isFolder, statOf } from '../files/read';
-import { inputError, InputError, messageOf } from '../protocol/errors';
+import { inputError, InputError } from '../protocol/errors';
 import {
   AVERAGINGS,
   KL_FORMULAS,
@@ -16,7 +15,7 @@ import {
   type Per,
 } from '../protocol/results';
 import { DEFAULT_MAX_LENGTH, type KlJob, type SetRequest } from '../protocol/scorer';
-import { checkpointsOfRun, completeCheckpointsOf, isStillBeingSaved, LOOK_EVERY_MS, NewCheckpoints } from '../runs/newCheckpoints';
+import { checkpointsOfRun, completeCheckpointsOf } from '../runs/newCheckpoints';
 import { runOf } from '../runs/run';
 import { loadResults, saveResult } from '../runs/savedResults';
 import { diffusionKlCommand, namesDiffusion } from './diffusionKl';
@@ -25,12 +24,14 @@ import { note, printResult, warn } from './messages';
 import { choice, positiveNumber, wholeNumber } from './options';
 import { formatPreview } from './previewOutput';
 import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
-import { addSamplesCommand } from './samples';
+import { FinishedResults } from './saving';
 import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
 import { collectSet } from './setFlag';
-import { addSlurmCommand, addSlurmFlags, requireFittingFlags, scoreOnSlurm, type SlurmFlags } from './slurm';
+import { addSlurmFlags, requireFittingFlags, type SlurmFlags } from './slurmFlags';
+import { scoreOnSlurm } from './slurmScoring';
 import { FORMATS, type Format } from './text';
 import { addTextFlags, textOfJob, type TextFlags } from './textFlags';
+import { watchRun } from './watch';
 
 const PREVIEWED_ROWS = 3;
 
@@ -74,25 +75,20 @@ async function jobOf(checkpoints: string[], options: KlOptions, signal: AbortSig
 }
 
 async function scoreAndSave(job: KlJob, options: KlOptions, signal: AbortSignal): Promise<CheckpointResult[]> {
-  const results: CheckpointResult[] = [];
+  const finished = new FinishedResults<CheckpointResult>(job.checkpoints);
   try {
     await runInTerminal(job, { ...options, lowPriority: options.watch }, signal, (event) => {
       if (event.type === 'preview') printResult(formatPreview(event.sets, options.format));
       if (event.type !== 'result') return;
-      results.push(event.result);
-      if (!event.details) return note(`${event.result.name} is unchanged, so its saved result is used.`);
-      try {
-        saveResult(runOf(event.result.path), event.result, event.details);
-      } catch (error) {
-        warn(messageOf(error));
-      }
+      const { result, details } = event;
+      if (details) finished.addNew(result, (run) => saveResult(run, result, details, warn));
+      else finished.addReused(result);
     });
   } catch (error) {
-    if (results.length > 0)
-      note(`Finished and saved before the job ended: ${results.map(({ name }) => name).join(', ')}`);
+    finished.tell((results) => printResult(formatKl(results, options.format, options.per, options.formula)));
     throw error;
   }
-  return results;
+  return finished.results;
 }
 
 function savedOfDeleted(run: string, setup: string): CheckpointResult[] {
@@ -101,27 +97,14 @@ function savedOfDeleted(run: string, setup: string): CheckpointResult[] {
     .filter((result) => result.setup === setup && !statOf(result.path));
 }
 
-/** Runs until it is interrupted. Once a checkpoint has been scored, a later one's fault is only reported. */
-async function watchRun(run: string, options: KlOptions, signal: AbortSignal): Promise<void> {
-  const watcher = new NewCheckpoints(run);
+function watchKl(run: string, options: KlOptions, signal: AbortSignal): Promise<void> {
   let job: KlJob | undefined;
-  let printed = 0;
-  note(`Watching ${run} for checkpoints. Press Ctrl+C to stop.`);
-  while (!signal.aborted) {
-    for (const checkpoint of watcher.look()) {
-      try {
-        job ??= await jobOf([checkpoint], options, signal);
-        const [result] = await scoreAndSave({ ...job, checkpoints: [checkpoint] }, options, signal);
-        printResult(formatWatchedKl(result, options.format, options.per, options.formula, printed++ === 0));
-      } catch (error) {
-        if (signal.aborted) return;
-        const isGone = !statOf(checkpoint) || isStillBeingSaved(checkpoint);
-        if (printed === 0 && !isGone) throw error;
-        warn(isGone ? `${basename(checkpoint)} was deleted or rewritten before it could be scored.` : messageOf(error));
-      }
-    }
-    await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => undefined);
-  }
+  const score = async (checkpoint: string, isFirst: boolean): Promise<string> => {
+    job ??= await jobOf([checkpoint], options, signal);
+    const [result] = await scoreAndSave({ ...job, checkpoints: [checkpoint] }, options, signal);
+    return formatWatchedKl(result, options.format, options.per, options.formula, isFirst);
+  };
+  return watchRun(run, score, signal);
 }
 
 async function klCommand(typed: string[], options: KlOptions, signal: AbortSignal): Promise<void> {
@@ -129,7 +112,7 @@ async function klCommand(typed: string[], options: KlOptions, signal: AbortSigna
   const folders = typed.map((folder) => resolve(folder));
   if (options.watch) {
     if (folders.length === 1 && isFolder(folders[0]) && runOf(folders[0]) === folders[0] && !options.preview)
-      return watchRun(folders[0], options, signal);
+      return watchKl(folders[0], options, signal);
     throw inputError(
       typed.join(' '),
       '--watch takes one run, and no --preview',
@@ -181,6 +164,4 @@ export function addKlCommand(program: Command, signal: AbortSignal): void {
     );
   addTextFlags(command);
   addSlurmFlags(command);
-  addSamplesCommand(program);
-  addSlurmCommand(program, signal);
 }

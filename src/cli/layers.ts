@@ -8,7 +8,7 @@ import { toJson } from '../protocol/json';
 import { countOf, formatNumber, MEASURE_LABELS, unitLabel } from '../protocol/labels';
 import { ROLES } from '../protocol/results';
 import { attributionJob, loadAttribution, saveAnalysis } from '../runs/savedAnalyses';
-import { printResult } from './messages';
+import { printResult, warn } from './messages';
 import { wholeNumber } from './options';
 import { recordsAsCsv, recordsAsTable, type Fields } from './records';
 import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
@@ -83,7 +83,7 @@ async function layersCommand(typed: string, options: LayersOptions, signal: Abor
       job,
       options,
       signal,
-      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result),
+      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result, warn),
     );
   const summary = summarizeAttribution(
     result,

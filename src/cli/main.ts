@@ -10,7 +10,9 @@ import { note } from './messages';
 import { addMetricsCommand } from './metrics';
 import { addRewardCommand } from './reward';
 import { addRolloutsCommand } from './rollouts';
+import { addSamplesCommand } from './samples';
 import { addSetUpCudaCommand } from './setUpCuda';
+import { addSlurmCommand } from './slurm';
 import { addTokensCommand } from './tokens';
 import { addTrajectoryCommand } from './trajectory';
 import { addWeightsCommand } from './weights';
@@ -20,6 +22,8 @@ const EXIT = { failure: 1, badInput: 2 };
 function buildProgram(signal: AbortSignal): Command {
   const program = new Command('runlens').description('Inspect RL training runs.').version(version).exitOverride();
   addKlCommand(program, signal);
+  addSamplesCommand(program);
+  addSlurmCommand(program, signal);
   addRewardCommand(program, signal);
   addTrajectoryCommand(program, signal);
   addDistributionCommand(program, signal);

@@ -60,14 +60,15 @@ async function rewardCommand(typed: string[], options: RewardOptions, signal: Ab
   const folders = typed.map((folder) => resolve(folder));
   const checkpoints = folders.flatMap((folder) => completeCheckpointsOf(folder, warn));
   checkpoints.forEach(requireCheckpointFiles);
-  const scored = await evaluateInTerminal<RewardResult>(jobOf(checkpoints, options), options, signal);
+  const format = (results: RewardResult[]): string => formatReward(results, options.format, options.worst);
+  const scored = await evaluateInTerminal(jobOf(checkpoints, options), options, signal, format);
   const ofDeleted = folders
     .filter(checkpointsOfRun)
     .flatMap((run) => loadEvaluations(run, 'reward', rewardPresenter.check).setups.flat())
     .filter(
       ({ setup, path }) => setup === scored[0].setup && !statOf(path) && !scored.some((each) => each.path === path),
     );
-  printResult(formatReward([...scored, ...ofDeleted].sort(byStep), options.format, options.worst));
+  printResult(format([...scored, ...ofDeleted].sort(byStep)));
 }
 
 export function addRewardCommand(program: Command, signal: AbortSignal): void {

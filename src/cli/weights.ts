@@ -50,7 +50,7 @@ async function weightsCommand(
     (event) => {
       if (event.type !== 'analysis' || event.analysis.kind !== 'weights') return;
       try {
-        saveAnalysis(run, event.analysis);
+        saveAnalysis(run, event.analysis, undefined, warn);
       } catch (error) {
         warn(messageOf(error));
       }

@@ -21,7 +21,7 @@ import { logPattern, scriptOf } from './slurmScript';
 import { resourceOptions, type SlurmSettings } from './slurmSettings';
 import { isUnderWay, type JobStatus } from './taskStatus';
 
-export const scorerBeside = ({ cli }: Programs): string => join(dirname(cli), 'scorer.js');
+const scorerBeside = ({ cli }: Programs): string => join(dirname(cli), 'scorer.js');
 
 function canWriteIn(folder: string): boolean {
   if (!statOf(folder)) return canWriteIn(dirname(folder));

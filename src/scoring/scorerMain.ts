@@ -2,11 +2,12 @@
 import { InputError, messageOf } from '../protocol/errors';
 import { isEvaluation, type EvaluationKind } from '../protocol/evaluations';
 import type { DeviceReport } from '../protocol/results';
-import type { CheckedDevice, FromScorer, JobEvent, ToScorer } from '../protocol/scorer';
+import type { CheckedDevice, JobEvent, ToScorer } from '../protocol/scorer';
 import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
 import { runDiffusionJob } from './diffusion/job';
 import { runKlJob } from './job';
+import { send } from './outbox';
 import { runRewardJob } from './rewardJob';
 
 /** Each takes its own kind of job, and emits one `analysis` for each checkpoint. */
@@ -15,10 +16,6 @@ type Evaluator = (job: never, device: DeviceReport, emit: (event: JobEvent) => v
 const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = { reward: runRewardJob, diffusion: runDiffusionJob };
 
 let device: CheckedDevice | undefined;
-
-function send(message: FromScorer): void {
-  process.send?.(message);
-}
 
 async function handle(request: ToScorer): Promise<void> {
   if (request.type === 'open')

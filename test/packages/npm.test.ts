@@ -60,3 +60,9 @@ test("npm install from a git URL gives this machine's runtime alone", async () =
   await expectWorking(run, join(project, 'node_modules/.bin/runlens'));
   expect(platformsIn(join(project, 'node_modules/runlens'))).toEqual([ownPlatform()]);
 });
+
+test('a global install from a git URL outlives its temporary clone', async () => {
+  const [run, prefix] = [await asUser(), scratchFolder()];
+  await run(prefix, 'npm', 'install', '--global', '--prefix', prefix, `git+${pathToFileURL(freshRepository())}`);
+  await expectWorking(run, join(prefix, 'bin/runlens'));
+});

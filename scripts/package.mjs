@@ -2,7 +2,7 @@
 // This machine's is also dist/runlens.vsix.
 import { copyFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { fail, installAndBuild, ROOT } from './machine.mjs';
 import { copyRuntime, ownPlatform, runtimePlatforms } from './runtime.mjs';
@@ -22,8 +22,8 @@ function stage(target, folder) {
   const bundles = readdirSync(join(ROOT, 'dist')).filter(
     (name) => /\.(js|css)$/.test(name) && (scores || name !== 'scorer.js'),
   );
-  for (const part of ['LICENSE', 'media', ...bundles.map((name) => join('dist', name))])
-    cpSync(join(ROOT, part), join(folder, part), { recursive: true, filter: (path) => basename(path) !== '.runlens' });
+  for (const part of ['.vscodeignore', 'LICENSE', 'media', ...bundles.map((name) => join('dist', name))])
+    cpSync(join(ROOT, part), join(folder, part), { recursive: true });
 
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   let readme = readFileSync(join(ROOT, 'README.md'), 'utf8');
@@ -34,7 +34,8 @@ function stage(target, folder) {
     readme = `> **${NO_SCORING_NOTICE}**\n\n${readme}`;
   }
   writeFileSync(join(folder, 'README.md'), readme);
-  writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, files: readdirSync(folder) }, null, 2));
+  // "files" is for npm, and vsce refuses it beside .vscodeignore.
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, files: undefined }, null, 2));
 }
 
 installAndBuild();

@@ -11,6 +11,7 @@ import { findResult } from '../runs/savedResults';
 import type { TokenizedSet } from '../samples/tokenize';
 import { KeptStages } from './keptStages';
 import type { Model } from './openModels';
+import { delivered } from './outbox';
 import { treeOf, type PreparedJob } from './prepare';
 import { ProgressMeter, Rounds } from './progress';
 import { ResponseDrawer, type DrawingOptions } from './responseDrawer';
@@ -258,6 +259,7 @@ export class KlRun {
       },
       details: tokenDetails(sets, segmentRows, scores, tokenizer),
     });
+    await delivered();
   }
 
   private async textFrom(author: Model): Promise<TokenizedSet[]> {

@@ -11,6 +11,7 @@ import { bodyWork } from './budget';
 import { checkLayerKinds } from './deviceCheck';
 import { notFinite } from './openModels';
 import { prepareRewardJob, type PreparedReward } from './prepareReward';
+import { delivered } from './outbox';
 import { ProgressMeter, Rounds } from './progress';
 import { planReadings, readHead } from './rewardHead';
 
@@ -77,6 +78,7 @@ export async function runRewardJob(
         computedAt: new Date().toISOString(),
       };
       emit({ type: 'analysis', analysis: result });
+      await delivered();
     } catch (error) {
       // Trainers keep only their latest checkpoints, so one may vanish while it waits its turn.
       if ([...checkpoint.stamps.keys()].every(existsSync) || ++deleted === checkpoints.length) throw error;

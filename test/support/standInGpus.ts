@@ -27,7 +27,7 @@ export function standInScorer(fault = '') {
     `const card = process.env.CUDA_VISIBLE_DEVICES;
 const note = (what) => require('fs').appendFileSync(${JSON.stringify(notes)}, JSON.stringify({ card, ...what }) + '\\n');
 const send = process.send.bind(process);
-process.send = (message) => (message.progress && note({ activity: message.progress.activity }), send(message));
+process.send = (message, sent) => (message.progress && note({ activity: message.progress.activity }), send(message, sent));
 process.on('message', (request) => {
   const part = request.job?.part;
   if (request.type === 'open') request.device = 'cpu';

@@ -10,6 +10,7 @@ import { checkDiffusionResult } from '../../runs/diffusionResults';
 import { runOf } from '../../runs/run';
 import { reusableEvaluation } from '../../runs/savedEvaluations';
 import { readObservations } from '../../samples/diffusion/observations';
+import { delivered } from '../outbox';
 import { ProgressMeter } from '../progress';
 import { NetworkRunner } from './networks';
 import { SetScorer, type ScoredSet, type Turn } from './setScorer';
@@ -53,6 +54,7 @@ class DiffusionRun {
         );
         result.warnings.forEach(this.warn);
         this.emit({ type: 'analysis', analysis: result });
+        await delivered();
       } catch (error) {
         if (!(error instanceof Diverged) || ++leftOut === checkpoints.length) throw error;
         this.warn(`Left out ${error.message}`);

@@ -1,9 +1,11 @@
 import * as vscode from 'vscode';
 import type { AnalysisRequest } from '../protocol/inspect';
+import { requireScorer } from '../scoring/client';
 import { analyse } from './analyse';
 import { compareRuns } from './compareRuns';
 import { computeKlByKind } from './computeKlByKind';
 import { copyAsCommand } from './copyAsCommand';
+import { doctorCommands } from './doctorCommands';
 import { reportError } from './notifications';
 import { openRuns } from './openRun';
 import type { Parts } from './parts';
@@ -46,9 +48,9 @@ function readingCommands(parts: Parts, tour: SampleTour): Record<string, Handler
   };
 }
 
-function trustedCommands(parts: Parts, tour: SampleTour): Record<string, Handler> {
+/** The build without scoring refuses these before they ask their first question. */
+function scoringCommands(parts: Parts, tour: SampleTour): Record<string, Handler> {
   const { queue } = parts;
-  const { slurm } = queue;
   return {
     'runlens.computeKl': async (...given) =>
       computeKlByKind(parts, await selectedPaths('Checkpoint to score', ...given)),
@@ -57,8 +59,15 @@ function trustedCommands(parts: Parts, tour: SampleTour): Record<string, Handler
     'runlens.watchRun': async (...given) => watchRuns(parts, await selectedPaths('Run to watch', ...given)),
     'runlens.analyse': (run, request) => analyse(queue, run as string, request as AnalysisRequest),
     'runlens.previewSet': (clicked) => previewSet(queue, clicked),
-    'runlens.copyAsCommand': (...given) => copyAsCommand(parts, ...given),
     'runlens.sample.computeKl': () => tour.computeKl(),
+  };
+}
+
+function otherCommands(parts: Parts): Record<string, Handler> {
+  const { slurm } = parts.queue;
+  return {
+    ...doctorCommands(parts.context, parts.output),
+    'runlens.copyAsCommand': (...given) => copyAsCommand(parts, ...given),
     'runlens.slurm.cancel': (clicked) => slurm.cancel(clicked),
     'runlens.slurm.retry': (clicked) => slurm.retry(clicked),
     'runlens.slurm.remove': (clicked) => slurm.remove(clicked),
@@ -70,10 +79,12 @@ function trustedCommands(parts: Parts, tour: SampleTour): Record<string, Handler
 /** Every job starts with a command, so this is the one place that asks for trust. */
 export function commandRunner(parts: Parts): (id: string, clicked: unknown, selection: unknown) => unknown {
   const tour = new SampleTour(parts);
-  const [reading, trusted] = [readingCommands(parts, tour), trustedCommands(parts, tour)];
+  const [reading, scoring, other] = [readingCommands(parts, tour), scoringCommands(parts, tour), otherCommands(parts)];
   return (id, ...given) => {
     if (id in reading) return reading[id](...given);
     requireTrust();
-    return trusted[id](...given);
+    if (id in other) return other[id](...given);
+    requireScorer(parts.context.asAbsolutePath('dist/scorer.js'));
+    return scoring[id](...given);
   };
 }

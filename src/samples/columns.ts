@@ -14,6 +14,7 @@ export const USUAL = {
   allIds: ['input_ids', 'token_ids'],
   mask: ['labels', 'loss_mask', 'completion_mask', 'response_mask', 'assistant_masks'],
   padding: ['attention_mask'],
+  promptPadding: ['prompt_mask'],
   system: ['system', 'system_prompt'],
   history: ['history'],
   /** What an instruction is about. */

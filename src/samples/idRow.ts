@@ -16,14 +16,19 @@ const IGNORED_LABEL = -100;
 
 const idsIn = ({ name, value }: Cell): number[] => numbersIn(value, name, 0);
 
-/** A mask's last `count` flags. It may cover the prompt as well. */
-function flagsOf(mask: Cell | undefined, count: number, wholeCount = count): boolean[] | undefined {
+/** The mask must have one of these lengths, the usual one first. */
+function flagsOf(mask: Cell | undefined, ...lengths: number[]): boolean[] | undefined {
   if (!mask) return undefined;
   const values = numbersIn(mask.value, mask.name, IGNORED_LABEL);
-  if (values.length !== count && values.length !== wholeCount)
-    throw new RowProblem(`"${mask.name}" has ${values.length} values for ${count} tokens`);
+  if (!lengths.includes(values.length))
+    throw new RowProblem(`"${mask.name}" has ${values.length} values for ${lengths[0]} tokens`);
   const off = /labels/i.test(mask.name) ? IGNORED_LABEL : 0;
-  return values.slice(values.length - count).map((value) => value !== off);
+  return values.map((value) => value !== off);
+}
+
+/** `start` is the place of the first value in `real`. Values past its end are kept. */
+function unpadded<T>(values: T[], real: boolean[] | undefined, start = 0): T[] {
+  return values.filter((_, at) => real?.[start + at] ?? true);
 }
 
 /** A classification set's `labels` is one number, and no mask. */
@@ -35,21 +40,25 @@ function maskOf(row: JsonObject): Cell | undefined {
   return firstFilled(row, USUAL.mask.filter(isList));
 }
 
+/** The mask of padding covers the prompt, and that of scored tokens the completion. Either may cover both. */
 export function idPair(row: JsonObject, prompt: Cell, completion: Cell | undefined): TokenIds {
-  const promptIds = idsIn(prompt);
+  const [first, second] = [idsIn(prompt), completion ? idsIn(completion) : []];
+  const whole = first.length + second.length;
+  const padding = firstFilled(row, [...USUAL.padding, ...USUAL.promptPadding]);
+  const real = padding && idsIn(padding).includes(0) ? flagsOf(padding, whole, first.length) : undefined;
+  const promptIds = unpadded(first, real);
   if (!completion) return { kind: 'ids', promptIds, completionIds: null };
-  const completionIds = idsIn(completion);
-  const scored = flagsOf(maskOf(row), completionIds.length, promptIds.length + completionIds.length);
-  return { kind: 'ids', promptIds, completionIds, ...(scored && { scored }) };
+  const flags = flagsOf(maskOf(row), second.length, whole);
+  const scored = flags && unpadded(flags.slice(flags.length - second.length), real, first.length);
+  return { kind: 'ids', promptIds, completionIds: unpadded(second, real, first.length), ...(scored && { scored }) };
 }
 
 /** One sequence, without its padding. With no mask, all of it is scored. */
 export function idSequence(row: JsonObject, cell: Cell): TokenIds {
   const padded = idsIn(cell);
   const real = flagsOf(firstFilled(row, USUAL.padding), padded.length);
-  const unpadded = <T>(values: T[]): T[] => values.filter((_, at) => real?.[at] ?? true);
-  const ids = unpadded(padded);
-  const scored = unpadded(flagsOf(maskOf(row), padded.length) ?? padded.map(() => true));
+  const ids = unpadded(padded, real);
+  const scored = unpadded(flagsOf(maskOf(row), padded.length) ?? padded.map(() => true), real);
   const start = scored.includes(true) ? scored.indexOf(true) : ids.length;
   return { kind: 'ids', promptIds: ids.slice(0, start), completionIds: ids.slice(start), scored: scored.slice(start) };
 }

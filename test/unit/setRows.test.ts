@@ -96,6 +96,9 @@ describe('columns', () => {
       ],
     ],
     [{ prompt_ids: '[1 2]', completion_ids: '[3, 4]' }, [[[1, 2, 3, 4], 2]]],
+    [{ prompt_ids: [0, 1], response_ids: [2, 0], attention_mask: [0, 1, 1, 0] }, [[[1, 2], 1]]],
+    [{ input_ids: [0, 1], output_ids: [2, 3], attention_mask: [0, 1] }, [[[1, 2, 3], 1]]],
+    [{ prompt_ids: [0, 1], prompt_mask: [0, 1], completion_ids: [2, 0], completion_mask: [1, 0] }, [[[1, 2], 1]]],
   ])('token ids: %j', async (row, segments) => expect((await tokenize([row])).segments).toEqual([segments]));
 
   test('an empty cell, or a conversation with no answer, is left out and reported', async () => {
@@ -116,6 +119,7 @@ describe('columns', () => {
     [[{ prompt: [user('<image>What?')], images: [{ path: 'a.png' }] }], /only text can be scored/],
     [[{ prompt_ids: [1.5], completion_ids: [1] }], /not a list of token ids/],
     [[{ input_ids: [1, 2], labels: [2] }], /"labels" has 1 values for 2 tokens/],
+    [[{ prompt_ids: [1], response_ids: [2, 0], attention_mask: [1, 0] }], /"attention_mask" has 2 values for 3 tokens/],
   ])('refuses %j', (rows, message) => expect(readSets(rows)).rejects.toThrow(message));
 });
 

@@ -48,10 +48,6 @@ export function turnsOrText(value: unknown, name: string): unknown {
   return typeof value === 'string' && LIST_OF_TURNS.test(value) ? structureIn(value, name) : value;
 }
 
-export function holdsIds(value: unknown): boolean {
-  return Array.isArray(value) && typeof value[0] === 'number';
-}
-
 export function numbersIn(value: unknown, name: string, least: number): number[] {
   const list = structureIn(value, `"${name}"`);
   const numbers = Array.isArray(list) ? list.map((item: unknown) => (typeof item === 'boolean' ? +item : item)) : [];

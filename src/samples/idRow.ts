@@ -13,6 +13,13 @@ export interface TokenIds {
 
 /** What transformers puts in `labels` for a token that takes no loss. */
 const IGNORED_LABEL = -100;
+const NAME_OF_IDS = /(^|[\s._-])ids([\s_-]|$)/i;
+
+/** By its name too, since a CSV cell holds a list as text. */
+export function holdsIds(cell: Cell | undefined): boolean {
+  if (!cell) return false;
+  return (Array.isArray(cell.value) && typeof cell.value[0] === 'number') || NAME_OF_IDS.test(cell.name);
+}
 
 const idsIn = ({ name, value }: Cell): number[] => numbersIn(value, name, 0);
 

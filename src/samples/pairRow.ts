@@ -1,7 +1,8 @@
 import type { JsonObject } from '../protocol/json';
 import type { PreferenceColumns } from '../protocol/reward';
-import { holdsIds, numbersIn, RowProblem, textIn, turnsOrText } from './cells';
+import { numbersIn, RowProblem, textIn, turnsOrText } from './cells';
 import { cellOf, firstFilled, USUAL, type Cell } from './columns';
+import { holdsIds } from './idRow';
 import { messagesIn, systemOf, variablesOf, withSystem } from './messages';
 import { exchangesOf, listIn, textsIn, type Exchanges } from './paddleRow';
 import { answered, fromPrompt, requireTextOnly, type Conversation, type Pair } from './row';
@@ -54,8 +55,8 @@ function wholeConversation(row: JsonObject, { name, value }: Cell): Conversation
 }
 
 function sideOf(row: JsonObject, prompt: Cell | undefined, cell: Cell): Side {
-  if (holdsIds(cell.value) || /(^|_)ids(_|$)/.test(cell.name)) {
-    const before = firstFilled(row, USUAL.promptIds) ?? (holdsIds(prompt?.value) ? prompt : undefined);
+  if (holdsIds(cell)) {
+    const before = firstFilled(row, USUAL.promptIds) ?? (holdsIds(prompt) ? prompt : undefined);
     const parts = [...(before ? [before] : []), cell];
     return { kind: 'ids', ids: parts.flatMap(({ name, value }) => numbersIn(value, name, 0)) };
   }

@@ -1,9 +1,9 @@
 import { inputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
 import type { ColumnKind, ColumnNames } from '../protocol/results';
-import { holdsIds, RowProblem, textIn, turnsOrText } from './cells';
+import { RowProblem, textIn, turnsOrText } from './cells';
 import { cellOf, firstFilled, sameName, USUAL, type Cell } from './columns';
-import { idPair, idSequence, type TokenIds } from './idRow';
+import { holdsIds, idPair, idSequence, type TokenIds } from './idRow';
 import { historyOf, messagesIn, systemOf, variablesOf, withSystem, type Message } from './messages';
 
 export interface Conversation {
@@ -80,7 +80,7 @@ export function answered(row: JsonObject, prompt: Message[], response: Cell | un
 }
 
 export function fromPrompt(row: JsonObject, prompt: Cell, response: Cell | undefined): RowContent {
-  if (holdsIds(prompt.value) || holdsIds(response?.value)) return idPair(row, prompt, response);
+  if (holdsIds(prompt) || holdsIds(response)) return idPair(row, prompt, response);
   const value = turnsOrText(prompt.value, `"${prompt.name}"`);
   if (Array.isArray(value)) return answered(row, messagesIn(value, prompt.name), response);
 
@@ -109,9 +109,8 @@ function fromMessages(row: JsonObject, turns: Cell, response: Cell | undefined):
 }
 
 function fromText(row: JsonObject, text: Cell): ReadRow {
-  const isIds = holdsIds(text.value) || isOneOf(text, USUAL.allIds);
   return {
-    content: isIds ? idSequence(row, text) : { kind: 'text', text: textIn(text.value ?? '', `"${text.name}"`) },
+    content: holdsIds(text) ? idSequence(row, text) : { kind: 'text', text: textIn(text.value ?? '', `"${text.name}"`) },
     columns: { text: text.name },
   };
 }

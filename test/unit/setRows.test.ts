@@ -101,6 +101,12 @@ describe('columns', () => {
     [{ prompt_ids: [0, 1], prompt_mask: [0, 1], completion_ids: [2, 0], completion_mask: [1, 0] }, [[[1, 2], 1]]],
   ])('token ids: %j', async (row, segments) => expect((await tokenize([row])).segments).toEqual([segments]));
 
+  test('token ids in a CSV file stay ids when their columns are named', async () => {
+    const file = fileOf('set.csv', 'query_ids,reply_ids\n"[1, 2]","[3, 4]"\n');
+    const request = { columns: { prompt: 'query_ids', response: 'reply_ids' } };
+    expect((await tokenize(file, { request })).segments).toEqual([[[[1, 2, 3, 4], 2]]]);
+  });
+
   test('an empty cell, or a conversation with no answer, is left out and reported', async () => {
     const { set } = await tokenize(fileOf('set.csv', 'prompt,response\na, b\nc,\nd, e\n'));
     expect(describeCuts(set, 99)).toEqual([expect.stringMatching(/1 of 3 samples left out.*line 3/)]);

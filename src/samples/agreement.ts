@@ -1,14 +1,13 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { digest } from '../files/digest';
-import { readOptionalJsonObject, readText } from '../files/read';
+import { readOptionalJsonObject } from '../files/read';
 import { inputError, type InputError } from '../protocol/errors';
 import type { TextOptions } from '../protocol/scorer';
 import { ChatTemplate, generationEndIds, readChatSettings, type ChatSettings, type ModelFolders } from './chatTemplate';
 import type { Dataset } from './dataset';
 import type { TextTools } from './rowTokens';
 import { tokenizeSet, type TokenizedSet, type TokenLimits } from './tokenize';
-import { TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from './tokenizer';
+import { hasTokenizer, TextTokenizer, TOKENIZER_FILE, tokenizerContent } from './tokenizer';
 
 export interface TokenizedSets {
   sets: TokenizedSet[];
@@ -20,7 +19,7 @@ export interface TokenizedSets {
 }
 
 function tokenizerFolderOf({ folder, baseFolder }: ModelFolders): string | undefined {
-  return [folder, baseFolder].find((candidate) => existsSync(join(candidate, TOKENIZER_FILE)));
+  return [folder, baseFolder].find(hasTokenizer);
 }
 
 function disagreement(file: string, lead: TextTokenizer, detail: string): InputError {
@@ -94,11 +93,7 @@ export function tokenizeForAll(
   const warnings: string[] = [];
   const tokenized = { sets, tokenizer: lead, endIds: [...tools().template.endIds, ...generationEnds], warnings };
 
-  const contentOf = (folder: string): string =>
-    digest(
-      readText(join(folder, TOKENIZER_FILE)),
-      readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)).added_tokens_decoder,
-    );
+  const contentOf = (folder: string): string => digest(tokenizerContent(folder));
   const checked = new Set([contentOf(leadFolder)]);
   for (const model of models) {
     const folder = tokenizerFolderOf(model);

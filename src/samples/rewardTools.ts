@@ -1,11 +1,8 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { digest } from '../files/digest';
-import { readOptionalJsonObject, readText } from '../files/read';
 import { inputError } from '../protocol/errors';
 import { ChatTemplate, readChatSettings, type ChatSettings, type ModelFolders } from './chatTemplate';
 import type { TextTools } from './rowTokens';
-import { TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from './tokenizer';
+import { hasTokenizer, TextTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, tokenizerContent } from './tokenizer';
 
 /** A text as a reward model reads it, with the places at which its head is read. */
 export interface Reading {
@@ -27,15 +24,11 @@ export class RewardTools {
     given: string | undefined,
   ) {
     const places = given === undefined ? [model.folder, model.baseFolder] : [given];
-    const folder = (this.folder = places.find((place) => existsSync(join(place, TOKENIZER_FILE))));
+    const folder = (this.folder = places.find(hasTokenizer));
     if (given !== undefined && !folder)
       throw inputError(given, `it has no ${TOKENIZER_FILE}`, "Name a folder with the model's tokenizer files");
     this.chat = folder === undefined ? undefined : readChatSettings(folder, model);
-    const files = folder && [
-      readText(join(folder, TOKENIZER_FILE)),
-      readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)).added_tokens_decoder,
-    ];
-    this.key = digest(files, this.chat);
+    this.key = digest(folder && tokenizerContent(folder), this.chat);
   }
 
   readonly get = (): TextTools => {

@@ -1,7 +1,8 @@
 import { Tokenizer } from '@huggingface/tokenizers';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { digest } from '../files/digest';
-import { readJsonObject, readOptionalJsonObject } from '../files/read';
+import { readJsonObject, readOptionalJsonObject, readText } from '../files/read';
 import { inputError, messageOf } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
 import { exactDefinition } from './exactTokenizer';
@@ -9,6 +10,18 @@ import { tokenBytes } from './tokenBytes';
 
 export const TOKENIZER_FILE = 'tokenizer.json';
 export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
+
+export function hasTokenizer(folder: string): boolean {
+  return existsSync(join(folder, TOKENIZER_FILE));
+}
+
+/** All that a folder's tokenizer is made from, to tell equal ones without loading them. */
+export function tokenizerContent(folder: string): unknown[] {
+  return [
+    readText(join(folder, TOKENIZER_FILE)),
+    readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE)).added_tokens_decoder,
+  ];
+}
 
 /** transformers also adds the tokens that only tokenizer_config.json lists. */
 function allAddedTokens(definition: JsonObject, config: JsonObject): JsonObject[] {

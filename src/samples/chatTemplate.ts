@@ -4,7 +4,7 @@ import { readOptionalJsonObject, readText } from '../files/read';
 import { isObject, type JsonObject } from '../protocol/json';
 import { JinjaTemplate } from './jinja';
 import type { Message } from './messages';
-import { TOKENIZER_CONFIG_FILE, type TextTokenizer } from './tokenizer';
+import { hasTokenizer, TOKENIZER_CONFIG_FILE, type TextTokenizer } from './tokenizer';
 
 const SPECIAL_TOKEN_NAMES = [
   'bos_token',
@@ -58,19 +58,28 @@ export function generationEndIds({ folder, baseFolder }: ModelFolders): number[]
   return [ids].flat().filter((id) => typeof id === 'number');
 }
 
-export function readChatSettings(tokenizerFolder: string, model: ModelFolders): ChatSettings {
-  const config = readOptionalJsonObject(join(tokenizerFolder, TOKENIZER_CONFIG_FILE));
-  const tokenMap = readOptionalJsonObject(join(tokenizerFolder, 'special_tokens_map.json'));
+function readSpecialTokens(folder: string, config: JsonObject): Record<string, string> {
+  const tokenMap = readOptionalJsonObject(join(folder, 'special_tokens_map.json'));
   const specialTokens = SPECIAL_TOKEN_NAMES.flatMap((name): [string, string][] => {
     const token = config[name] ?? tokenMap[name];
     const content = isObject(token) ? token.content : token;
     return typeof content === 'string' ? [[name, content]] : [];
   });
-  return {
-    templates: { ...readTemplates(tokenizerFolder, config), ...readTemplates(model.folder, {}) },
-    specialTokens: Object.fromEntries(specialTokens),
-    generationEndIds: generationEndIds(model),
-  };
+  return Object.fromEntries(specialTokens);
+}
+
+/** A model saved without a tokenizer.json borrows one, but its own template and special tokens still win. */
+export function readChatSettings(tokenizerFolder: string, model: ModelFolders): ChatSettings {
+  const own = [model.folder, model.baseFolder];
+  const borrowers = own.some(hasTokenizer) ? own.slice(0, own.findIndex(hasTokenizer)) : own;
+  const settings: ChatSettings = { templates: {}, specialTokens: {}, generationEndIds: generationEndIds(model) };
+  for (const folder of [tokenizerFolder, ...borrowers.toReversed()]) {
+    const config = readOptionalJsonObject(join(folder, TOKENIZER_CONFIG_FILE));
+    Object.assign(settings.templates, readTemplates(folder, config));
+    Object.assign(settings.specialTokens, readSpecialTokens(folder, config));
+  }
+  Object.assign(settings.templates, readTemplates(model.folder, {}));
+  return settings;
 }
 
 export class ChatTemplate {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { cpSync, readdirSync, renameSync, rmSync, truncateSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { readSafetensors } from '../../src/checkpoints/safetensors';
@@ -177,6 +177,16 @@ describe('tokenizers that differ harmlessly', () => {
     const after = await run(at);
     expect(after.samples).toEqual(before.samples);
     expect(after.warnings).toEqual([expect.stringMatching(warning)]);
+  });
+
+  test('a checkpoint without a tokenizer.json keeps the chat template in its tokenizer_config.json', async () => {
+    const at = copyModels('qwen2');
+    const before = await run(at);
+    const own = (name) => at(`qwen2/checkpoint-1/${name}`);
+    editJson(own('tokenizer_config.json'), { chat_template: readFileSync(own('chat_template.jinja'), 'utf8') });
+    for (const name of ['tokenizer.json', 'chat_template.jinja']) rmSync(own(name));
+    write(at('qwen2/base/chat_template.jinja'), '{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}');
+    expect((await run(at)).samples).toEqual(before.samples);
   });
 
   test('but checkpoints with different chat templates cannot share a job', async () => {

@@ -35,6 +35,6 @@ export function locateModel(name: string, bases: string[]): ModelLocation | unde
 
 /** For a name that the user typed. Any existing folder is taken, so that opening it can say what it lacks. */
 export function locateTypedModel(name: string, base: string): ModelLocation | undefined {
-  const folder = resolve(base, expandHome(name));
-  return isFolder(folder) ? localModel(folder) : locateModel(name, []);
+  const path = resolve(base, expandHome(name));
+  return isFolder(path) || isModelFolder(path) ? localModel(path) : locateModel(name, []);
 }

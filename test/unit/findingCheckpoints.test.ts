@@ -3,6 +3,7 @@ import { join, relative } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { openCheckpoint, requireUnchanged } from '../../src/checkpoints/checkpoint';
 import { isModelFolder, stepOf } from '../../src/checkpoints/layout';
+import { locateTypedModel } from '../../src/checkpoints/locate';
 import { encodeModel } from '../../src/models/onnx';
 import { findRuns } from '../../src/runs/findRuns';
 import { proposeReferences } from '../../src/runs/reference';
@@ -142,6 +143,11 @@ describe("a user's ONNX export", () => {
       expect(openCheckpoint(path)).toMatchObject({ onnxFile: file, config: { vocab_size: 9 }, tensors: new Map() });
       expect(stepOf(path)).toBe(3);
     }
+  });
+
+  test('can be named by its file as the reference', () => {
+    const { folder, file } = exported('mine.onnx');
+    expect(locateTypedModel('mine.onnx', folder)).toEqual({ name: 'mine.onnx', path: file });
   });
 
   test('has a fingerprint that covers its external data, which must be beside it', () => {

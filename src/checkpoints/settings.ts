@@ -21,11 +21,6 @@ export class Settings {
     return this.raw(key) !== undefined;
   }
 
-  /** For the few keys where null and absence mean different things. */
-  isNull(key: string): boolean {
-    return this.values[key] === null;
-  }
-
   /** A positive number. */
   number(key: string, fallback?: number): number {
     const value = this.raw(key) ?? fallback;

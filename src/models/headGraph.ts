@@ -27,21 +27,7 @@ export const HEAD = {
  *   max = max z   mass = Σ exp s   spread = Σ s · exp s   gap = Σ (s_p − s_q) · exp s   target = z at the next token
  * massGap = Σ (exp s_p − exp s_q) is summed term by term in float32, so that a tiny KL survives.
  */
-export const BLOCK_SUMS = [
-  'pMax',
-  'pMass',
-  'pSpread',
-  'pGap',
-  'pTarget',
-  'qMax',
-  'qMass',
-  'qSpread',
-  'qGap',
-  'qTarget',
-  'massGap',
-] as const;
-
-export type BlockSum = (typeof BLOCK_SUMS)[number];
+export type BlockSum = `${Side}${'Max' | 'Mass' | 'Spread' | 'Gap' | 'Target'}` | 'massGap';
 
 function logitsOf(graph: Graph, statesName: string, head: Head | undefined): string {
   const states = graph.input(statesName, 'F32', ['T', head?.weight.shape[1] ?? 'block']);

@@ -1,6 +1,5 @@
+// The part of onnx.proto that RunLens writes. The numbers below are that file's field numbers.
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-
-/** The part of onnx.proto that RunLens writes. The numbers below are that file's field numbers. */
 
 export const ELEMENT_TYPES = { F32: 1, I32: 6, I64: 7, F16: 10, F64: 11, BF16: 16 } as const;
 export type ElementType = keyof typeof ELEMENT_TYPES;
@@ -8,7 +7,7 @@ export type ElementType = keyof typeof ELEMENT_TYPES;
 /** The newest opset for which the CUDA, WebGPU and DirectML providers all have every kernel that we use. */
 const OPSET = 17;
 const IR_VERSION = 8;
-export const MICROSOFT_DOMAIN = 'com.microsoft';
+const MICROSOFT_DOMAIN = 'com.microsoft';
 
 /** A bare number is an integer. */
 export type Attribute = number | number[] | string | { float: number };

@@ -1,4 +1,4 @@
-import { sameValues, type Tensor, type TensorSource } from '../checkpoints/tensor';
+import { sameShape, sameValues, type Tensor, type TensorSource } from '../checkpoints/tensor';
 import { inputError } from '../protocol/errors';
 import type { Head } from './decoder';
 
@@ -76,7 +76,7 @@ export class Weights {
         'Save it as bfloat16, float16 or float32',
       );
     }
-    if (String(tensor.shape) !== String(shape)) {
+    if (!sameShape(tensor.shape, shape)) {
       const cause = `the weight ${name} has shape [${tensor.shape.join(', ')}], where config.json implies [${shape.join(', ')}]`;
       throw inputError(this.folder, cause, CHECK_CONFIG);
     }

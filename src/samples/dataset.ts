@@ -1,7 +1,6 @@
 import { basename } from 'node:path';
 import { inputError } from '../protocol/errors';
 import { isObject } from '../protocol/json';
-import { subsampleLabel } from '../protocol/labels';
 import type { SetOrigin } from '../protocol/results';
 import { DEFAULT_MAX_ROWS, type SetRequest, type TextOptions } from '../protocol/scorer';
 import { BUILT_IN_NAME, BUILT_IN_TEXTS } from './builtIn';
@@ -9,7 +8,7 @@ import { cellOf } from './columns';
 import { placeOf, type RawRow, type RowFile } from './formats/rowFile';
 import { layoutOf, type Row } from './layout';
 import { NO_VALUE, readParts } from './parts';
-import { Subsample } from './subsample';
+import { Subsample, subsampleNote } from './subsample';
 
 export interface Dataset {
   origin: SetOrigin;
@@ -82,7 +81,7 @@ function datasetOf({ request, unit, rows: pool }: Part, name: string, options: T
   for (const [kind, column] of Object.entries(names))
     if (!hasColumn(raw, column)) notes.push(`It has no column "${column}", so the usual names for ${kind} apply.`);
   const subsample = rows.length < pool.count ? { kept: rows.length, of: pool.count, seed } : undefined;
-  if (subsample) notes.push(`${subsampleLabel(subsample)}. Raise the limit on rows, or set it to 0, to score more.`);
+  if (subsample) notes.push(subsampleNote(subsample));
   return {
     origin: { name, role, file, textSource, columns, ...(subsample && { subsample }) },
     unit,

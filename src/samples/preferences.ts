@@ -1,6 +1,5 @@
 import { inputError } from '../protocol/errors';
 import { isObject, type JsonObject } from '../protocol/json';
-import { subsampleLabel } from '../protocol/labels';
 import type { PreferenceColumns, RewardJob, RewardSetOrigin } from '../protocol/reward';
 import { DEFAULT_MAX_ROWS } from '../protocol/scorer';
 import { RowProblem } from './cells';
@@ -10,7 +9,7 @@ import { openRows } from './formats';
 import { placeOf, type RawRow, type RowFile } from './formats/rowFile';
 import { PAIR_COLUMNS, readPair, type PairRow } from './pairRow';
 import { holdsSteps, readSolution, STEP_COLUMNS, type SolutionRow } from './solutionRow';
-import { Subsample } from './subsample';
+import { Subsample, subsampleNote } from './subsample';
 
 export type Located<Row> = Row & { line: number; where: string };
 
@@ -57,9 +56,7 @@ async function readSet(file: string, { files, columns = {}, text = {} }: Request
     });
   const name = setNameOf(file, files);
   const subsample = raw.length < pool.count ? { kept: raw.length, of: pool.count, seed } : undefined;
-  const warnings = subsample
-    ? [`${name}: ${subsampleLabel(subsample)}. Raise the limit on rows, or set it to 0, to score more.`]
-    : [];
+  const warnings = subsample ? [`${name}: ${subsampleNote(subsample)}`] : [];
   const origin = { name, file, ...(subsample && { subsample }), unit, warnings };
   return kind === 'steps'
     ? { ...origin, kind, rows: readAll((row) => readSolution(row, columns.prompt)) }

@@ -55,8 +55,7 @@ function isRollout(row: JsonObject): boolean {
 }
 
 function conversation(row: JsonObject, prompt: Message[], rest: Message[]): Conversation {
-  const own = prompt.concat(rest);
-  const messages = withSystem(own, systemOf(row));
+  const messages = withSystem(prompt.concat(rest), systemOf(row));
   return { kind: 'messages', messages, scoredFrom: messages.length - rest.length, variables: variablesOf(row) };
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { subsampleLabel } from '../protocol/labels';
 import type { RawRow } from './formats/rowFile';
 
 const RANK_BYTES = 6;
@@ -8,6 +9,10 @@ interface Ranked extends RawRow {
   rank: number;
   /** Lines would not do for an order: a JSON list may be all on one. */
   index: number;
+}
+
+export function subsampleNote(subsample: { kept: number; of: number; seed: number }): string {
+  return `${subsampleLabel(subsample)}. Raise the limit on rows, or set it to 0, to score more.`;
 }
 
 /** Keeps the rows of lowest random rank, so a larger subsample with the same seed contains a smaller one. */

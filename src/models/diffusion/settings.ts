@@ -19,7 +19,7 @@ export interface Sampler {
 }
 
 /** The first release's name for the action's size is transition_dim. */
-export function actionSizeIn(section: Section, usual?: number): number {
+function actionSizeIn(section: Section, usual?: number): number {
   const size = section.has('action_dim') || !section.has('transition_dim') ? section.count('action_dim', usual) : 0;
   return section.count('transition_dim', size || undefined);
 }

@@ -34,11 +34,11 @@ export function readActivation(config: Settings, key: string, fallback?: string)
   return activation;
 }
 
-/** Stops at the first missing weight, however many layers a damaged config claims. */
-export function eachLayer<T>(count: number, describe: (index: number) => T): T[] {
-  const layers: T[] = [];
-  for (let index = 0; index < count; index++) layers.push(describe(index));
-  return layers;
+/** Stops at the first missing weight, however many layers or experts a damaged config claims. */
+export function eachOf<T>(count: number, describe: (index: number) => T): T[] {
+  const parts: T[] = [];
+  for (let index = 0; index < count; index++) parts.push(describe(index));
+  return parts;
 }
 
 export function takeLinear(weights: Weights, name: string, outputs: number, inputs: number, biased = false): Linear {

@@ -1,5 +1,5 @@
 import type { Layer, Linear, Norm } from '../decoder';
-import { eachLayer, readActivation, takeNorm, withCentredHead, type Family } from './family';
+import { eachOf, readActivation, takeNorm, withCentredHead, type Family } from './family';
 
 export const gpt2: Family = {
   bodyPrefix: 'transformer.',
@@ -50,7 +50,7 @@ export const gpt2: Family = {
       maxPositions,
       ...weights.embeddingAndHead('wte.weight', [vocabSize, hiddenSize], config.flag('tie_word_embeddings', true)),
       positionTable: weights.take('wpe.weight', [maxPositions, hiddenSize]),
-      layers: eachLayer(config.count('n_layer', 12), layer),
+      layers: eachOf(config.count('n_layer', 12), layer),
       finalNorm: norm('ln_f'),
     });
   },

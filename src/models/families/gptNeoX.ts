@@ -1,6 +1,6 @@
 import type { Layer, Norm } from '../decoder';
 import { readRope } from '../rope';
-import { eachLayer, readActivation, takeLinear, takeNorm, withCentredHead, type Family } from './family';
+import { eachOf, readActivation, takeLinear, takeNorm, withCentredHead, type Family } from './family';
 
 export const gptNeoX: Family = {
   bodyPrefix: 'gpt_neox.',
@@ -58,7 +58,7 @@ export const gptNeoX: Family = {
       vocabSize,
       maxPositions,
       ...weights.embeddingAndHead('embed_in.weight', [vocabSize, hiddenSize], tied, 'embed_out.weight'),
-      layers: eachLayer(config.count('num_hidden_layers'), (index) => layer(`layers.${index}`)),
+      layers: eachOf(config.count('num_hidden_layers'), (index) => layer(`layers.${index}`)),
       finalNorm: norm('final_layer_norm'),
     });
   },

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../protocol/json';
 import type { Activation, Attention, Decoder, Layer, Linear, Mlp, Norm, Rotary } from '../decoder';
 import { readRope, type RopeContext } from '../rope';
 import type { Weights } from '../weights';
-import { eachLayer, readActivation, takeLinear, takeNorm, type Family } from './family';
+import { eachOf, readActivation, takeLinear, takeNorm, type Family } from './family';
 
 /** What every part of a layer is read with. */
 export interface Basis {
@@ -139,7 +139,7 @@ function describe(config: Settings, weights: Weights, traits: Traits): Decoder {
     maxPositions,
     embedding,
     embeddingScale: traits.scaledEmbedding ? Math.fround(Math.sqrt(hiddenSize)) : undefined,
-    layers: eachLayer(config.count('num_hidden_layers'), layer),
+    layers: eachOf(config.count('num_hidden_layers'), layer),
     finalNorm: norm('norm'),
     head: { ...head, cap: traits.logitCap },
   };

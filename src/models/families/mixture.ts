@@ -1,6 +1,6 @@
 import { entryOf } from '../../checkpoints/tensor';
 import type { Mixture, Mlp } from '../decoder';
-import { eachLayer, takeLinear } from './family';
+import { eachOf, takeLinear } from './family';
 import { fusedMlp, takeMlp, type Basis } from './llamaLike';
 
 /** Training settings of a router. */
@@ -17,11 +17,11 @@ function takeExperts(basis: Basis, name: string, count: number, size: number): M
   const { weights, hiddenSize } = basis;
   if (!weights.has(`${name}.gate_up_proj`)) {
     const parts = weights.has(`${name}.0.w1.weight`) ? ['w1', 'w3', 'w2'] : undefined;
-    return eachLayer(count, (expert) => takeMlp(basis, `${name}.${expert}`, size, { parts }));
+    return eachOf(count, (expert) => takeMlp(basis, `${name}.${expert}`, size, { parts }));
   }
   const gateAndUp = weights.take(`${name}.gate_up_proj`, [count, 2 * size, hiddenSize]);
   const down = weights.take(`${name}.down_proj`, [count, hiddenSize, size]);
-  return eachLayer(count, (expert) => fusedMlp(basis, entryOf(gateAndUp, expert), entryOf(down, expert)));
+  return eachOf(count, (expert) => fusedMlp(basis, entryOf(gateAndUp, expert), entryOf(down, expert)));
 }
 
 export function takeMixture(

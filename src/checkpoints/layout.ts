@@ -4,8 +4,6 @@ import { namesIn, readJsonObject } from '../files/read';
 import * as files from './fileNames';
 import { findOnnxFile } from './onnxExport';
 
-export { ADAPTER_CONFIG_FILE, CONFIG_FILE, TRAINER_STATE_FILE } from './fileNames';
-
 /** Where a checkpoint's weights are, and in what form, as far as the names of its files tell. */
 export type Layout = { folder: string } & (
   | { kind: 'whole' | 'onnx'; file: string }

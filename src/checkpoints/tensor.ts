@@ -2,8 +2,6 @@ import { halfToFloat } from '../files/numpy';
 import { readBytes } from '../files/read';
 import type { JsonObject } from '../protocol/json';
 
-export { halfToFloat };
-
 const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
 export type FloatType = keyof typeof FLOAT_BYTES;
 

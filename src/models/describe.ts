@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Checkpoint } from '../checkpoints/checkpoint';
-import { CONFIG_FILE } from '../checkpoints/layout';
+import { CONFIG_FILE } from '../checkpoints/fileNames';
 import { architectureOf, isRewardModel, noDistribution } from '../checkpoints/rewardHead';
 import { Settings } from '../checkpoints/settings';
 import { inputError } from '../protocol/errors';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Checkpoint } from '../checkpoints/checkpoint';
-import { CONFIG_FILE } from '../checkpoints/layout';
+import { CONFIG_FILE } from '../checkpoints/fileNames';
 import { commonName } from '../checkpoints/peft/names';
 import { withBothTables } from '../checkpoints/peft/tying';
 import { architectureOf, looksLikeRewardModel, rewardHeadOf } from '../checkpoints/rewardHead';

@@ -1,14 +1,7 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { baseNameIn } from '../checkpoints/adapterConfig';
-import {
-  ADAPTER_CONFIG_FILE,
-  adapterConfigOf,
-  CONFIG_FILE,
-  fileOf,
-  findLayout,
-  isModelFolder,
-  TRAINER_STATE_FILE,
-} from '../checkpoints/layout';
+import { ADAPTER_CONFIG_FILE, CONFIG_FILE, TRAINER_STATE_FILE } from '../checkpoints/fileNames';
+import { adapterConfigOf, fileOf, findLayout, isModelFolder } from '../checkpoints/layout';
 import { ancestorsOf, localModel, locateModel, type ModelLocation } from '../checkpoints/locate';
 import { namesIn, readJsonObject, statOf } from '../files/read';
 import { recallChoices } from './choices';

@@ -1,13 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import {
-  byStep,
-  isDiffusionCheckpoint,
-  stepAroundCritic,
-  stepFolderOf,
-  stepInName,
-  TRAINER_STATE_FILE,
-} from '../checkpoints/layout';
+import { TRAINER_STATE_FILE } from '../checkpoints/fileNames';
+import { byStep, isDiffusionCheckpoint, stepAroundCritic, stepFolderOf, stepInName } from '../checkpoints/layout';
 import { isFolder, namesIn } from '../files/read';
 
 export const DIFFUSION_FOLDER = 'checkpoint';

@@ -1,5 +1,6 @@
 import { basename, join } from 'node:path';
-import { stepInName, TRAINER_STATE_FILE } from '../checkpoints/layout';
+import { TRAINER_STATE_FILE } from '../checkpoints/fileNames';
+import { stepInName } from '../checkpoints/layout';
 import { entriesIn, statOf } from '../files/read';
 import { checkpointsIn, DIFFUSION_FOLDER } from './run';
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { openCheckpoint, requireUnchanged, type Checkpoint } from '../checkpoints/checkpoint';
-import { byStep, CONFIG_FILE, stepOf } from '../checkpoints/layout';
+import { CONFIG_FILE } from '../checkpoints/fileNames';
+import { byStep, stepOf } from '../checkpoints/layout';
 import { Settings } from '../checkpoints/settings';
 import { readOptionalJsonObject } from '../files/read';
 import type { Decoder } from '../models/decoder';

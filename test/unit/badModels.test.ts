@@ -3,7 +3,8 @@ import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync } f
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { readSafetensors } from '../../src/checkpoints/safetensors';
-import { halfToFloat, readFloats } from '../../src/checkpoints/tensor';
+import { readFloats } from '../../src/checkpoints/tensor';
+import { halfToFloat } from '../../src/files/numpy';
 import { InputError } from '../../src/protocol/errors';
 import { copyModels, editJson, jobOf, score, scratchFolder, write } from '../support/helpers';
 import { editWeights, encodeSafetensors, floats } from '../support/safetensors';

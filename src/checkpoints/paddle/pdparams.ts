@@ -1,9 +1,9 @@
+import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../../files/pickle';
 import { inputError } from '../../protocol/errors';
 import { Cursor } from '../cursor';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { rowMajorStrides, strided } from '../rearrange';
 import { elementCount, isShape, tensorAt, type OtherTensor, type Tensor, type TensorMap } from '../tensor';
-import { isDict, isList, PythonBytes, PythonObject, readPickle } from '../../files/pickle';
 
 const SAVE_AGAIN = 'Load it and save it again with Paddle 2.1 or later';
 

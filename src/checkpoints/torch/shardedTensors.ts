@@ -1,8 +1,8 @@
+import { isList, PythonObject } from '../../files/pickle';
 import { inputError, type InputError } from '../../protocol/errors';
 import { damaged } from '../damage';
 import { concatenated } from '../rearrange';
 import { elementCount, isSizeList, sameShape, sameValues, view, type OtherTensor, type Tensor } from '../tensor';
-import { isList, PythonObject } from '../../files/pickle';
 import { floatTensorOf, tensorOf } from './stateDict';
 
 const MERGE = 'Merge it with "python -m verl.model_merger merge --backend fsdp --local_dir ACTOR --target_dir OUT"';

@@ -1,7 +1,7 @@
+import { isDict, PythonObject } from '../../files/pickle';
 import { inputError, type InputError } from '../../protocol/errors';
 import type { JsonObject } from '../../protocol/json';
 import type { OtherTensor, Tensor, TensorMap } from '../tensor';
-import { isDict, PythonObject } from '../../files/pickle';
 import { readTorchFile, TorchTensor } from './torchFile';
 
 /** Where training scripts put the weights when they save more than those. */

@@ -1,10 +1,10 @@
+import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from '../../files/pickle';
 import { isZip, readZipDirectory, type ZipEntry } from '../../files/zip';
 import { inputError } from '../../protocol/errors';
+import { Cursor } from '../cursor';
 import { damaged, openWeightsFile, type WeightsFile } from '../damage';
 import { isRowMajor, spanOf, strided } from '../rearrange';
 import { elementCount, isShape, isSizeList, tensorAt, type OtherTensor, type Tensor } from '../tensor';
-import { Cursor } from '../cursor';
-import { isDict, isList, PythonName, PythonObject, readPickle, type PickleHooks } from '../../files/pickle';
 
 const LEGACY_MAGIC = Number(0x1950a86a20f9469cfc6cn);
 /** A stride of 0 makes a tensor of any size from one value. */

@@ -108,8 +108,9 @@ function fromMessages(row: JsonObject, turns: Cell, response: Cell | undefined):
 }
 
 function fromText(row: JsonObject, text: Cell): ReadRow {
+  const isIds = holdsIds(text);
   return {
-    content: holdsIds(text) ? idSequence(row, text) : { kind: 'text', text: textIn(text.value ?? '', `"${text.name}"`) },
+    content: isIds ? idSequence(row, text) : { kind: 'text', text: textIn(text.value ?? '', `"${text.name}"`) },
     columns: { text: text.name },
   };
 }

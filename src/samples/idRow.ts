@@ -13,6 +13,8 @@ export interface TokenIds {
 
 /** What transformers puts in `labels` for a token that takes no loss. */
 const IGNORED_LABEL = -100;
+/** A shorter response may well repeat its prompt's end. */
+const TELLING_OVERLAP = 8;
 const NAME_OF_IDS = /(^|[\s._-])ids([\s_-]|$)/i;
 
 /** By its name too, since a CSV cell holds a list as text. */
@@ -58,6 +60,14 @@ export function idPair(row: JsonObject, prompt: Cell, completion: Cell | undefin
   const flags = flagsOf(maskOf(row), second.length, whole);
   const scored = flags && unpadded(flags.slice(flags.length - second.length), real, first.length);
   return { kind: 'ids', promptIds, completionIds: unpadded(second, real, first.length), ...(scored && { scored }) };
+}
+
+/** `generate` returns the prompt with its response, and verl's `input_ids` end with the response. */
+export function requireApart(input: Cell, output: Cell): void {
+  const [first, second] = [idsIn(input), idsIn(output)];
+  const length = Math.min(first.length, second.length);
+  if (length >= TELLING_OVERLAP && String(first.slice(-length)) === String(second.slice(0, length)))
+    throw new RowProblem(`one of "${input.name}" and "${output.name}" holds the other, so joining them would double it`);
 }
 
 /** One sequence, without its padding. With no mask, all of it is scored. */

@@ -68,7 +68,9 @@ function withFreshTurns(loop: JsonObject): JsonObject[] {
 }
 
 function withPythonStrip(node: JsonObject): JsonObject {
-  const { type, callee, args } = node;
+  const { type, callee, args, filter, operand } = node;
+  if (type === 'FilterExpression' && identifiersIn(filter).join() === 'trim')
+    return { type: 'CallExpression', callee: identifier('python strip'), args: [operand] };
   if (type !== 'CallExpression' || !isObject(callee) || callee.type !== 'MemberExpression' || callee.computed)
     return node;
   const name = `python ${identifiersIn(callee.property).join()}`;

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../protocol/json';
 import type { ColumnKind, ColumnNames } from '../protocol/results';
 import { RowProblem, textIn, turnsOrText } from './cells';
 import { cellOf, firstFilled, sameName, USUAL, type Cell } from './columns';
-import { holdsIds, idPair, idSequence, type TokenIds } from './idRow';
+import { holdsIds, idPair, idSequence, requireApart, type TokenIds } from './idRow';
 import { historyOf, messagesIn, systemOf, variablesOf, withSystem, type Message } from './messages';
 
 export interface Conversation {
@@ -162,8 +162,10 @@ function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
   if (text) return fromText(row, text);
   if (prompt) return paired(prompt);
   const allIds = usual(USUAL.allIds);
-  if (allIds && responseIds)
+  if (allIds && responseIds) {
+    requireApart(allIds, responseIds);
     return { content: idPair(row, allIds, responseIds), columns: columnsOf(allIds, responseIds) };
+  }
   if (allIds) return fromText(row, allIds);
   if (promptIds) return { content: idPair(row, promptIds, response), columns: columnsOf(promptIds, response) };
   // An empty cell of a table.

@@ -9,6 +9,7 @@ test.each([
   ["[{{ {'key': text.strip('\\n')}['key'] }}]", '[ a ]'],
   ['[{{ text.strip() }}]', '[a]'],
   ['[{{ marked.strip() }}]', '[\ufeffa]'],
+  ['[{{ marked | trim }}]', '[\ufeffa]'],
   ['{% for n in [1, 2] %}{% if n == 1 %}{% set seen = n %}{% endif %}[{{ seen }}]{% endfor %}', '[1][]'],
   ['{% set sum = 5 %}{% for n in [1, 2] %}{% set sum = sum + n %}{{ sum }}{% endfor %}{{ sum }}', '675'],
   [

@@ -126,6 +126,8 @@ describe('columns', () => {
     [[{ prompt_ids: [1.5], completion_ids: [1] }], /not a list of token ids/],
     [[{ input_ids: [1, 2], labels: [2] }], /"labels" has 1 values for 2 tokens/],
     [[{ prompt_ids: [1], response_ids: [2, 0], attention_mask: [1, 0] }], /"attention_mask" has 2 values for 3 tokens/],
+    [[{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8], output_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9] }], /holds the other/],
+    [[{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9], response_ids: [2, 3, 4, 5, 6, 7, 8, 9] }], /holds the other/],
   ])('refuses %j', (rows, message) => expect(readSets(rows)).rejects.toThrow(message));
 });
 

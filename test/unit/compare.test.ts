@@ -164,6 +164,18 @@ describe('reward − β·KL', () => {
     ).toBeCloseTo(0.8, 14);
   });
 
+  test('does not take a reward of NaN for a penalty on the reward', () => {
+    const steps = [NaN, 1].map((score) => ({
+      'critic/score/mean': score,
+      'critic/rewards/mean': score,
+      'actor/kl_loss': 2,
+      'actor/kl_coef': 0.01,
+      'response_length/mean': 10,
+    }));
+    expect(objective(steps)).toBeCloseTo(1 - 0.01 * 2 * 10, 14);
+    expect(tradeOffOf(compare([runOf(steps)])).runs[0].reward).toMatchObject([{ step: 2, kl: 2 * 10 }]);
+  });
+
   test('does not charge a penalised reward twice', () => {
     const row = { 'objective/rlhf_reward': 1.5, 'objective/kl': 10 };
     expect(objective(row, {}, { kl_coef: 0.05 })).toBe(1.5);

@@ -66,7 +66,8 @@ export function chargedPenalty(run: RunData, roles: Roles): Points | undefined {
     pointsOfRole(run, roles, 'penalisedReward'),
     (a, b) => a - b,
   );
-  return penalty.values.some((value) => value !== 0) ? penalty : undefined;
+  // A step whose reward is NaN shows no penalty.
+  return penalty.values.some((value) => Math.abs(value) > 0) ? penalty : undefined;
 }
 
 export function trainerBeta(run: RunData, roles: Roles): Beta | undefined {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { differenceOf } from '../../src/metrics/klDifference';
 import { summarizeKl } from '../../src/metrics/klSummary';
 import { seededRandom } from '../../src/metrics/random';
 import { bootstrapMeans, intervalOf, spreadOf } from '../../src/metrics/statistics';
@@ -25,6 +26,13 @@ test("a set's statistics are over its samples' per-token means, or their totals"
     tokens: 17,
   });
   expect(summarize(sets, 'sequence').sets[0]).toMatchObject({ mean: 15.5, median: 10, min: 2, max: 40 });
+});
+
+test('a difference is held against the noise floor in its own unit', () => {
+  const device = { noiseFloor: { kl: 0.01 } };
+  const [from, to] = [setOf('on-task', [50, 50]), setOf('on-task', [150, 100])].map((set) => ({ sets: [set], device }));
+  expect(differenceOf(from, to, 'kl', 'token').onTask).toMatchObject({ mean: 1.5 - 1, withinNoiseFloor: false });
+  expect(differenceOf(from, to, 'kl', 'sequence').onTask).toMatchObject({ mean: 150 - 50, withinNoiseFloor: false });
 });
 
 test('each set counts once in its role, and the ratio is off ÷ on', () => {

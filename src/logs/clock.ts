@@ -1,4 +1,5 @@
-const DATE = /(?<!\d)(?:(\d{4})[-/])?(\d\d)[-/](\d\d)[ T_](\d\d):(\d\d):(\d\d(?:[.,]\d+)?)/;
+/** The year comes first with four digits, or is left out: in 05/10/24, any part could be the day. */
+const DATE = /(?<!\d)(?:(\d{4})[-/]|(?<!\d[-/]))(\d\d)[-/](\d\d)[ T_](\d\d):(\d\d):(\d\d(?:[.,]\d+)?)/;
 const CLOCK = /^(?:(\d+) days?, )?(\d+):(\d\d):(\d\d(?:\.\d+)?)$/;
 const UNITS = /^(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m ?)?(\d+(?:\.\d+)?)s$/;
 

@@ -269,6 +269,12 @@ test.each([
     [0, 30],
   ],
   [
+    'dates whose day cannot be told from their month or year',
+    'a.log',
+    '[05/10/24 23:59:50] step:1 - a/b:1 - c/d:1\n[05/11/24 00:00:20] step:2 - a/b:1 - c/d:1\n',
+    [],
+  ],
+  [
     'elapsed time over a resume',
     'a.jsonl',
     jsonLines(...['0:01:00', '1h 0m 5s', '0:00:10'].map((time, step) => ({ step, loss: 1, elapsed_time: time }))),

@@ -1,7 +1,7 @@
 import type { JensenShannon } from '../protocol/analyses';
 import type { CheckpointResult, Role, SetResult } from '../protocol/results';
 import type { TokenDetails, TokenMeasure } from '../protocol/tokens';
-import { mean, quantile, sum } from './statistics';
+import { correlation, mean, quantile, sum } from './statistics';
 import { measureAt, sameTopToken, tokensOfSet } from './tokenRows';
 
 export const PERCENTILES = [0, 0.1, 1, 5, 10, 25, 50, 75, 90, 95, 99, 99.9, 100] as const;
@@ -65,16 +65,6 @@ function percentilesOf(values: number[]): number[] {
   return PERCENTILES.map((percent) => quantile(sorted, percent / 100));
 }
 
-function correlation(first: number[], second: number[]): number {
-  const [a, b] = [first, second].map((values) => {
-    const centre = mean(values);
-    return values.map((value) => value - centre);
-  });
-  const dot = (left: number[], right: number[]): number =>
-    left.reduce((total, value, at) => total + value * right[at], 0);
-  return dot(a, b) / Math.sqrt(dot(a, a) * dot(b, b));
-}
-
 /** From the first bin that has tokens to the last. */
 function binned(keys: number[], kl: number[], edges: number[]): Bin[] {
   const bins = edges.slice(1).map((to, at) => ({ from: edges[at], to, tokens: 0, total: 0 }));
@@ -122,7 +112,7 @@ function distributionOf(
     referencePerplexity: Math.exp(-mean(refLogProb)),
     perplexityRatio: Math.exp(logPerplexityRatio.mean),
     logPerplexityRatio,
-    logProbCorrelation: correlation(logProb, refLogProb),
+    logProbCorrelation: correlation(logProb, refLogProb) ?? NaN,
     topTokenAgreement: estimateOf(
       tokens.map(({ row }) => Number(sameTopToken(details, row))),
       prompts,

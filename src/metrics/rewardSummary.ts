@@ -7,7 +7,7 @@ import type {
   SolutionSet,
   StepResult,
 } from '../protocol/reward';
-import { bootstrapMeans, intervalOf, mean, sum, type Interval } from './statistics';
+import { bootstrapMeans, correlation, intervalOf, mean, type Interval } from './statistics';
 
 const BOOTSTRAP_SEED = 0;
 const MOST_BINS = 24;
@@ -69,16 +69,6 @@ export const wrongStepsOf = ({ steps }: SolutionResult): number => steps.filter(
 /** −log σ(margin), which does not overflow. */
 export function pairLoss(margin: number): number {
   return Math.max(0, -margin) + Math.log1p(Math.exp(-Math.abs(margin)));
-}
-
-export function correlation(xs: number[], ys: number[]): number | null {
-  if ([xs, ys].some((values) => values.every((value) => value === values[0]))) return null;
-  const [dx, dy] = [xs, ys].map((values) => {
-    const centre = mean(values);
-    return values.map((value) => value - centre);
-  });
-  const product = (first: number[], second: number[]): number => sum(first.map((value, at) => value * second[at]));
-  return Math.max(-1, Math.min(1, product(dx, dy) / Math.sqrt(product(dx, dx)) / Math.sqrt(product(dy, dy))));
 }
 
 function shareOf(flags: boolean[]): number | null {

@@ -42,6 +42,17 @@ export function spreadOf(values: readonly number[]): Spread {
   return { mean: centre, std, median: quantile(sorted, 0.5), min: sorted[0], max: sorted[sorted.length - 1] };
 }
 
+/** Pearson's r. Null if either never varies. */
+export function correlation(xs: number[], ys: number[]): number | null {
+  if ([xs, ys].some((values) => values.every((value) => value === values[0]))) return null;
+  const [dx, dy] = [xs, ys].map((values) => {
+    const centre = mean(values);
+    return values.map((value) => value - centre);
+  });
+  const product = (first: number[], second: number[]): number => sum(first.map((value, at) => value * second[at]));
+  return Math.max(-1, Math.min(1, product(dx, dy) / Math.sqrt(product(dx, dx)) / Math.sqrt(product(dy, dy))));
+}
+
 /** The mean of all values, over and over, with whole groups drawn with replacement. Null for a single group. */
 export function bootstrapMeans(groups: readonly (readonly number[])[], seed: number): number[] | null {
   if (groups.length < 2) return null;

@@ -4,14 +4,8 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { csvLine } from '../../src/metrics/csv';
-import {
-  byBadness,
-  correlation,
-  marginHistogram,
-  pairLoss,
-  pairStatistics,
-  stepStatistics,
-} from '../../src/metrics/rewardSummary';
+import { byBadness, marginHistogram, pairLoss, pairStatistics, stepStatistics } from '../../src/metrics/rewardSummary';
+import { correlation } from '../../src/metrics/statistics';
 import { RowProblem } from '../../src/samples/cells';
 import { readPair } from '../../src/samples/pairRow';
 import { preferenceKindOf } from '../../src/samples/preferences';

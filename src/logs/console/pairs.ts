@@ -1,5 +1,5 @@
+import { NUMBER, parseNumber } from '../numbers';
 import type { Values } from './grammar';
-import { NUMBER, parseNumber } from './python';
 import { keyOf } from './text';
 
 /** A line made of names and values. */

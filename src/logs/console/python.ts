@@ -1,24 +1,6 @@
+import { parseNumber } from '../numbers';
 import type { Values } from './grammar';
 import { keyOf } from './text';
-
-export const DECIMAL = /[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?/.source;
-/** For a regular expression that ignores case. */
-export const NUMBER = `(?:${DECIMAL}|[-+]?(?:nan|inf(?:inity)?)\\b)`;
-
-const PLAIN = new RegExp(`^${DECIMAL}$`);
-const NON_FINITE = /^([-+]?)(?:(nan)|inf(?:inity)?)$/i;
-const WRAPPED =
-  /^(?:(?:np|numpy)\.(?:float|u?int)\d*|tensor|[aA]rray)\((?:\[([^,()[\]]*)\]|([^,()[\]]*))(?:, \w+=[^()]*)?\)$/;
-
-/** A number as Python, NumPy or PyTorch prints one. */
-export function parseNumber(text: string): number | undefined {
-  if (PLAIN.test(text)) return Number(text);
-  const wrapped = WRAPPED.exec(text);
-  if (wrapped) return parseNumber((wrapped[1] ?? wrapped[2]).trim());
-  const word = NON_FINITE.exec(text);
-  if (!word) return undefined;
-  return word[2] ? NaN : word[1] === '-' ? -Infinity : Infinity;
-}
 
 export interface Dict {
   /** The top level's numbers, quoted or not. */

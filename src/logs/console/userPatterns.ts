@@ -1,7 +1,7 @@
 import { inputError, messageOf } from '../../protocol/errors';
+import { parseNumber } from '../numbers';
 import type { Values } from './grammar';
 import type { Output } from './output';
-import { parseNumber } from './python';
 
 const THOUSANDS = /^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$/;
 

@@ -1,6 +1,6 @@
+import { parseNumber } from '../numbers';
 import type { LogHead } from '../reader';
 import { cellsOf, RowSplitter } from './csvCells';
-import { numberIn } from './numbers';
 import { namesSampleText } from './row';
 import { isCounter, soundsLikeTraining } from './stepNames';
 
@@ -31,11 +31,12 @@ export function fitsHeader(cells: string[], names: string[]): boolean {
 
 export function isHeader(cells: string[]): boolean {
   // `loss: 0.5` and `loss=0.5` are console text.
-  const holdsValue = (cell: string): boolean => numberIn(cell) !== undefined || /[:=]\s*['"]?[+-]?[\d.]\S*$/.test(cell);
+  const holdsValue = (cell: string): boolean =>
+    parseNumber(cell) !== undefined || /[:=]\s*['"]?[+-]?[\d.]\S*$/.test(cell);
   const names = cells.filter((cell) => cell !== '');
   if (names.length < 2) return false;
   // A run's name in a dashboard's export may hold anything, so a step column is enough.
-  if (names.some(isCounter)) return !names.some((name) => numberIn(name) !== undefined);
+  if (names.some(isCounter)) return !names.some((name) => parseNumber(name) !== undefined);
   return names.some(soundsLikeTraining) && !names.some(holdsValue);
 }
 

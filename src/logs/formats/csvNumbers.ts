@@ -1,5 +1,5 @@
 import { inputError } from '../../protocol/errors';
-import { numberIn } from './numbers';
+import { parseNumber } from '../numbers';
 
 type Mark = '.' | ',';
 
@@ -45,14 +45,14 @@ export class CsvNumbers {
   }
 
   read(cell: string, line: number): number | undefined {
-    const plain = this.known?.mark === '.' ? numberIn(cell) : undefined;
+    const plain = this.known?.mark === '.' ? parseNumber(cell) : undefined;
     if (plain !== undefined) return plain;
     const text = tidied(cell);
     const marks = marksOf(text);
-    if (marks.length === 0) return numberIn(text);
+    if (marks.length === 0) return parseNumber(text);
     // A spreadsheet may leave 1.5e-05 as the trainer wrote it, whatever its own mark.
     const mark = marks.length === 1 && /e/i.test(text) ? marks[0] : this.choose(marks, cell, line);
-    return numberIn(mark === '.' ? text.replaceAll(',', '') : text.replaceAll('.', '').replace(',', '.'));
+    return parseNumber(mark === '.' ? text.replaceAll(',', '') : text.replaceAll('.', '').replace(',', '.'));
   }
 
   private choose(marks: Mark[], cell: string, line: number): Mark {

@@ -1,6 +1,6 @@
 import { parsePythonJson } from '../../files/json';
 import { isObject, type JsonObject } from '../../protocol/json';
-import { numberIn } from './numbers';
+import { parseNumber } from '../numbers';
 import type { Row } from './row';
 import { stepInFraction } from './stepNames';
 
@@ -31,7 +31,7 @@ function collect(object: JsonObject, prefix: string, depth: number, row: Row, on
     const key = prefix === '' ? name : prefix + name;
     if (typeof value === 'number') row.values.set(key, value);
     else if (typeof value === 'string') {
-      const number = numberIn(value) ?? stepInFraction(key, value);
+      const number = parseNumber(value.trim()) ?? stepInFraction(key, value);
       if (number === undefined) (row.texts ??= new Map()).set(key, value);
       else row.values.set(key, number);
     } else if (Array.isArray(value)) (row.texts ??= new Map()).set(key, '');

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { LineSplitter } from '../lines';
+import { parseNumber } from '../numbers';
 import type { LogFormat, LogHead, LogReader, LogSink } from '../reader';
-import { numberIn } from './numbers';
 
 /** The time, the value and the step, then the names of a run or a dataset. Early versions wrote seconds and no step. */
 const METRIC_LINE = /^(\d+) (\S+)(?: (-?\d{1,15})(?: \S.*)?)?$/;
@@ -16,7 +16,7 @@ interface Point {
 
 function pointIn(text: string): Point | undefined {
   const match = METRIC_LINE.exec(text.trim());
-  const value = match ? numberIn(match[2]) : undefined;
+  const value = match ? parseNumber(match[2]) : undefined;
   if (!match || value === undefined) return undefined;
   return { time: match[1], value, step: match[3] === undefined ? undefined : Number(match[3]) };
 }

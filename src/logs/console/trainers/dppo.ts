@@ -1,6 +1,6 @@
+import { parseNumber } from '../../numbers';
 import type { Grammar, Line, Values } from '../grammar';
 import type { Output } from '../output';
-import { parseNumber } from '../python';
 import { keyOf } from '../text';
 
 const TRAINER = 'DPPO';

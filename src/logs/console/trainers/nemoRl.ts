@@ -1,6 +1,6 @@
+import { NUMBER, parseNumber } from '../../numbers';
 import type { Grammar, Line } from '../grammar';
 import type { Output } from '../output';
-import { NUMBER, parseNumber } from '../python';
 import { detached, keyOf } from '../text';
 
 const TRAINER = 'NeMo-RL';

@@ -1,8 +1,8 @@
+import { parseNumber } from '../../numbers';
 import type { Bar } from '../bars';
 import type { Grammar, Line, Values } from '../grammar';
 import { renamed } from '../keys';
 import type { Output } from '../output';
-import { parseNumber } from '../python';
 import { detached, keyOf } from '../text';
 import { dictValues } from './dictRow';
 

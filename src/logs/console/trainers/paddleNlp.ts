@@ -1,9 +1,9 @@
+import { parseNumber } from '../../numbers';
 import type { Bar } from '../bars';
 import { epochOf, kindOf } from '../epochClock';
 import type { Grammar, Line, Values } from '../grammar';
 import { someKey } from '../keys';
 import type { Output } from '../output';
-import { parseNumber } from '../python';
 import { keyOf } from '../text';
 
 const TRAINER = 'PaddleNLP';

@@ -1,7 +1,7 @@
+import { NUMBER, parseNumber } from '../../numbers';
 import type { Grammar, Line, Values } from '../grammar';
 import { renamed } from '../keys';
 import type { Output } from '../output';
-import { NUMBER, parseNumber } from '../python';
 import { keyOf } from '../text';
 
 const TRAINER = 'prime-rl';

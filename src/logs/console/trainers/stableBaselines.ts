@@ -1,7 +1,7 @@
+import { parseNumber } from '../../numbers';
 import type { Grammar, Line, Values } from '../grammar';
 import { hasMeasure, hasSections } from '../keys';
 import type { Output } from '../output';
-import { parseNumber } from '../python';
 import { detached, keyOf } from '../text';
 
 const TRAINER = 'Stable-Baselines3';

@@ -1,8 +1,9 @@
+import { parseNumber } from '../../numbers';
 import type { Bar } from '../bars';
 import type { Grammar, Line, Values } from '../grammar';
 import { hasSections, someKey } from '../keys';
 import type { Output } from '../output';
-import { parseDict, parseNumber } from '../python';
+import { parseDict } from '../python';
 import { detached, keyOf } from '../text';
 
 const TRAINER = 'verl';

@@ -27,7 +27,7 @@ export interface DiffusionSummary
   sets: DiffusionSetSummary[];
 }
 
-export function meansOf(parts: ChainMeans[]): ChainMeans {
+function meansOf(parts: ChainMeans[]): ChainMeans {
   const of = (pick: (part: ChainMeans) => number | null): number => mean(parts.map((part) => pick(part) ?? NaN));
   const each = (key: 'byStep' | 'byAction'): number[] =>
     parts[0][key].map((_, index) => of((part) => part[key][index]));

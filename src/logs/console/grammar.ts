@@ -23,6 +23,7 @@ export interface Grammar {
   readonly inBlock?: boolean;
   /** Returns true if the line is this grammar's own. */
   read(line: Line, output: Output): boolean;
+  /** Sees only bars that have a label. */
   bar?(bar: Bar, line: number, output: Output): void;
   /** Hands over what was waiting for a later line. */
   end?(output: Output): void;

@@ -5,7 +5,7 @@ import { MAX_RECORD_BYTES, OVERSIZED_RECORD } from './protobuf';
 
 const LENGTH_BYTES = 8;
 const CHECKSUM_BYTES = 4;
-export const HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES;
+const HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES;
 
 /** True if a length under 4 GiB and its checksum start here. */
 export function startsRecord(bytes: Buffer, at: number): boolean {

@@ -40,7 +40,7 @@ export class OpenRlhf implements Grammar {
   }
 
   bar({ label, count, total, details }: Bar, line: number, output: Output): void {
-    const bar = label === '' || this.hasRows ? null : BAR.exec(label);
+    const bar = this.hasRows ? null : BAR.exec(label);
     if (!bar || !details.includes('=')) return;
     const kind = label.startsWith('Eval') ? 'evaluation' : 'training';
     const pairs = details.slice(details.lastIndexOf(' ', details.indexOf('=')) + 1);

@@ -33,7 +33,7 @@ export class Torchtune implements Grammar {
   }
 
   bar({ label }: Bar, line: number, output: Output): void {
-    const shown = label === '' || this.hasRows ? null : BAR_LABEL.exec(label);
+    const shown = this.hasRows ? null : BAR_LABEL.exec(label);
     const loss = shown ? parseNumber(shown[2]) : undefined;
     if (!shown || loss === undefined || Number(shown[1]) === this.barStep) return;
     this.barStep = Number(shown[1]);

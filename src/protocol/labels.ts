@@ -125,7 +125,13 @@ export function countOf(count: number, noun: string): string {
   return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-function formatDuration(seconds: number): string {
+export function formatSeconds(seconds: number): string {
+  const size = Math.abs(seconds);
+  const [unit, name] = size < 120 ? [1, 's'] : size < 7200 ? [60, 'min'] : size < 172_800 ? [3600, 'h'] : [86_400, 'd'];
+  return `${Number((seconds / unit).toPrecision(3))} ${name}`;
+}
+
+function formatTimeLeft(seconds: number): string {
   const whole = Math.ceil(seconds);
   if (whole < 100) return `${whole} s`;
   const minutes = Math.round(whole / 60);
@@ -134,5 +140,5 @@ function formatDuration(seconds: number): string {
 
 export function progressLabel({ activity, tokensPerSecond, secondsLeft }: Progress): string {
   if (tokensPerSecond === null || secondsLeft === null) return activity;
-  return `${activity} · ${Math.round(tokensPerSecond).toLocaleString('en-US')} tokens/s · ${formatDuration(secondsLeft)} left`;
+  return `${activity} · ${Math.round(tokensPerSecond).toLocaleString('en-US')} tokens/s · ${formatTimeLeft(secondsLeft)} left`;
 }

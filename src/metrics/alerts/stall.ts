@@ -1,4 +1,4 @@
-import { formatSeconds } from '../compare/report';
+import { formatSeconds } from '../../protocol/labels';
 import { numberSetting, rolesIn, type RunData } from '../compare/runData';
 import { mean } from '../statistics';
 import { wallTime } from '../wallTime';

@@ -1,17 +1,11 @@
 // A comparison in words, the same for the page, Markdown and the terminal.
 import { ALERT_TITLES, type Alert } from '../../protocol/alerts';
 import type { ComparisonView, SummaryRow, TradeOff } from '../../protocol/compare';
-import { formatNumber, unitLabel } from '../../protocol/labels';
+import { formatNumber, formatSeconds, unitLabel } from '../../protocol/labels';
 import { conflicts } from './configDiff';
 import { groupFigure } from './grouping';
 
 const MOST_LACKING = 15;
-
-export function formatSeconds(seconds: number): string {
-  const size = Math.abs(seconds);
-  const [unit, name] = size < 120 ? [1, 's'] : size < 7200 ? [60, 'min'] : size < 172_800 ? [3600, 'h'] : [86_400, 'd'];
-  return `${Number((seconds / unit).toPrecision(3))} ${name}`;
-}
 
 export interface CellText {
   value: string;

@@ -83,7 +83,7 @@ function highestSampled(sets: SetResult[], measure: Measure, per: Per): SampledE
   return examples.sort((first, second) => second.value - first.value).slice(0, EXAMPLES);
 }
 
-export function originOf(set: SetResult): SetOrigin {
+function originOf(set: SetResult): SetOrigin {
   const origin: Partial<SetResult> & SetOrigin = { ...set };
   delete origin.samples;
   delete origin.prompts;

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { Comparison } from '../metrics/compare/comparison';
 import { exportComparison } from '../metrics/compare/exportComparison';
 import { markdownOf, problemsOf } from '../metrics/compare/report';
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import { shortNames } from '../metrics/compare/runNames';
 import { inBatches } from '../metrics/export';
 import { KL_SOURCES, MOST_COMPARED, OVER_SEEDS, type CompareOptions } from '../protocol/compare';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import { RunDataSource } from '../runs/runData';
 import { RunLog } from '../runs/runLog';
 import { DEFAULT_STALLED_AFTER_MS } from '../runs/runState';

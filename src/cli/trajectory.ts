@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { referenceKl } from '../metrics/compare/penalty';
-import { pointsOfRole, rolesIn } from '../metrics/compare/runData';
+import { referenceKl } from '../metrics/penalty';
+import { pointsOfRole, rolesIn } from '../metrics/runData';
 import { differenceOf, ofRole } from '../metrics/klDifference';
 import { summarizeKl } from '../metrics/klSummary';
 import { loggedBeside } from '../metrics/loggedBeside';

@@ -2,7 +2,7 @@
 import type { SharedMetric } from '../protocol/compare';
 import { MEASURE_LABELS, unitLabel } from '../protocol/labels';
 import { ROLES, type Per, type Role } from '../protocol/results';
-import type { ComputedKl } from './compare/runData';
+import type { ComputedKl } from './runData';
 import { GROUPS, type Column } from './groups';
 import { filtered, NO_POINTS, type Points } from './series';
 import type { MetricTable } from './table';

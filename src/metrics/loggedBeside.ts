@@ -1,8 +1,8 @@
 // What the trainer logged, to be shown beside the KL that RunLens computed.
 import { textsLabel } from '../protocol/labels';
 import type { CheckpointResult, Per } from '../protocol/results';
-import { referenceKl } from './compare/penalty';
-import { numberSetting, rolesIn, type RunData } from './compare/runData';
+import { referenceKl } from './penalty';
+import { numberSetting, rolesIn, type RunData } from './runData';
 import { filtered, type Points } from './series';
 import { mean } from './statistics';
 

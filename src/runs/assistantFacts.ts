@@ -1,7 +1,7 @@
 // What an assistant in the editor is told about a run. Figures come with their meaning, since it has no other manual.
 import { Comparison } from '../metrics/compare/comparison';
 import { markdownOf } from '../metrics/compare/report';
-import { pointsOfRole, rolesIn, type RunData } from '../metrics/compare/runData';
+import { pointsOfRole, rolesIn, type RunData } from '../metrics/runData';
 import { summarizeKl } from '../metrics/klSummary';
 import { valueAt } from '../metrics/series';
 import { statOf } from '../files/read';

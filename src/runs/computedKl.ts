@@ -1,4 +1,4 @@
-import type { ComputedKl } from '../metrics/compare/runData';
+import type { ComputedKl } from '../metrics/runData';
 import { sampleValue } from '../metrics/klSummary';
 import { mean } from '../metrics/statistics';
 import type { DiffusionResult } from '../protocol/diffusion';

@@ -1,4 +1,4 @@
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import { curveOf } from '../metrics/loggedBeside';
 import {
   EVALUATION_KINDS,

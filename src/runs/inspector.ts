@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { summarizeAttribution } from '../metrics/attribution';
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import { distributionsOf } from '../metrics/distribution';
 import { differenceOf } from '../metrics/klDifference';
 import { loggedBeside } from '../metrics/loggedBeside';

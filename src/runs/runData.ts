@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { stepInName } from '../checkpoints/layout';
 import { statOf } from '../files/read';
-import type { ComputedKl, RunConfig, RunData } from '../metrics/compare/runData';
+import type { ComputedKl, RunConfig, RunData } from '../metrics/runData';
 import { computedKlOf } from './computedKl';
 import { ConfigReader } from './config/runConfig';
 import { checkpointsIn } from './run';

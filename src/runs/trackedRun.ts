@@ -2,7 +2,7 @@ import { stepInName } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import { alertsOf } from '../metrics/alerts/alerts';
 import { patienceMs } from '../metrics/alerts/stall';
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import { withComputedKl } from '../metrics/computedColumns';
 import { mainReward, type Column } from '../metrics/groups';
 import { perOwner } from '../metrics/remember';

@@ -1,5 +1,5 @@
 import type { Alert, AlertKind } from '../../protocol/alerts';
-import type { RunData } from '../compare/runData';
+import type { RunData } from '../runData';
 import { perOwner } from '../remember';
 import { entropyCollapse, lengthCap, noRewardVariance } from './collapse';
 import { klBlowUp } from './klBlowUp';

@@ -1,5 +1,5 @@
 // Signs that the policy has stopped exploring, or that its samples no longer teach it anything.
-import { numberSetting, pointsOfRole } from '../compare/runData';
+import { numberSetting, pointsOfRole } from '../runData';
 import { combine } from '../series';
 import { about, blocksOf, levelsOf, percent, type Blocks, type Level } from './levels';
 import type { Finding, Signals } from './signals';

@@ -1,5 +1,5 @@
 import type { Alert } from '../../protocol/alerts';
-import { rolesIn, type RunData } from '../compare/runData';
+import { rolesIn, type RunData } from '../runData';
 import type { Role, Roles } from '../meaning/roles';
 import { blocksOf, type Blocks } from './levels';
 

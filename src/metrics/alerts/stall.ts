@@ -1,5 +1,5 @@
 import { formatSeconds } from '../../protocol/labels';
-import { numberSetting, rolesIn, type RunData } from '../compare/runData';
+import { numberSetting, rolesIn, type RunData } from '../runData';
 import { mean } from '../statistics';
 import { wallTime } from '../wallTime';
 import { about, levelOf, noiseOf, riseBetween } from './levels';

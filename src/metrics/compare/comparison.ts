@@ -17,7 +17,7 @@ import { diffConfigs } from './configDiff';
 import { groupRuns } from './grouping';
 import { lineUp, objectiveMetric, withSharedEvalScore } from './lineUp';
 import { objectiveOf, type Objective } from './objective';
-import { rolesIn, type ComputedKl, type RunData } from './runData';
+import { rolesIn, type ComputedKl, type RunData } from '../runData';
 import { labelsOf, shortNames } from './runNames';
 import { sideBySide } from './sideBySide';
 import { summarize } from './summary';

@@ -1,5 +1,5 @@
 import type { ConfigDiff } from '../../protocol/compare';
-import type { RunConfig } from './runData';
+import type { RunConfig } from '../runData';
 
 /** Settings that name a run or say where it writes. They differ between any two runs. */
 export const INCIDENTAL =

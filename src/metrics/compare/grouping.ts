@@ -2,7 +2,7 @@ import { OVER_SEEDS, type RunGroup } from '../../protocol/compare';
 import { combine, NO_POINTS, overlay, type Points } from '../series';
 import { mean } from '../statistics';
 import { INCIDENTAL } from './configDiff';
-import type { RunData } from './runData';
+import type { RunData } from '../runData';
 
 const SEED_SETTING = /(^|[._])(seed|random_state)$/i;
 const SEED_IN_NAME = /[-_./ ]?(?<![a-z])(seed|s)[-_= ]?\d+(?![a-z\d])/gi;

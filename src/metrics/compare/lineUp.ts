@@ -3,7 +3,7 @@ import type { Per } from '../../protocol/results';
 import { GROUPS } from '../groups';
 import { parseKey } from '../meaning/keyName';
 import { ROLE_TITLES, type Role, type Roles } from '../meaning/roles';
-import type { RunData } from './runData';
+import type { RunData } from '../runData';
 
 const OBJECTIVE_KEY = 'reward − β·KL';
 

@@ -10,8 +10,8 @@ import {
   trainerBeta,
   type Beta,
   type Derived,
-} from './penalty';
-import { pointsOfRole, type RunData } from './runData';
+} from '../penalty';
+import { pointsOfRole, type RunData } from '../runData';
 
 export interface Objective {
   points: Points | undefined;

@@ -5,8 +5,8 @@ import { computedPoints } from '../computedColumns';
 import { combine, filtered, NO_POINTS, valueAt, type Points } from '../series';
 import { mean } from '../statistics';
 import type { Comparison } from './comparison';
-import { referenceKl } from './penalty';
-import type { ComputedKl, RunData } from './runData';
+import { referenceKl } from '../penalty';
+import type { ComputedKl, RunData } from '../runData';
 
 const MOST_POINTS = 60;
 

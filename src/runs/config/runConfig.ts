@@ -1,7 +1,7 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { encodingOf, isFolder, namesIn, readBytes, readJsonObject, readText, statOf } from '../../files/read';
 import { parseYaml } from '../../files/yaml';
-import type { RunConfig } from '../../metrics/compare/runData';
+import type { RunConfig } from '../../metrics/runData';
 import { inputError, InputError, messageOf } from '../../protocol/errors';
 import { isObject, type JsonObject } from '../../protocol/json';
 import { checkpointsIn } from '../run';

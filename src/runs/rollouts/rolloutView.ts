@@ -1,4 +1,4 @@
-import { numberSetting, rewardFunctions, rewardWeights, rolesIn, type RunData } from '../../metrics/compare/runData';
+import { numberSetting, rewardFunctions, rewardWeights, rolesIn, type RunData } from '../../metrics/runData';
 import { agreesWithTrainer, groupOf, statisticsOf } from '../../metrics/rollouts';
 import { valueAt } from '../../metrics/series';
 import { sum } from '../../metrics/statistics';

@@ -72,11 +72,12 @@ export function chargedPenalty(run: RunData, roles: Roles): Points | undefined {
 
 export function trainerBeta(run: RunData, roles: Roles): Beta | undefined {
   const logged = loggedBeta(run, LOGGED_BETAS);
-  // Printed with three decimals, a small coefficient reads as 0.
-  if (logged && logged.value !== 0) return logged;
   const switches = SWITCHED_BETAS.filter(([name]) => run.config.values.has(name));
   const on = switches.find(([name]) => run.config.values.get(name) === 'true');
   const setting = on ? numberSetting(run, on[1]) : numberSetting(run, ...BETA_SETTINGS);
+  // Printed with three decimals, 0.0015 reads as 0.002, and a smaller coefficient as 0.
+  const isRounded = setting && setting.value !== logged?.value && logged?.value === Number(setting.value.toFixed(3));
+  if (logged && logged.value !== 0 && !isRounded) return logged;
   if (setting) return { value: setting.value, source: setting.key };
   const penalty = chargedPenalty(run, roles);
   const ratio = penalty && constantRatio(penalty, pointsOfRole(run, roles, 'klPerSequence'));

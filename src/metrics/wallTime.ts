@@ -5,6 +5,7 @@ import type { MetricTable } from './table';
 
 /** Seconds from here on are a date (in 2001); fewer are the time since a launch. */
 const FIRST_DATE = 1e9;
+const DAY_SECONDS = 86_400;
 const ELAPSED_KEYS = [
   'time time elapsed',
   'time wall clock sec',
@@ -29,9 +30,22 @@ function sinceLaunch({ steps, values }: Points): Points {
   };
 }
 
-function sinceFirstRow({ steps, values }: Points): Points {
+/** Dates that are printed without a year all get the same one, so they fall at New Year. */
+function acrossNewYear(dates: Float64Array): Float64Array {
+  let carried = 0;
+  return dates.map((date, index) => {
+    if (date < dates[index - 1] - 300 * DAY_SECONDS) {
+      const year = new Date(1000 * date).getUTCFullYear();
+      carried += (Date.UTC(year + 1) - Date.UTC(year)) / 1000;
+    }
+    return date + carried;
+  });
+}
+
+function sinceFirstRow({ steps, values: dates }: Points): Points {
+  const unit = dates[0] >= 1000 * FIRST_DATE ? 1000 : 1;
+  const values = unit === 1 ? acrossNewYear(dates) : dates;
   const first = values.reduce((least, value) => Math.min(least, value), Infinity);
-  const unit = first >= 1000 * FIRST_DATE ? 1000 : 1;
   return { steps, values: values.map((value) => (value - first) / unit) };
 }
 

@@ -164,6 +164,16 @@ describe('reward − β·KL', () => {
     ).toBeCloseTo(0.8, 14);
   });
 
+  test('takes β from the config where the log has rounded it, and from the log where they disagree', () => {
+    const row = { 'critic/score/mean': 1, 'actor/kl_loss': 2, 'actor/kl_coef': 0.001, 'response_length/mean': 10 };
+    const config = (beta) => ({
+      'actor_rollout_ref.actor.use_kl_loss': true,
+      'actor_rollout_ref.actor.kl_loss_coef': beta,
+    });
+    expect(objective(row, {}, config(0.0014))).toBeCloseTo(1 - 0.0014 * 2 * 10, 14);
+    expect(objective(row, {}, config(0.01))).toBeCloseTo(1 - 0.001 * 2 * 10, 14);
+  });
+
   test('does not take a reward of NaN for a penalty on the reward', () => {
     const steps = [NaN, 1].map((score) => ({
       'critic/score/mean': score,
@@ -328,6 +338,18 @@ describe('groups', () => {
       ['seed = 1', [0, 1]],
       ['seed = 2', [2]],
     ]);
+  });
+
+  test.each([
+    ['data_dir', 2],
+    ['model.pretrained_dir', 2],
+    ['save_model_dir', 1],
+    ['trainer.rollout_data_dir', 1],
+    ['trainer.validation_data_dir', 1],
+    ['trainer.default_local_dir', 1],
+  ])('over seeds, runs that differ in %s make %i', (key, count) => {
+    const pair = ['a', 'b'].map((folder) => runOf([{ reward: 1 }], { config: { [key]: folder } }));
+    expect(compare(pair, { groupBy: 'seeds' }).groups).toHaveLength(count);
   });
 
   test("lie at their runs' mean x, while all have one", () => {

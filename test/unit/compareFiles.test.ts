@@ -275,6 +275,12 @@ test.each([
     [],
   ],
   [
+    'dates without a year, across New Year',
+    'a.csv',
+    'step,loss,timestamp\n1,1,12-31 23:59:50\n2,1,01-01 00:00:20\n',
+    [0, 30],
+  ],
+  [
     'elapsed time over a resume',
     'a.jsonl',
     jsonLines(...['0:01:00', '1h 0m 5s', '0:00:10'].map((time, step) => ({ step, loss: 1, elapsed_time: time }))),

@@ -2,8 +2,16 @@ import type { ConfigDiff } from '../../protocol/compare';
 import type { RunConfig } from '../runData';
 
 /** Settings that name a run or say where it writes. They differ between any two runs. */
-export const INCIDENTAL =
+const NAMES_OR_PLACES =
   /(^|[._])(dir|(run|exp|experiment|job|wandb)_?(name|id)|(log|save|output|ckpt|checkpoint)_(path|file|folder)|logdir|hub_model_id|port|master_addr|resume_from_checkpoint|timestamp)$|^name$/i;
+
+/** Folders that a run reads, which make it another experiment. */
+const INPUT_FOLDER = /(^|[._])(data(set)?s?|input|model|pretrain(ed)?|ref(erence)?|base|init|adapter)_dir$/i;
+const WRITTEN = /(^|[._])(log|save|output|cache|rollout|validation)_[^.]*$/i;
+
+export function isIncidental(key: string): boolean {
+  return NAMES_OR_PLACES.test(key) && (!INPUT_FOLDER.test(key) || WRITTEN.test(key));
+}
 
 /** False if the runs that have the setting agree on it. */
 export function conflicts(values: (string | null)[]): boolean {
@@ -17,7 +25,7 @@ export function diffConfigs(configs: RunConfig[]): ConfigDiff {
   const valuesOf = (key: string): Set<string | undefined> => new Set(known.map(({ values }) => values.get(key)));
   // Values that conflict come first, then paths, then settings that some runs only lack.
   const rank = (key: string): number =>
-    conflicts(configs.map(({ values }) => values.get(key) ?? null)) ? Number(INCIDENTAL.test(key)) : 2;
+    conflicts(configs.map(({ values }) => values.get(key) ?? null)) ? Number(isIncidental(key)) : 2;
   const rows = keys
     .filter((key) => configs.length === 1 || valuesOf(key).size > 1)
     .map((key) => ({ key, rank: rank(key) }))

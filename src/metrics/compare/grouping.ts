@@ -1,7 +1,7 @@
 import { OVER_SEEDS, type RunGroup } from '../../protocol/compare';
 import { combine, NO_POINTS, overlay, type Points } from '../series';
 import { mean } from '../statistics';
-import { INCIDENTAL } from './configDiff';
+import { isIncidental } from './configDiff';
 import type { RunData } from '../runData';
 
 const SEED_SETTING = /(^|[._])(seed|random_state)$/i;
@@ -13,7 +13,7 @@ function labelsOverSeeds(runs: RunData[], names: string[]): { id: string; label:
   const known = runs.filter(({ config }) => config.values.size > 0).map(({ config }) => config.values);
   const telling = [...new Set(known.flatMap((values) => [...values.keys()]))].filter(
     (key) =>
-      !SEED_SETTING.test(key) && !INCIDENTAL.test(key) && known.some((values) => values.get(key) !== known[0].get(key)),
+      !SEED_SETTING.test(key) && !isIncidental(key) && known.some((values) => values.get(key) !== known[0].get(key)),
   );
   return runs.map(({ config: { values } }, index) => {
     const stem = names[index].replace(SEED_IN_NAME, '') || 'all seeds';

@@ -8,7 +8,7 @@ import { listSlurmJobs, removeSlurmJob, titleOf, type SlurmJob } from '../cluste
 import { SlurmMonitor } from '../cluster/slurmMonitor';
 import { cancelSlurmJob, currentStatus, submitMissing } from '../cluster/submit';
 import { statusLabel, summaryOf } from '../cluster/taskStatus';
-import { realPathOf } from '../files/read';
+import { realPathOf, statOf } from '../files/read';
 import { inputError } from '../protocol/errors';
 import { toJson } from '../protocol/json';
 import { runOf } from '../runs/run';
@@ -19,17 +19,23 @@ import { addSettingFlags, settingsOf, type SlurmFlags } from './slurmFlags';
 import { failureLines, PROGRAMS, resultsOf, submittedLabel, waitFor } from './slurmScoring';
 import { printable } from './text';
 
+/** A mistyped job's name must not pass for a folder of the run that the user is in. */
+function runAt(path: string): string {
+  return realPathOf(statOf(path) ? runOf(path) : path);
+}
+
 /** By name, or all of a run's. With nothing typed, all on this cluster. */
 async function jobsMeantBy(typed: string | undefined): Promise<SlurmJob[]> {
   const all = listSlurmJobs();
   const named = all.filter(({ name }) => name === typed);
   if (named.length > 0) return named;
-  const run = typed && realPathOf(runOf(resolve(typed)));
-  const jobs = all.filter((job) => !run || realPathOf(job.run) === run);
+  const run = typed && runAt(resolve(typed));
+  const jobs = all.filter((job) => typed === undefined || realPathOf(job.run) === run);
   const cluster = jobs.length > 0 && (await describeCluster()).name;
   const here = jobs.filter((job) => job.cluster === cluster);
   if (typed === undefined || here.length > 0) return here;
-  throw inputError(typed, 'you have no Slurm job by this name or for this run', 'List them with runlens slurm status');
+  const cause = 'you have no Slurm job by this name or for this run';
+  throw inputError(typed || '""', cause, 'List them with runlens slurm status');
 }
 
 async function statusCommand(typed: string | undefined, { format }: { format: string }): Promise<void> {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { JobFolder } from '../../src/cluster/jobFolder';
 import { clusterIn, queueIn } from '../../src/cluster/slurmCommands';
+import { saveSlurmJob } from '../../src/cluster/slurmJobs';
 import { SlurmMonitor } from '../../src/cluster/slurmMonitor';
 import { scriptOf } from '../../src/cluster/slurmScript';
 import { checkedSlurmSettings, DEFAULT_SLURM_SETTINGS } from '../../src/cluster/slurmSettings';
@@ -209,6 +210,16 @@ describe('submitting', () => {
     [{ setup: 'module load cuda' }, 'a list of lines'],
     [{ setup: ['#SBATCH --clusters=other'] }, 'Set SLURM_CLUSTERS instead'],
   ])('%j is refused', (given, message) => expect(() => checkedSlurmSettings(given, String)).toThrow(message));
+
+  test.each(['', 'runlens-0b'])('removing %j from inside a run touches no job', async (typed) => {
+    const calls = standIns({ scontrol: config(100), squeue: '', sacct: '', scancel: '' });
+    const job = slurmJob(1);
+    write(join(job.run, 'checkpoint-1/config.json'), '{}');
+    saveSlurmJob(job);
+    const { status, stderr } = await runCli(['slurm', 'remove', typed], { cwd: job.run });
+    expect([status, stderr]).toEqual([2, expect.stringContaining('no Slurm job by this name')]);
+    expect([calls('scancel'), existsSync(job.folder)]).toEqual([[], true]);
+  });
 
   test('without Slurm, or without --slurm, the CLI says so', async () => {
     const kl = (...flags) =>

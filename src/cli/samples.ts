@@ -9,10 +9,9 @@ import { KL_FORMULAS, type CheckpointResult } from '../protocol/results';
 import { setupLabel } from '../runs/klView';
 import { resultsWithSamples, samplesByPrompt } from '../runs/savedSamples';
 import { printResult, warn } from './messages';
-import { choice, wholeNumber } from './options';
 import { indented } from './previewOutput';
-import { nthSetup } from './subject';
-import { FORMATS, printable, type Format } from './text';
+import { nthSetup, savedResultCommand, type SubjectFlags } from './subject';
+import { printable, type Format } from './text';
 
 type Cell = string | number | boolean | null | number[];
 
@@ -54,7 +53,7 @@ function formatSamples(results: CheckpointResult[], format: Format): string {
   return [Object.keys(records[0]), ...records.map((record) => Object.values(record).map(cell))].map(csvLine).join('\n');
 }
 
-function samplesCommand(typed: string, { setup, format }: { setup: number; format: Format }): void {
+function samplesCommand(typed: string, { setup, format }: SubjectFlags): void {
   const { setups, problems } = resultsWithSamples(resolve(typed));
   problems.forEach(warn);
   if (setups.length === 0)
@@ -67,11 +66,5 @@ function samplesCommand(typed: string, { setup, format }: { setup: number; forma
 }
 
 export function addSamplesCommand(program: Command): void {
-  program
-    .command('samples')
-    .description('the responses that were sampled for saved KL results')
-    .argument('<checkpoint-or-run>', 'a checkpoint, or a run for all its checkpoints')
-    .option('--setup <n>', 'which saved setup, counting from the latest', wholeNumber(1), 1)
-    .addOption(choice('--format <format>', 'output format', FORMATS))
-    .action(samplesCommand);
+  savedResultCommand(program, 'samples', 'the responses that were sampled for saved KL results').action(samplesCommand);
 }

@@ -214,7 +214,8 @@ describe('the CLI, on the sample run', () => {
     expect((await kl(...flags, '--format', 'csv')).stdout).toMatch(
       /,k1,.*,checkpoint,"2 responses a prompt.*",true,,$/m,
     );
-    const [set] = JSON.parse((await kl(...flags, '--format', 'json')).stdout).checkpoints[0].sets;
+    const [{ setup, sets }] = JSON.parse((await kl(...flags, '--format', 'json')).stdout).checkpoints;
+    const [set] = sets;
     expect(set).toMatchObject({
       textSource: 'checkpoint',
       estimatesKl: true,
@@ -226,6 +227,9 @@ describe('the CLI, on the sample run', () => {
 
     const shown = JSON.parse((await run('samples', 'grpo-beta-0/checkpoint-160', '--format', 'json')).stdout);
     expect(shown.map(({ response }) => response)).toEqual(texts);
+    expect(JSON.parse((await run('samples', 'grpo-beta-0', '--setup', setup, '--format', 'json')).stdout)).toEqual(
+      expect.arrayContaining(shown),
+    );
     expect((await run('samples', 'grpo-beta-0')).stdout).toContain('Question: What is 2 + 5?↵\n  Answer:\n-> ');
     expect(await run('samples', 'grpo-beta-0/checkpoint-40')).toMatchObject({
       status: 2,

@@ -8,13 +8,15 @@ import {
   positionLabel,
   rangeLabel,
 } from '../metrics/distributionLabels';
+import type { JensenShannon } from '../protocol/analyses';
 import { toJson } from '../protocol/json';
 import { SYMBOLS, textsLabel } from '../protocol/labels';
-import { jensenShannonJob, loadJensenShannon, saveAnalysis } from '../runs/savedAnalyses';
+import { jensenShannonJob, loadJensenShannon } from '../runs/savedAnalyses';
 import { loadTokens } from '../runs/savedResults';
-import { note, printResult, warn } from './messages';
+import { analyseInTerminal } from './analyse';
+import { note, printResult } from './messages';
 import { recordsAsCsv, recordsAsTable, type Fields } from './records';
-import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
+import { addScorerFlags, type ScorerFlags } from './scoring';
 import { savedResultCommand, savedResultsOf, type SubjectFlags } from './subject';
 import { alignColumns, printable } from './text';
 
@@ -70,16 +72,11 @@ async function distributionCommand(
   signal: AbortSignal,
 ): Promise<void> {
   const { run, result } = savedResultsOf(typed, options.setup);
-  if (options.jensenShannon && !loadJensenShannon(run, result)) {
+  let jensenShannon = loadJensenShannon(run, result);
+  if (options.jensenShannon && !jensenShannon) {
     const job = jensenShannonJob(run, result, options.memory ?? null);
-    await runInTerminal(
-      job,
-      options,
-      signal,
-      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result, warn),
-    );
+    jensenShannon = await analyseInTerminal<JensenShannon>(job, { run, result }, options, signal);
   }
-  const jensenShannon = loadJensenShannon(run, result);
   const sets = distributionsOf(result, loadTokens(run, result), jensenShannon);
   const { name, step, reference, temperature } = result;
   if (!jensenShannon) note('Add --jensen-shannon to measure that divergence too. It runs the checkpoint again.');

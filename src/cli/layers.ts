@@ -7,11 +7,12 @@ import { DEFAULT_ATTRIBUTION_SAMPLES, partLabel, type Attribution } from '../pro
 import { toJson } from '../protocol/json';
 import { countOf, formatNumber, MEASURE_LABELS, unitLabel } from '../protocol/labels';
 import { ROLES } from '../protocol/results';
-import { attributionJob, loadAttribution, saveAnalysis } from '../runs/savedAnalyses';
-import { printResult, warn } from './messages';
+import { attributionJob, loadAttribution } from '../runs/savedAnalyses';
+import { analyseInTerminal } from './analyse';
+import { printResult } from './messages';
 import { wholeNumber } from './options';
 import { recordsAsCsv, recordsAsTable, type Fields } from './records';
-import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
+import { addScorerFlags, type ScorerFlags } from './scoring';
 import { addValueFlags, savedResultCommand, savedResultsOf, type SubjectFlags, type ValueFlags } from './subject';
 import { printable } from './text';
 
@@ -78,19 +79,10 @@ async function layersCommand(typed: string, options: LayersOptions, signal: Abor
     mostSamples: options.samples,
     memoryBytes: options.memory ?? null,
   });
-  if (job)
-    await runInTerminal(
-      job,
-      options,
-      signal,
-      (event) => event.type === 'analysis' && saveAnalysis(run, event.analysis, result, warn),
-    );
-  const summary = summarizeAttribution(
-    result,
-    loadAttribution(run, result) as Attribution,
-    options.formula,
-    options.per,
-  );
+  const attribution = job
+    ? await analyseInTerminal<Attribution>(job, { run, result }, options, signal)
+    : (loadAttribution(run, result) as Attribution);
+  const summary = summarizeAttribution(result, attribution, options.formula, options.per);
   const { name, step, reference } = result;
   if (options.format === 'json') printResult(toJson({ name, step, reference, note: ATTRIBUTION_NOTE, ...summary }, 2));
   else

@@ -4,15 +4,14 @@ import { requireCheckpointFiles } from '../checkpoints/checkpoint';
 import { statOf } from '../files/read';
 import { percentLabel } from '../metrics/distributionLabels';
 import { WEIGHTS_NOTE, type WeightChanges } from '../protocol/analyses';
-import { messageOf } from '../protocol/errors';
 import { toJson } from '../protocol/json';
 import { runOf } from '../runs/run';
-import { loadWeightChanges, saveAnalysis } from '../runs/savedAnalyses';
+import { loadWeightChanges } from '../runs/savedAnalyses';
+import { analyseInTerminal } from './analyse';
 import { printResult, warn } from './messages';
 import { choice } from './options';
 import { recordsAsCsv, recordsAsTable } from './records';
 import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
-import { runInTerminal } from './scoring';
 import { FORMATS, printable, type Format } from './text';
 
 function formatChanges({ checkpoint, reference, tensors }: WeightChanges, format: Format): string {
@@ -43,20 +42,9 @@ async function weightsCommand(
   if (saved) return printResult(formatChanges(saved, options.format));
   requireCheckpointFiles(checkpoint);
   const reference = await resolveReference([checkpoint], options.ref, options.download ?? false, signal);
-  await runInTerminal(
-    { kind: 'weights', checkpoint, reference, memoryBytes: null },
-    { device: 'cpu' },
-    signal,
-    (event) => {
-      if (event.type !== 'analysis' || event.analysis.kind !== 'weights') return;
-      try {
-        saveAnalysis(run, event.analysis, undefined, warn);
-      } catch (error) {
-        warn(messageOf(error));
-      }
-      printResult(formatChanges(event.analysis, options.format));
-    },
-  );
+  const job = { kind: 'weights', checkpoint, reference, memoryBytes: null } as const;
+  const changes = await analyseInTerminal<WeightChanges>(job, { run }, { device: 'cpu' }, signal);
+  printResult(formatChanges(changes, options.format));
 }
 
 export function addWeightsCommand(program: Command, signal: AbortSignal): void {

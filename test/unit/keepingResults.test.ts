@@ -10,6 +10,7 @@ import { beforeFileCall, systemError } from '../support/fileCalls';
 import {
   copyModels,
   editJson,
+  expectClose,
   expectPyTorchValues,
   jobOf,
   MODEL_CASES,
@@ -95,6 +96,17 @@ describe('a full disk', () => {
     expect(stderr).toMatch(message);
     expectPyTorchValues(JSON.parse(stdout).checkpoints[0].sets[0].samples, WANTED);
     expect(filesIn(at('qwen2/.runlens'))).toHaveLength(saved);
+  });
+
+  test.skipIf(process.platform !== 'linux')('still lets the CLI print an analysis', async () => {
+    const { result, save } = await finished();
+    save();
+    const cli = [process.execPath, join(ROOT, 'dist/cli.js')];
+    const args = [...cli, 'layers', result.path, '--device', 'cpu', '--format', 'json'];
+    const { stdout, stderr } = spawnSync('sh', ['-c', 'ulimit -f 0; exec "$@"', 'sh', ...args], { encoding: 'utf8' });
+    expect(stderr.match(/nothing can be saved/g)).toHaveLength(1);
+    const mean = WANTED.reduce((total, { kl, tokens }) => total + kl / tokens, 0) / WANTED.length;
+    expectClose(JSON.parse(stdout).whole.onTask.mean, mean, 5e-5);
   });
 });
 

@@ -1,0 +1,28 @@
+import type { Analysis, AnalysisJob } from '../protocol/analyses';
+import { messageOf } from '../protocol/errors';
+import type { CheckpointResult } from '../protocol/results';
+import { saveAnalysis } from '../runs/savedAnalyses';
+import { warn } from './messages';
+import { runInTerminal, type ScorerFlags } from './scoring';
+
+/** Saves the analysis as it grows, and returns it even if no disk takes it. `result` is the one that it is of. */
+export async function analyseInTerminal<Found extends Analysis>(
+  job: AnalysisJob,
+  { run, result }: { run: string; result?: CheckpointResult },
+  flags: ScorerFlags,
+  signal: AbortSignal,
+): Promise<Found> {
+  let found: Analysis | undefined;
+  let hasWarned = false;
+  await runInTerminal(job, flags, signal, (event) => {
+    if (event.type !== 'analysis') return;
+    found = event.analysis;
+    try {
+      saveAnalysis(run, event.analysis, result, warn);
+    } catch (error) {
+      if (!hasWarned) warn(messageOf(error));
+      hasWarned = true;
+    }
+  });
+  return found as Found;
+}

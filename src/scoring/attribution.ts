@@ -7,6 +7,7 @@ import { bodyWork, sumOf } from './budget';
 import { checkLayerKinds } from './deviceCheck';
 import { finalStates, layerOutputs, type LayerInputs } from './forward';
 import { compareHeads } from './heads';
+import { delivered } from './outbox';
 import { ProgressMeter } from './progress';
 import { restoredModels } from './restoring';
 import type { TextScorer } from './score';
@@ -89,6 +90,7 @@ export async function attribute({
   let below: { layers: number; inputs?: LayerInputs } = { layers: 0 };
   for (const { kind, layer, from, decoder } of changed) {
     keepSoFar(false);
+    await delivered();
     meter.begin(`restoring ${partLabel({ kind, layer })}`);
     if (from > below.layers) {
       const inputs = await layerOutputs(

@@ -9,7 +9,7 @@ import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
 import { chainsLabel, DIFFUSION_KL, policyLabel, type DiffusionResult } from '../protocol/diffusion';
 import { toJson } from '../protocol/json';
 import { DEVICE_LABELS, formatNumber } from '../protocol/labels';
-import { alignColumns, printable, type Format } from './text';
+import { alignColumns, headingsOf, printable, type Format } from './text';
 
 function asJson(results: DiffusionResult[], indent: number): string {
   const checkpoints = results.map((result) => {
@@ -54,6 +54,10 @@ function breakdown({ sets }: DiffusionSummary, title: string, labels: string[], 
   return alignColumns([[title, ...sets.map(({ name }) => name)], ...rows], 1);
 }
 
+function conditionsLabel({ reference, device, policy }: DiffusionResult): string {
+  return `Reference: ${reference.name}, on ${DEVICE_LABELS[device.name]}. ${policyLabel(policy)}.`;
+}
+
 function asTable(results: DiffusionResult[]): string {
   const summaries = results.map(summarizeDiffusion);
   const [last, summary] = [results[results.length - 1], summaries[results.length - 1]];
@@ -74,7 +78,7 @@ function asTable(results: DiffusionResult[]): string {
   return [
     `KL = ${DIFFUSION_KL.formula}, in ${DIFFUSION_KL.unit}. ${DIFFUSION_KL.note}`,
     "k1 = log p − log p_ref, the chain's log-probability under the fine-tuned actor less that under the reference.",
-    printable(`Reference: ${last.reference.name}, on ${DEVICE_LABELS[last.device.name]}. ${policyLabel(last.policy)}.`),
+    ...headingsOf(results, conditionsLabel),
     ...last.sets.map((set) => printable(`  ${set.name}: ${chainsLabel(set, last.seed)}`)),
     '',
     alignColumns([header.split(','), ...setRows], 3),

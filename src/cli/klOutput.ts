@@ -23,7 +23,7 @@ import {
   type Per,
   type SetOrigin,
 } from '../protocol/results';
-import { alignColumns, printable, type Format } from './text';
+import { alignColumns, headingsOf, printable, type Format } from './text';
 
 function asJson(results: CheckpointResult[], per: Per, indent = 2): string {
   const checkpoints = results.map((result) => {
@@ -83,8 +83,14 @@ function needsExplaining(set: SetOrigin): boolean {
   return renamed || set.subsample !== undefined || textLabel(set) !== TEXT_LABELS.given;
 }
 
+function conditionsLabel({ reference, temperature, device }: CheckpointResult, formula: KlFormula): string {
+  const where = `${deviceLabel(device)} (${device.precision ?? 'float32'}, sums in ${device.reductions})`;
+  const floor = `Noise floor ${device.noiseFloor[formula].toExponential(1)} nats per token`;
+  return `Reference ${reference.name}, temperature ${temperature}, on ${where}. ${floor}.`;
+}
+
 function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): string {
-  const { reference, device, temperature, sampling, sets: origins } = results[0];
+  const { sampling, sets: origins } = results[0];
   const label = MEASURE_LABELS[formula];
   const summaries = results.map((result): [string, KlSummary] => [result.name, summarizeKl(result, formula, per)]);
   const setRows = summaries.flatMap(([name, { sets }]) =>
@@ -103,9 +109,7 @@ function asTable(results: CheckpointResult[], per: Per, formula: KlFormula): str
   return [
     `${label.name} = ${label.formula}, in ${unitLabel(per)}. ${printable(measureNote(formula, per, origins, results[0]))}`,
     SYMBOLS,
-    printable(
-      `Reference ${reference.name}, temperature ${temperature}, on ${deviceLabel(device)} (${device.precision ?? 'float32'}, sums in ${device.reductions}). Noise floor ${device.noiseFloor[formula].toExponential(1)} nats per token.`,
-    ),
+    ...headingsOf(results, (result) => conditionsLabel(result, formula)),
     printable(`Text: ${textsLabel(origins)}${sampling ? `; ${samplingLabel(sampling)}` : ''}.`),
     ...origins.filter(needsExplaining).map((set) => printable(`  ${set.name}: ${originLabel(set)}`)),
     '',

@@ -20,7 +20,7 @@ import {
 import { toJson } from '../protocol/json';
 import { DEVICE_LABELS, formatNumber } from '../protocol/labels';
 import type { RewardResult } from '../protocol/reward';
-import { alignColumns, printable, type Format } from './text';
+import { alignColumns, headingsOf, printable, type Format } from './text';
 
 const BAR_WIDTH = 40;
 const TEXT_WIDTH = 200;
@@ -120,8 +120,9 @@ function asTable(results: RewardResult[], worst: number): string {
     ...(set.kind === 'pairs' ? [histogram(set)] : []),
     ...worstOf(set, worst),
   ]);
+  const headings = headingsOf(results, ({ head, device }) => `Scored by ${head}, on ${DEVICE_LABELS[device.name]}.`);
   return [
-    `${kind === 'pairs' ? PAIR_NOTE : STEP_NOTE}\nScored by ${printable(last.head)}, on ${DEVICE_LABELS[last.device.name]}.`,
+    [kind === 'pairs' ? PAIR_NOTE : STEP_NOTE, ...headings].join('\n'),
     alignColumns([['checkpoint', 'set', ...HEADERS[kind].table], ...rows], 2),
     ...details,
   ].join('\n\n');

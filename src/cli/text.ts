@@ -18,3 +18,16 @@ export function alignColumns(rows: string[][], textColumns: number): string {
     column < textColumns ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
 }
+
+/** A heading that holds for all results, or else one for each group: a saved result may be another device's. */
+export function headingsOf<Result extends { name: string }>(
+  results: Result[],
+  describe: (result: Result) => string,
+): string[] {
+  const names = new Map<string, string[]>();
+  for (const result of results) {
+    const heading = describe(result);
+    names.set(heading, [...(names.get(heading) ?? []), result.name]);
+  }
+  return Array.from(names, ([heading, all]) => printable(names.size > 1 ? `${heading} (${all.join(', ')})` : heading));
+}

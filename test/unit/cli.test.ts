@@ -1,8 +1,8 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parseSize } from '../../src/files/size';
 import { loadResults } from '../../src/runs/savedResults';
-import { copyModels, expectClose, expectPyTorchValues, MODEL_CASES, runCli, write } from '../support/helpers';
+import { copyModels, editJson, expectClose, expectPyTorchValues, MODEL_CASES, runCli, write } from '../support/helpers';
 
 describe('runlens kl', () => {
   const at = copyModels('qwen2');
@@ -50,6 +50,20 @@ describe('runlens kl', () => {
     expect(stdout).toMatch(
       /Σ p log\(p\/q\), in nats per token[^]*Reference base.*CPU[^]*built-in general text\s+off-task[^]*undefined: there is no on-task set/,
     );
+  });
+
+  test("the table does not give one checkpoint's device and noise floor as another's", async () => {
+    const own = copyModels('qwen2');
+    cpSync(own('qwen2/checkpoint-1'), own('qwen2/checkpoint-2'), { recursive: true });
+    const run = () => runCli(['kl', '.', ...usual.slice(1), '--device', 'cpu'], { cwd: own('qwen2') });
+    await run();
+    const [saved] = readdirSync(own('qwen2/.runlens/kl')).filter((name) => name.startsWith('checkpoint-2'));
+    editJson(own(`qwen2/.runlens/kl/${saved}`), (result) => {
+      Object.assign(result.device, { name: 'cuda' }).noiseFloor.kl = 0.5;
+      return result;
+    });
+    rmSync(own('qwen2/checkpoint-2'), { recursive: true });
+    expect((await run()).stdout).toMatch(/on CPU .*\(checkpoint-1\)\n.*on CUDA .*floor 5.0e-1 .*\(checkpoint-2\)\n/);
   });
 
   test('CSV holds totals with --per sequence, and a name that looks like a formula stays text', async () => {

@@ -3,9 +3,9 @@ import { isEvaluation, type Evaluation, type EvaluationJob } from '../protocol/e
 import { saveEvaluation } from '../runs/savedEvaluations';
 import { printResult, warn } from './messages';
 import { FinishedResults } from './saving';
-import { runInTerminal, type ScorerFlags } from './scoring';
+import { reuseOf, runInTerminal, type ScorerFlags } from './scoring';
 
-/** Saves each checkpoint's result as it comes, and returns them in step order. `format` is for those left by a failure. */
+/** Saves each result as it comes, and returns them in step order. `format` is for those left by a failure. */
 export async function evaluateInTerminal<Result extends Evaluation>(
   job: EvaluationJob,
   flags: ScorerFlags & { rescore?: boolean },
@@ -13,10 +13,9 @@ export async function evaluateInTerminal<Result extends Evaluation>(
   format: (results: Result[]) => string,
 ): Promise<Result[]> {
   const finished = new FinishedResults<Result>(job.checkpoints);
-  const reuse = flags.rescore ? undefined : flags.device === 'auto' ? 'any device' : 'same device';
   const startedAt = new Date().toISOString();
   try {
-    await runInTerminal({ ...job, reuse }, flags, signal, (event) => {
+    await runInTerminal({ ...job, reuse: reuseOf(flags) }, flags, signal, (event) => {
       if (event.type !== 'analysis' || !isEvaluation(event.analysis)) return;
       const result = event.analysis as Result;
       if (result.computedAt < startedAt) finished.addReused(result);

@@ -25,7 +25,7 @@ import { choice, positiveNumber, wholeNumber } from './options';
 import { formatPreview } from './previewOutput';
 import { addReferenceFlags, resolveReference, type ReferenceFlags } from './reference';
 import { FinishedResults } from './saving';
-import { addScorerFlags, runInTerminal, type ScorerFlags } from './scoring';
+import { addScorerFlags, reuseOf, runInTerminal, type ScorerFlags } from './scoring';
 import { collectSet } from './setFlag';
 import { addSlurmFlags, requireFittingFlags, type SlurmFlags } from './slurmFlags';
 import { scoreOnSlurm } from './slurmScoring';
@@ -70,7 +70,7 @@ async function jobOf(checkpoints: string[], options: KlOptions, signal: AbortSig
     temperature: options.temperature,
     maxLength: options.maxLength,
     memoryBytes: options.memory ?? null,
-    reuse: options.rescore ? undefined : options.device === 'auto' && !options.gpus ? 'any device' : 'same device',
+    reuse: reuseOf(options),
   };
 }
 

@@ -17,7 +17,7 @@ import { linePrinter } from './metricsText';
 import { choice, collect, wholeNumber } from './options';
 import { FORMATS, type Format } from './text';
 
-export interface MetricsOptions {
+interface MetricsOptions {
   all?: boolean;
   follow?: boolean;
   kl?: boolean;
@@ -79,7 +79,7 @@ export function addMetricsCommand(program: Command, signal: AbortSignal): void {
     .addOption(
       new Option('--kl', 'add the KL that RunLens last computed, as columns').conflicts(['follow', 'abandoned']),
     )
-    .option('--follow', 'keep printing rows as they are logged')
+    .addOption(new Option('--follow', 'keep printing rows as they are logged').conflicts('abandoned'))
     .option('--abandoned <n>', 'show the nth branch that a resume left behind', wholeNumber(1))
     .option('--pattern <regex>', 'your own line format: named groups are metrics, "step" the step; repeatable', collect)
     .addOption(choice('--format <format>', 'output format', FORMATS))

@@ -27,6 +27,12 @@ export function addScorerFlags(command: Command): Command {
     .option('--verbose', "show the scorer's own log");
 }
 
+/** A saved result stands unless the flags name another device than its own. */
+export function reuseOf({ device, gpus, rescore }: ScorerFlags & { rescore?: boolean }): PartJob['reuse'] {
+  if (rescore) return undefined;
+  return device === 'auto' && !gpus ? 'any device' : 'same device';
+}
+
 export function scorerOptions(verbose: boolean | undefined, signal: AbortSignal): JobOptions {
   return { script: join(__dirname, 'scorer.js'), signal, log: (text) => void (verbose && process.stderr.write(text)) };
 }

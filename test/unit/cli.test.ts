@@ -1,5 +1,6 @@
 import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { reuseOf } from '../../src/cli/scoring';
 import { parseSize } from '../../src/files/size';
 import { loadResults } from '../../src/runs/savedResults';
 import { copyModels, editJson, expectClose, expectPyTorchValues, MODEL_CASES, runCli, write } from '../support/helpers';
@@ -94,6 +95,15 @@ describe('runlens kl', () => {
       lines: [expect.stringMatching(message)],
     });
   });
+});
+
+test('naming a GPU counts as naming a device', () => {
+  expect([undefined, ['0']].map((gpus) => reuseOf({ device: 'auto', gpus }))).toEqual(['any device', 'same device']);
+});
+
+test('an abandoned branch cannot be followed', async () => {
+  const { status, stderr } = await runCli(['metrics', 'nowhere', '--follow', '--abandoned', '1']);
+  expect([status, stderr]).toEqual([2, expect.stringContaining('cannot be used with')]);
 });
 
 test.each([

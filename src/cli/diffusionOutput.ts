@@ -9,7 +9,7 @@ import { intervalLabel, ratioLabel } from '../metrics/summaryLabels';
 import { chainsLabel, DIFFUSION_KL, policyLabel, type DiffusionResult } from '../protocol/diffusion';
 import { toJson } from '../protocol/json';
 import { DEVICE_LABELS, formatNumber } from '../protocol/labels';
-import { alignColumns, headingsOf, printable, type Format } from './text';
+import { alignColumns, asOneOfMany, headingsOf, printable, type Format } from './text';
 
 function asJson(results: DiffusionResult[], indent: number): string {
   const checkpoints = results.map((result) => {
@@ -97,9 +97,8 @@ export function formatDiffusion(results: DiffusionResult[], format: Format): str
   return format === 'csv' ? asCsv(results) : asTable(results);
 }
 
-/** One of a stream of results: JSON is one object a line, and CSV has its header once. */
+/** JSON is one object a line. */
 export function formatWatchedDiffusion(result: DiffusionResult, format: Format, isFirst: boolean): string {
   if (format === 'json') return asJson([result], 0);
-  const text = formatDiffusion([result], format);
-  return format === 'table' ? `${text}\n` : text.slice(isFirst ? 0 : text.indexOf('\n') + 1);
+  return asOneOfMany(formatDiffusion([result], format), format, isFirst);
 }

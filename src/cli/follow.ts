@@ -13,7 +13,7 @@ const POLL_EVERY_MS = 250;
 /** A row is printed again if it gains a value, as from a late evaluation, within this many rows. */
 const ROWS_WATCHED = 200;
 
-/** Prints each row once, and again if it changes. */
+/** Prints each row once, and again if it gains a value. */
 class Tail {
   private keys = '';
   private from = -Infinity;

@@ -23,7 +23,7 @@ import {
   type Per,
   type SetOrigin,
 } from '../protocol/results';
-import { alignColumns, headingsOf, printable, type Format } from './text';
+import { alignColumns, asOneOfMany, headingsOf, printable, type Format } from './text';
 
 function asJson(results: CheckpointResult[], per: Per, indent = 2): string {
   const checkpoints = results.map((result) => {
@@ -130,7 +130,7 @@ export function formatKl(results: CheckpointResult[], format: Format, per: Per, 
   return format === 'csv' ? asCsv(results, per) : asTable(results, per, formula);
 }
 
-/** One of a stream of results: JSON is one object a line, and CSV has its header once. */
+/** JSON is one object a line. */
 export function formatWatchedKl(
   result: CheckpointResult,
   format: Format,
@@ -139,6 +139,5 @@ export function formatWatchedKl(
   isFirst: boolean,
 ): string {
   if (format === 'json') return asJson([result], per, 0);
-  const text = formatKl([result], format, per, formula);
-  return format === 'table' ? `${text}\n` : text.slice(isFirst ? 0 : text.indexOf('\n') + 1);
+  return asOneOfMany(formatKl([result], format, per, formula), format, isFirst);
 }

@@ -5,17 +5,17 @@ import { byStep } from '../checkpoints/layout';
 import { statOf } from '../files/read';
 import { inputError } from '../protocol/errors';
 import { PREFERENCE_COLUMNS, TEXTS_KEPT, type RewardJob, type RewardResult } from '../protocol/reward';
-import { CHAT_CHOICES, DEFAULT_MAX_LENGTH, DEFAULT_MAX_ROWS } from '../protocol/scorer';
+import { DEFAULT_MAX_LENGTH, DEFAULT_MAX_ROWS } from '../protocol/scorer';
 import { checkpointsOfRun, completeCheckpointsOf } from '../runs/newCheckpoints';
 import { rewardPresenter } from '../runs/rewardPresenter';
 import { loadEvaluations } from '../runs/savedEvaluations';
 import { evaluateInTerminal } from './evaluate';
 import { printResult, warn } from './messages';
-import { choice, collect, jsonObject, wholeNumber } from './options';
+import { choice, collect, wholeNumber } from './options';
 import { formatReward } from './rewardOutput';
 import { addScorerFlags, type ScorerFlags } from './scoring';
 import { FORMATS, type Format } from './text';
-import type { TextFlags } from './textFlags';
+import { addChatFlags, type TextFlags } from './textFlags';
 
 const WORST_SHOWN = 3;
 
@@ -93,10 +93,8 @@ export function addRewardCommand(program: Command, signal: AbortSignal): void {
     command.option(`--${kind}-column <name>`, `the column that holds the ${kind} text (default: by its usual names)`);
   command
     .option('--max-rows <n>', `subsample larger sets; 0 keeps all (default: ${DEFAULT_MAX_ROWS.given})`, wholeNumber(0))
-    .option('--seed <n>', 'decides the subsample', wholeNumber(0), 0)
-    .addOption(choice('--chat <when>', 'whether plain prompts go through the chat template', CHAT_CHOICES))
-    .option('--system <text>', 'a system message for each conversation that has none')
-    .option('--template-variables <json>', 'for the chat template, such as {"enable_thinking": false}', jsonObject)
+    .option('--seed <n>', 'decides the subsample', wholeNumber(0), 0);
+  addChatFlags(command)
     .option('--tokenizer <folder>', 'for checkpoints that have no tokenizer.json')
     .optionsGroup('Process reward models:')
     .option('--step-marker <text>', "what follows each step (default: TRL's step_separator, or PaddleNLP's ки)")

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { checkedSlurmSettings, DEFAULT_SLURM_SETTINGS, type SlurmSettings } from '../cluster/slurmSettings';
 import { inputError } from '../protocol/errors';
 import { collect, wholeNumber } from './options';
-import { type ScorerFlags } from './scoring';
+import type { ScorerFlags } from './scoring';
 
 type SettingFlags = { [Key in keyof SlurmSettings as `slurm${Capitalize<Key>}`]?: SlurmSettings[Key] };
 

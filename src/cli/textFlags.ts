@@ -33,6 +33,13 @@ export interface TextFlags extends Partial<Record<`${ColumnKind}Column`, string>
   stop?: string[];
 }
 
+export function addChatFlags(command: Command): Command {
+  return command
+    .addOption(choice('--chat <when>', 'whether plain prompts go through the chat template', CHAT_CHOICES))
+    .option('--system <text>', 'a system message for each conversation that has none')
+    .option('--template-variables <json>', 'for the chat template, such as {"enable_thinking": false}', jsonObject);
+}
+
 /** The flags that decide which text is scored. */
 export function addTextFlags(command: Command): void {
   command
@@ -53,10 +60,8 @@ export function addTextFlags(command: Command): void {
       `subsample larger sets; 0 keeps all (default: ${given}, or ${sampled} to sample from)`,
       wholeNumber(0),
     )
-    .option('--seed <n>', 'decides the subsample and the sampled responses', wholeNumber(0), 0)
-    .addOption(choice('--chat <when>', 'whether plain prompts go through the chat template', CHAT_CHOICES))
-    .option('--system <text>', 'a system message for each conversation that has none')
-    .option('--template-variables <json>', 'for the chat template, such as {"enable_thinking": false}', jsonObject)
+    .option('--seed <n>', 'decides the subsample and the sampled responses', wholeNumber(0), 0);
+  addChatFlags(command)
     .optionsGroup('Sampling:')
     .addOption(
       choice(

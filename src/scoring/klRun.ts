@@ -18,6 +18,7 @@ import { ResponseDrawer, type DrawingOptions } from './responseDrawer';
 import { setResults } from './sampleResults';
 import { TextScorer } from './score';
 import { tokenDetails } from './tokenDetails';
+import { deletedWarning, warningOnce } from './warnings';
 
 /** For the progress bar: drawing a text takes about as long as running this many models over it. */
 const SAMPLING_WEIGHT = 4;
@@ -42,7 +43,7 @@ export class KlRun {
   private readonly ownSamples: boolean;
   private readonly samplingWeight: number;
   private readonly rounds: Rounds;
-  private readonly warned = new Set<string>();
+  private readonly warn: (message: string) => void;
   private readonly deleted: unknown[] = [];
 
   constructor(
@@ -51,6 +52,7 @@ export class KlRun {
     private readonly device: DeviceReport,
     private readonly emit: Emit,
   ) {
+    this.warn = warningOnce(emit);
     const sources = new Set(prepared.sets.map(({ origin }) => origin.textSource));
     this.ownSamples = sources.has('checkpoint');
     this.drawer = this.ownSamples || sources.has('reference') ? new ResponseDrawer(job, prepared) : undefined;
@@ -163,7 +165,7 @@ export class KlRun {
     } catch (error) {
       if ([...checkpoint.stamps.keys()].every(existsSync) || this.prepared.checkpoints.length === 1) throw error;
       this.deleted.push(error);
-      this.warn(`${this.nameOf(checkpoint)} was deleted before it could be scored, and is left out.`);
+      this.warn(deletedWarning(this.nameOf(checkpoint)));
     }
   }
 
@@ -316,9 +318,4 @@ export class KlRun {
     const place = checkpoints.length > 1 ? ` (${checkpoints.indexOf(model) + 1} of ${checkpoints.length})` : '';
     return this.nameOf(model) + place;
   }
-
-  private readonly warn = (message: string): void => {
-    if (!this.warned.has(message)) this.emit({ type: 'warning', message });
-    this.warned.add(message);
-  };
 }

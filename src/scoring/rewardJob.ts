@@ -14,6 +14,7 @@ import { prepareRewardJob, type PreparedReward } from './prepareReward';
 import { delivered } from './outbox';
 import { ProgressMeter, Rounds } from './progress';
 import { planReadings, readHead } from './rewardHead';
+import { deletedWarning, warningOnce } from './warnings';
 
 function identityOf({ folder, fingerprint, texts }: PreparedReward): ModelIdentity {
   return { ...localModel(folder), fingerprint: digest(fingerprint, texts.key) };
@@ -53,8 +54,8 @@ export async function runRewardJob(
   emit: (event: JobEvent) => void,
 ): Promise<void> {
   const { checkpoints, setup } = await prepareRewardJob(job);
-  const warn = (message: string): void => emit({ type: 'warning', message });
-  new Set(checkpoints.flatMap(warningsOf)).forEach(warn);
+  const warn = warningOnce(emit);
+  checkpoints.flatMap(warningsOf).forEach(warn);
   const rounds = new Rounds(checkpoints.length, (progress) => emit({ type: 'progress', progress }));
   let deleted = 0;
   for (const [index, checkpoint] of checkpoints.entries()) {
@@ -82,7 +83,7 @@ export async function runRewardJob(
     } catch (error) {
       // Trainers keep only their latest checkpoints, so one may vanish while it waits its turn.
       if ([...checkpoint.stamps.keys()].every(existsSync) || ++deleted === checkpoints.length) throw error;
-      warn(`${identity.name} was deleted before it could be scored, and is left out.`);
+      warn(deletedWarning(identity.name));
     }
   }
 }

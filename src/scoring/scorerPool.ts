@@ -8,6 +8,7 @@ import type { JobPart, JobPlan, PartJob, PlanEvent } from '../protocol/jobParts'
 import type { AnalysisJob } from '../protocol/analyses';
 import type { JobEvent, KlJob, Progress } from '../protocol/scorer';
 import { isGone } from '../runs/goneCheckpoint';
+import { deletedWarning, warningOnce } from './warnings';
 
 const ABANDONED_AFTER_MS = 7 * 24 * 60 * 60 * 1000;
 
@@ -29,7 +30,7 @@ function newSharedFolder(): string {
 /** One job on several scorers: the first runs the reference, and then each takes the next checkpoint when it is free. */
 export class ScorerPool {
   private readonly sharedFolder = newSharedFolder();
-  private readonly warned = new Set<string>();
+  private readonly warn: (message: string) => void;
   private readonly underWay = new Map<string, Progress>();
   private waiting: string[] = [];
   private toScore = 0;
@@ -44,7 +45,9 @@ export class ScorerPool {
     private readonly job: KlJob,
     private readonly signal: AbortSignal,
     private readonly emit: (event: JobEvent) => void,
-  ) {}
+  ) {
+    this.warn = warningOnce(emit);
+  }
 
   /** `others` are opened only once it is known that there is work for them. */
   async run(first: Scorer, others: (() => Promise<Scorer>)[]): Promise<void> {
@@ -117,7 +120,7 @@ export class ScorerPool {
     this.lastFailure = error;
     if (isGone(checkpoint)) {
       this.finished++;
-      this.warn(`${basename(checkpoint)} was deleted before it could be scored, and is left out.`);
+      this.warn(deletedWarning(basename(checkpoint)));
       return true;
     }
     if (error instanceof InputError) this.badInput ??= error;
@@ -153,10 +156,5 @@ export class ScorerPool {
     if (event.type === 'warning') return this.warn(event.message);
     if (event.type === 'result') this.results++;
     this.emit(event);
-  }
-
-  private warn(message: string): void {
-    if (!this.warned.has(message)) this.emit({ type: 'warning', message });
-    this.warned.add(message);
   }
 }

@@ -12,6 +12,7 @@ import { reusableEvaluation } from '../../runs/savedEvaluations';
 import { readObservations } from '../../samples/diffusion/observations';
 import { delivered } from '../outbox';
 import { ProgressMeter } from '../progress';
+import { warningOnce } from '../warnings';
 import { NetworkRunner } from './networks';
 import { SetScorer, type ScoredSet, type Turn } from './setScorer';
 
@@ -29,7 +30,7 @@ function factsOf({ shape, sampler, actorClass }: Policy): PolicyFacts {
 
 class DiffusionRun {
   private readonly meter: ProgressMeter;
-  private readonly warned = new Set<string>();
+  private readonly warn: (message: string) => void;
   private sets: { key: string; scorers: SetScorer[] } | undefined;
 
   constructor(
@@ -37,6 +38,7 @@ class DiffusionRun {
     private readonly device: DeviceReport,
     private readonly emit: (event: JobEvent) => void,
   ) {
+    this.warn = warningOnce(emit);
     this.meter = new ProgressMeter(job.checkpoints.length, 0, (progress) =>
       emit({ type: 'progress', progress: { ...progress, tokensPerSecond: null } }),
     );
@@ -129,11 +131,6 @@ class DiffusionRun {
       await runner.release();
     }
   }
-
-  private readonly warn = (message: string): void => {
-    if (!this.warned.has(message)) this.emit({ type: 'warning', message });
-    this.warned.add(message);
-  };
 }
 
 export function runDiffusionJob(

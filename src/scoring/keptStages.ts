@@ -5,8 +5,7 @@ import { writeAtomically } from '../files/write';
 import { messageOf } from '../protocol/errors';
 import { KEEP_NOW_FILE, KEPT_STAGE_PREFIX } from '../protocol/jobParts';
 import type { Resumption } from './layers';
-import { pieces } from './referenceCache';
-import { fileRows, type Rows } from './rows';
+import { fileRows, inPieces, type Rows } from './rows';
 
 const KEEP_EVERY_MS = 60_000;
 /** On a slow disk they are kept less often. */
@@ -33,7 +32,7 @@ export class KeptStages implements Resumption {
     const descriptor = openSync(this.fileOf(layers), 'r');
     try {
       let row = 0;
-      for (const piece of pieces(fileRows(descriptor, hidden.count, hidden.width))) {
+      for (const piece of inPieces(fileRows(descriptor, hidden.count, hidden.width))) {
         hidden.write(row, piece);
         row += piece.length / hidden.width;
       }
@@ -48,7 +47,7 @@ export class KeptStages implements Resumption {
     const startedAt = performance.now();
     if (startedAt < this.due && !statOf(join(this.folder, KEEP_NOW_FILE))) return;
     try {
-      writeAtomically(this.fileOf(layersDone), pieces(hidden));
+      writeAtomically(this.fileOf(layersDone), inPieces(hidden));
       for (const layers of this.kept()) if (layers !== layersDone) rmSync(this.fileOf(layers), { force: true });
     } catch (error) {
       this.warn(`Progress cannot be kept in ${this.folder} (${messageOf(error)}), so an interrupted task starts over.`);

@@ -14,7 +14,7 @@ export function isOutOfMemory(error: unknown): boolean {
   return OUT_OF_MEMORY.test(messageOf(error));
 }
 
-export function nothingFits(device: DeviceName, error: unknown): Error {
+function nothingFits(device: DeviceName, error: unknown): Error {
   const cause = `it is out of memory even for the smallest stage (${messageOf(error).split('\n')[0].slice(0, 200)})`;
   return inputError(`Device ${device}`, cause, 'Free some of its memory, or choose another device');
 }

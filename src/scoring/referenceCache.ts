@@ -7,11 +7,10 @@ import { parseSize } from '../files/size';
 import { PARTIAL_SUFFIX, removeAbandoned, writeAtomically } from '../files/write';
 import { ENGINE_VERSION } from '../protocol/results';
 import type { Pass } from './forward';
-import { fileRows, type Rows } from './rows';
+import { fileRows, inPieces, type Rows } from './rows';
 import { linkOrCopy, sharedFile } from './sharedFolder';
 
 const DEFAULT_CAP = '10GB';
-const ROWS_AT_ONCE = 1024;
 
 /** The reference's final hidden states: lossless, and far smaller than its logits. */
 export class ReferenceCache {
@@ -51,11 +50,11 @@ export class ReferenceCache {
   }
 
   save(states: Rows): void {
-    if (this.shared) writeAtomically(this.shared, pieces(states));
+    if (this.shared) writeAtomically(this.shared, inPieces(states));
     if (this.bytes > this.cap) return;
     this.shrinkTo(this.cap - this.bytes);
     if (this.shared) linkOrCopy(this.shared, this.file);
-    else writeAtomically(this.file, pieces(states));
+    else writeAtomically(this.file, inPieces(states));
   }
 
   private get bytes(): number {
@@ -75,9 +74,4 @@ export class ReferenceCache {
     let kept = 0;
     for (const { file, size } of entries) if ((kept += size) > bytes) rmSync(file, { force: true });
   }
-}
-
-export function* pieces(states: Rows): Generator<Float32Array> {
-  for (let start = 0; start < states.count; start += ROWS_AT_ONCE)
-    yield states.read(start, Math.min(states.count, start + ROWS_AT_ONCE));
 }

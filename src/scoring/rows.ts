@@ -6,6 +6,8 @@ import { readInto } from '../files/read';
 import { writeAt } from '../files/write';
 import { inputError, messageOf } from '../protocol/errors';
 
+const ROWS_AT_ONCE = 1024;
+
 /** A float32 matrix of hidden states, in memory or on disk. */
 export interface Rows {
   readonly count: number;
@@ -66,4 +68,9 @@ export function createRows(count: number, width: number, maxBytesInMemory: numbe
     rmSync(file);
     return fileRows(descriptor, count, width);
   });
+}
+
+export function* inPieces(rows: Rows): Generator<Float32Array> {
+  for (let start = 0; start < rows.count; start += ROWS_AT_ONCE)
+    yield rows.read(start, Math.min(rows.count, start + ROWS_AT_ONCE));
 }

@@ -13,7 +13,7 @@ import { runRewardJob } from './rewardJob';
 /** Each takes its own kind of job, and emits one `analysis` for each checkpoint. */
 type Evaluator = (job: never, device: DeviceReport, emit: (event: JobEvent) => void) => Promise<void>;
 
-const EVALUATORS: Partial<Record<EvaluationKind, Evaluator>> = { reward: runRewardJob, diffusion: runDiffusionJob };
+const EVALUATORS: Record<EvaluationKind, Evaluator> = { reward: runRewardJob, diffusion: runDiffusionJob };
 
 let device: CheckedDevice | undefined;
 
@@ -24,9 +24,7 @@ async function handle(request: ToScorer): Promise<void> {
   const { job } = request;
   const report = { ...device, reason: request.deviceReason };
   if (!('kind' in job)) return runKlJob(job, report, send);
-  return isEvaluation(job)
-    ? EVALUATORS[job.kind]?.(job as never, report, send)
-    : runAnalysisJob(job, device.name, send);
+  return isEvaluation(job) ? EVALUATORS[job.kind](job as never, report, send) : runAnalysisJob(job, device.name, send);
 }
 
 process.on('message', (request: ToScorer) => {

@@ -17,7 +17,10 @@ function formatReport(report: SetUpReport): string {
   return [...sections, [verdictOf(report), ...adviceOf(report, '"runlens setup-cuda"')].join('\n')].join('\n\n');
 }
 
-export async function printSetUp({ device, gpus, verbose, format }: DoctorFlags, signal: AbortSignal): Promise<boolean> {
+export async function printSetUp(
+  { device, gpus, verbose, format }: DoctorFlags,
+  signal: AbortSignal,
+): Promise<boolean> {
   const report = await checkSetUp(device, { ...scorerOptions(verbose, signal), gpus }, showStatus);
   printResult(format === 'json' ? toJson(report, 2) : formatReport(report));
   return report.ok;

@@ -57,7 +57,11 @@ export function addSetUpCudaCommand(program: Command, signal: AbortSignal): void
   program
     .command('setup-cuda')
     .description("find CUDA's libraries on this machine, download those that are missing, and test them")
-    .option('--from <path>', 'a Python environment, CUDA toolkit, or folder of libraries or wheels; repeatable', collect)
+    .option(
+      '--from <path>',
+      'a Python environment, CUDA toolkit, or folder of libraries or wheels; repeatable',
+      collect,
+    )
     .option('--index-url <url>', 'the Python package index to download from (default: that of pip or uv)')
     .option('--yes', 'do not ask first')
     .option('--dry-run', 'only say what would be done')

@@ -93,7 +93,11 @@ export async function scoreOnSlurm(
   signal: AbortSignal,
 ): Promise<CheckpointResult[] | undefined> {
   const warned = new Set<string>();
-  const options = { ...scorerOptions(flags.verbose, signal), programs: PROGRAMS, warn: (message: string) => void warned.add(message) };
+  const options = {
+    ...scorerOptions(flags.verbose, signal),
+    programs: PROGRAMS,
+    warn: (message: string) => void warned.add(message),
+  };
   const planned = await planSlurmJob(kl, { device: flags.device }, settingsOf(flags), options);
   if (flags.dryRun) {
     [...warned, ...warningsOfLocalDisks(planned, PROGRAMS)].forEach(warn);

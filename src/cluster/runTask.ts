@@ -76,7 +76,8 @@ async function scoreTask(folder: JobFolder, task: string, order: Order, score: S
       folder.report(task, { state: 'running', activity: `${device} · ${share} ${progressLabel(event.progress)}` });
     }
     if (event.type === 'result' && task !== REFERENCE_TASK) {
-      if (event.details) saveResult(runOf(event.result.path), event.result, event.details, (message) => warnings.push(message));
+      if (event.details)
+        saveResult(runOf(event.result.path), event.result, event.details, (message) => warnings.push(message));
       const { name, path, fingerprint } = event.result;
       ({ setup } = event.result);
       result = { name, path, fingerprint, setup };

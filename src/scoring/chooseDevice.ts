@@ -29,7 +29,8 @@ export function gpusOn(platform: NodeJS.Platform): DeviceName[] {
 
 /** Its `cause` is the bare reason. */
 function refusal(device: DeviceName, cause: string): Error {
-  const nextStep = 'Run "Check my set-up" (runlens doctor) to see what is missing, or choose the device "auto" or "cpu"';
+  const nextStep =
+    'Run "Check my set-up" (runlens doctor) to see what is missing, or choose the device "auto" or "cpu"';
   return Object.assign(inputError(`Device ${device}`, `it cannot be used: ${cause}`, nextStep), { cause });
 }
 

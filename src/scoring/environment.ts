@@ -11,16 +11,22 @@ const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
 };
 
 /** Ours comes first, since the loader prefers this path to the binding's folder, and conda may put another runtime on it. */
-function libraryPath(script: string | undefined, device: DeviceName, inherited: string | undefined): string | undefined {
+function libraryPath(script: string | undefined, device: DeviceName, inherited?: string): string | undefined {
   const runtime = script && process.platform === 'linux' && runtimeFolderOf(script);
   if (!runtime || (device !== 'cuda' && !inherited)) return inherited;
   const first = device === 'cuda' ? linkLibraries(runtime, findLibraries()) : runtime;
   return [first, inherited].filter(Boolean).join(':');
 }
 
+interface ScorerNeeds {
+  script?: string;
+  device?: DeviceName;
+  precision?: MatrixPrecision;
+}
+
 /** The variables that a scorer process starts with. */
 export function scorerEnvironment(
-  { script, device = 'cpu', precision = 'float32' }: { script?: string; device?: DeviceName; precision?: MatrixPrecision },
+  { script, device = 'cpu', precision = 'float32' }: ScorerNeeds,
   inherited = process.env,
 ): NodeJS.ProcessEnv {
   return {

@@ -13,12 +13,11 @@ export async function evaluateInTerminal<Result extends Evaluation>(
   format: (results: Result[]) => string,
 ): Promise<Result[]> {
   const finished = new FinishedResults<Result>(job.checkpoints);
-  const startedAt = new Date().toISOString();
   try {
     await runInTerminal({ ...job, reuse: reuseOf(flags) }, flags, signal, (event) => {
       if (event.type !== 'analysis' || !isEvaluation(event.analysis)) return;
       const result = event.analysis as Result;
-      if (result.computedAt < startedAt) finished.addReused(result);
+      if (event.reused) finished.addReused(result);
       else finished.addNew(result, (run) => saveEvaluation(run, result, warn));
     });
   } catch (error) {

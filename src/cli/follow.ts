@@ -56,7 +56,8 @@ export async function followRun(
     if (!told.has(message)) tell(message);
     told.add(message);
   };
-  let [version, state, branches] = ['', '', 0];
+  let [version, state] = ['', ''];
+  let branches: string[] = [];
   while (!signal.aborted) {
     await log.poll(false);
     if (log.version !== version) {
@@ -64,11 +65,16 @@ export async function followRun(
       const { table, abandoned, warnings, problem } = log.snapshot;
       for (const message of warnings) once(message, warn);
       if (problem) once(`Waiting. ${problem}`, note);
-      for (const branch of abandoned.slice(branches)) {
+      for (const branch of abandoned) {
+        // By label, since the branches come in the order of their files and not of their making.
+        if (branches.includes(branch.label)) {
+          branches.splice(branches.indexOf(branch.label), 1);
+          continue;
+        }
         note(`Resumed: ${branch.label} are replaced by a later branch.`);
         tail.rewindTo(branch.table().steps[0]);
       }
-      branches = abandoned.length;
+      branches = abandoned.map(({ label }) => label);
       await printPieces(inBatches(tail.newLines(table, columnsOf(table))));
     }
     const now = stateLabel(stateOf(log, DEFAULT_STALLED_AFTER_MS));

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { resolve } from 'node:path';
 import { requireCheckpointFiles } from '../checkpoints/checkpoint';
+import { expandHome } from '../files/folders';
 import { statOf } from '../files/read';
 import { percentLabel } from '../metrics/distributionLabels';
 import { WEIGHTS_NOTE, type WeightChanges } from '../protocol/analyses';
@@ -29,6 +30,13 @@ function formatChanges({ checkpoint, reference, tensors }: WeightChanges, format
   );
 }
 
+/** Of a checkpoint that was deleted. */
+function savedChanges(run: string, checkpoint: string, typedReference: string | undefined): WeightChanges | undefined {
+  const isWanted = ({ name, path }: WeightChanges['reference']): boolean =>
+    typedReference === undefined || name === typedReference || path === resolve(expandHome(typedReference));
+  return loadWeightChanges(run, warn).find((each) => each.checkpoint.path === checkpoint && isWanted(each.reference));
+}
+
 async function weightsCommand(
   typed: string,
   options: ReferenceFlags & { format: Format },
@@ -36,9 +44,7 @@ async function weightsCommand(
 ): Promise<void> {
   const checkpoint = resolve(typed);
   const run = runOf(checkpoint);
-  const saved = statOf(checkpoint)
-    ? undefined
-    : loadWeightChanges(run, warn).find((each) => each.checkpoint.path === checkpoint);
+  const saved = statOf(checkpoint) ? undefined : savedChanges(run, checkpoint, options.ref);
   if (saved) return printResult(formatChanges(saved, options.format));
   requireCheckpointFiles(checkpoint);
   const reference = await resolveReference([checkpoint], options.ref, options.download ?? false, signal);

@@ -87,7 +87,8 @@ export type JobEvent =
   | { type: 'preview'; sets: SetPreview[] }
   /** Without `details`, it was saved before and no model has run. */
   | { type: 'result'; result: CheckpointResult; details?: TokenDetails }
-  | { type: 'analysis'; analysis: Analysis };
+  /** One that is `reused` was saved before. */
+  | { type: 'analysis'; analysis: Analysis; reused?: boolean };
 
 /** Every request ends in one `done` or one `failed`. */
 export type FromScorer = JobEvent | { type: 'done' } | { type: 'failed'; message: string; badInput: boolean };

@@ -78,7 +78,7 @@ export async function runRewardJob(
         sets: await scoreSets(checkpoint, job, device, progress),
         computedAt: new Date().toISOString(),
       };
-      emit({ type: 'analysis', analysis: result });
+      emit({ type: 'analysis', analysis: result, reused: result === saved });
       await delivered();
     } catch (error) {
       // Trainers keep only their latest checkpoints, so one may vanish while it waits its turn.

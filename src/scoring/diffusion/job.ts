@@ -50,12 +50,12 @@ class DiffusionRun {
     let leftOut = 0;
     for (const [index, file] of checkpoints.entries()) {
       try {
-        const result = await this.resultOf(
+        const { result, reused } = await this.resultOf(
           file,
           checkpoints.length > 1 ? ` (${index + 1} of ${checkpoints.length})` : '',
         );
         result.warnings.forEach(this.warn);
-        this.emit({ type: 'analysis', analysis: result });
+        this.emit({ type: 'analysis', analysis: result, reused });
         await delivered();
       } catch (error) {
         if (!(error instanceof Diverged) || ++leftOut === checkpoints.length) throw error;
@@ -75,7 +75,7 @@ class DiffusionRun {
     return this.sets.scorers;
   }
 
-  private async resultOf(file: string, place: string): Promise<DiffusionResult> {
+  private async resultOf(file: string, place: string): Promise<{ result: DiffusionResult; reused?: boolean }> {
     const { job, device } = this;
     const policy = openPolicy(file, runOf(file));
     const reference =
@@ -95,14 +95,14 @@ class DiffusionRun {
       ),
     };
     const saved = reusableEvaluation(job, key, device.name, checkDiffusionResult);
-    if (saved) return saved;
+    if (saved) return { result: saved, reused: true };
 
     this.meter.begin(key.name + place);
     const onStep = (): void => this.meter.advance(1 / (scorers.length * policy.sampler.tunedSteps));
     const scored = await this.scoreSets(scorers, { policy, reference, onStep });
     const isUnchanged = referencePrints.every((fingerprint) => fingerprint === policy.tuned.fingerprint);
     const unchanged = `The fine-tuned actor of ${key.name} has the reference's weights, so its KL is zero.`;
-    return {
+    const result: DiffusionResult = {
       kind: 'diffusion',
       ...key,
       step: policy.step,
@@ -119,6 +119,7 @@ class DiffusionRun {
       ],
       sets: scorers.map(({ set }, index) => ({ ...set.origin, samples: scored[index].samples })),
     };
+    return { result };
   }
 
   private async scoreSets(scorers: SetScorer[], turn: Omit<Turn, 'runner'>): Promise<ScoredSet[]> {

@@ -251,6 +251,17 @@ describe('rollouts', () => {
     expect([found.steps, summed(found)]).toEqual([[1, 2], [['é', [2, null, -2]]]]);
   });
 
+  test('a step that ms-swift redoes after a resume replaces the earlier one in a followed file', async () => {
+    const line = (step, score) => jsonLines({ step: [String(step)], prompt: ['p'], completion: ['c'], Acc: [score] });
+    const folder = folderWith({ 'completions.jsonl': line(1, 100) + line(2, 100) });
+    const figures = async () => (await view(folder, { step: 1 })).statistics;
+    expect(await figures()).toMatchObject({ responses: 1, meanReward: 100 });
+    appendFileSync(join(folder, 'completions.jsonl'), line(1, 4));
+    expect(await figures()).toMatchObject({ responses: 1, meanReward: 4 });
+    appendFileSync(join(folder, 'completions.jsonl'), line(1, 2));
+    expect(await figures()).toMatchObject({ responses: 2, meanReward: 3 });
+  });
+
   test('runlens rollouts prints a step, and refuses one that was not dumped', async () => {
     const rollouts = (...flags) => runCli(['rollouts', join(FIXTURES, 'compare/grpo'), ...flags]);
     expect(JSON.parse((await rollouts('--format', 'json')).stdout)).toMatchObject({

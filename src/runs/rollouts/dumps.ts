@@ -90,6 +90,8 @@ interface LineIndex {
   inode: number;
   /** Where the first line that has not ended starts. */
   end: number;
+  /** The step of the line before that. */
+  lastStep?: number;
   lines: Map<number, [start: number, length: number][]>;
 }
 
@@ -100,9 +102,8 @@ async function indexLines(file: string): Promise<LineIndex> {
   const { ino: inode = 0, size = 0 } = statOf(file) ?? {};
   const known = indexes.get(file);
   const isSame = known?.inode === inode && known.end <= size;
-  const index: LineIndex = { inode, end: isSame ? known.end : 0, lines: new Map(isSame ? known.lines : []) };
+  const index: LineIndex = isSame ? { ...known, lines: new Map(known.lines) } : { inode, end: 0, lines: new Map() };
   let [position, head] = [index.end, ''];
-  let previous: number | undefined;
   for await (const chunk of createReadStream(file, {
     start: index.end,
     highWaterMark: 2 ** 20,
@@ -117,8 +118,11 @@ async function indexLines(file: string): Promise<LineIndex> {
       if (lineEnd < 0) break;
       const step = Number(SWIFT_STEP.exec(head)?.[1]);
       // A step that comes again after others was redone by a resume.
-      const earlier = previous === undefined || previous === step ? (index.lines.get(step) ?? []) : [];
-      if (!Number.isNaN(step)) index.lines.set((previous = step), [...earlier, [index.end, position - index.end]]);
+      const earlier = index.lastStep === step ? (index.lines.get(step) ?? []) : [];
+      if (!Number.isNaN(step)) {
+        index.lines.set(step, [...earlier, [index.end, position - index.end]]);
+        index.lastStep = step;
+      }
       [index.end, head] = [position, ''];
     }
   }

@@ -20,8 +20,10 @@ function retry(): void {
   process.off('exit', retry);
 }
 
-/** A result that no disk takes is kept in memory and tried again, until the process ends. Returns true if it is saved. */
+/** A result that no disk takes is kept in memory and tried again, until the process ends. True if it is saved. */
 export function saveOrKeep(save: () => unknown, warn: (message: string) => void): boolean {
+  // What waits goes first, or it would later replace a newer version of its file.
+  if (waiting.size > 0) retry();
   try {
     save();
     return true;

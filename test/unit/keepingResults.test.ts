@@ -65,6 +65,21 @@ describe('a full disk', () => {
     expect([findResult(result), vi.getTimerCount()]).toEqual([result, 0]);
   });
 
+  test('does not let a version that waited replace a later one', () => {
+    vi.useFakeTimers();
+    onTestFinished(() => vi.useRealTimers());
+    const disk = { isFull: true, holds: '' };
+    const saving = (version) => () => {
+      if (disk.isFull) throw systemError('ENOSPC');
+      disk.holds = version;
+    };
+    saveOrKeep(saving('some layers'), vi.fn());
+    disk.isFull = false;
+    saveOrKeep(saving('all layers'), vi.fn());
+    vi.advanceTimersByTime(30_000);
+    expect([disk.holds, vi.getTimerCount()]).toEqual(['all layers', 0]);
+  });
+
   test('gives its last room to the result and not to the tokens', async () => {
     const { run, result, save, warnings } = await finished();
     beforeFileCall('fsyncSync', () => {

@@ -1,8 +1,8 @@
-import { basename, dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Origin } from '../metrics/table';
 import { inputError } from '../protocol/errors';
 import type { LogService } from '../runs/logService';
+import { exportFileOf } from '../runs/runLogFiles';
 import { answered, plain } from './notifications';
 import { pick } from './pick';
 
@@ -20,8 +20,7 @@ export async function openLogAt({ file, line }: Origin): Promise<void> {
 export async function exportRun(logs: LogService, run: string, branch: number | null): Promise<void> {
   const choices = [{ label: 'CSV', format: 'csv' } as const, { label: 'JSON', format: 'json' } as const];
   const { format } = await pick(choices, { placeHolder: 'Export every row and column as' });
-  // Beside the run and not named like a log, so that it is not read as one.
-  const defaultUri = vscode.Uri.file(join(dirname(run), `${basename(run).replaceAll('.', '_')}-export.${format}`));
+  const defaultUri = vscode.Uri.file(exportFileOf(run, format));
   const { fsPath } = await answered(vscode.window.showSaveDialog({ defaultUri, title: 'Export metrics' }));
   await logs.ask('export', run, branch, fsPath, format);
   void vscode.window.showInformationMessage(plain(`Exported to ${fsPath}`));

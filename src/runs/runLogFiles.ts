@@ -1,4 +1,4 @@
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { TRAINER_STATE_FILE } from '../checkpoints/fileNames';
 import { stepInName } from '../checkpoints/layout';
 import { entriesIn, statOf } from '../files/read';
@@ -23,6 +23,12 @@ export const MOST_LOGS = 2000;
 
 export function isLogName(name: string): boolean {
   return (TRAINER_LOG.test(name) || POSSIBLE_LOG.test(name)) && !NOT_A_LOG.test(name);
+}
+
+/** Beside the run, and not named like a log, so that it is not read as one. */
+export function exportFileOf(run: string, format: 'csv' | 'json'): string {
+  const name = `${basename(run).replaceAll('.', '_')}-export.${format}`;
+  return join(dirname(run), isLogName(name) ? `export.${format}` : name);
 }
 
 /** Other programs use the name too. */

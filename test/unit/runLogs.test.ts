@@ -2,6 +2,7 @@ import { appendFileSync, cpSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findRuns } from '../../src/runs/findRuns';
+import { exportFileOf } from '../../src/runs/runLogFiles';
 import { stateOf } from '../../src/runs/runState';
 import { RunTracker } from '../../src/runs/runTracker';
 import { FIXTURES, readJson, ROOT, scratchFolder, write } from '../support/helpers';
@@ -124,6 +125,15 @@ test("runs are found in each trainer's layout, once each, and never inside check
   expect(runs.map(({ path }) => relative(root, path)).sort()).toEqual(
     [...Object.keys(layouts), 'slurm-7.out', 'project/experiment.jsonl'].sort(),
   );
+});
+
+test.each(['train.log', 'metrics.jsonl'])('an export of %s is not taken for a log', async (name) => {
+  const log = join(scratchFolder(), name);
+  write(log, '{"step": 1, "reward": 2}\n');
+  const before = await findRuns([join(log, '..')]);
+  write(exportFileOf(log, 'csv'), 'step,reward\n1,2\n');
+  expect(await findRuns([join(log, '..')])).toEqual(before);
+  expect((await readRun(join(log, '..'))).sourceNames).toEqual([name]);
 });
 
 test('the tracker reports only changes, and keeps in memory only runs that train or are on screen', async () => {

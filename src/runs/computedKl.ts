@@ -40,8 +40,8 @@ function chainLabelOf({ reference, sets }: DiffusionResult, role: Role): string 
 
 function computedFrom<Result extends CheckpointResult | DiffusionResult>(
   { setups }: SavedResults<Result>,
-  meanKl: (result: Result, role: Role) => Record<Per, number>,
-  labelOf: (result: Result, role: Role) => string,
+  meanOf: (result: Result, role: Role) => Record<Per, number>,
+  describe: (result: Result, role: Role) => string,
 ): ComputedKl[] {
   return setups.flatMap((results) => {
     const [first] = results;
@@ -49,12 +49,12 @@ function computedFrom<Result extends CheckpointResult | DiffusionResult>(
       const { name, step } = result;
       return step === null
         ? []
-        : [{ name, step, kl: meanKl(result, 'on-task'), offTaskKl: meanKl(result, 'off-task') }];
+        : [{ name, step, kl: meanOf(result, 'on-task'), offTaskKl: meanOf(result, 'off-task') }];
     });
     // A final model may share its step with the last checkpoint.
     const distinct = checkpoints.filter(({ step }, index) => step !== checkpoints[index - 1]?.step);
     if (distinct.length === 0 || !first.sets.some(({ role }) => role === 'on-task')) return [];
-    const labels = { 'on-task': labelOf(first, 'on-task'), 'off-task': labelOf(first, 'off-task') };
+    const labels = { 'on-task': describe(first, 'on-task'), 'off-task': describe(first, 'off-task') };
     return [{ setup: first.setup, labels, checkpoints: distinct }];
   });
 }

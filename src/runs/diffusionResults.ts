@@ -1,13 +1,13 @@
 import { summarizeDiffusion, type DiffusionSummary } from '../metrics/diffusionSummary';
 import { SUCCESS_RATE, type DiffusionResult } from '../protocol/diffusion';
-import type { Presenter } from './evaluationViews';
+import { firstLogged, type Presenter } from './presenter';
 
 /** Each as result.pkl, the console and W&B spell it, the most exact first. */
-const LOGGED: [label: string, keys: string[]][] = [
-  ['training', ['train_episode_reward', 'avg episode reward - train', 'reward']],
-  ['evaluation', ['eval_episode_reward', 'avg episode reward - eval', 'avg episode reward']],
-  [SUCCESS_RATE, ['eval_success_rate', 'success rate - eval', 'success rate']],
-];
+const LOGGED = {
+  training: ['train_episode_reward', 'avg episode reward - train', 'reward'],
+  evaluation: ['eval_episode_reward', 'avg episode reward - eval', 'avg episode reward'],
+  [SUCCESS_RATE]: ['eval_success_rate', 'success rate - eval', 'success rate'],
+};
 
 export function checkDiffusionResult({ reference, policy, noiseFloor, sets }: DiffusionResult): void {
   const isWhole = ({ kl, k1, logProb, refLogProb, value, byStep, byAction }: (typeof sets)[0]['samples'][0]): boolean =>
@@ -28,9 +28,5 @@ export const diffusionPresenter: Presenter<DiffusionResult, DiffusionSummary> = 
       ...(sets.some(({ chains, subsample }) => chains === 'sampled' || subsample) ? [`seed ${seed}`] : []),
     ].join(' · '),
   summarize: summarizeDiffusion,
-  logged: ({ table }) =>
-    LOGGED.flatMap(([label, keys]) => {
-      const key = keys.find((each) => table.columns.some((column) => column.key === each));
-      return key === undefined ? [] : [{ label, key }];
-    }),
+  logged: ({ table }) => firstLogged(LOGGED, table.columns),
 };

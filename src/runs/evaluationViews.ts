@@ -11,23 +11,14 @@ import type { ResultTab } from '../protocol/view';
 import { diffusionPresenter } from './diffusionResults';
 import { kindOf } from './kinds';
 import { computedLabel } from './klView';
+import type { Presenter } from './presenter';
 import { rewardPresenter } from './rewardPresenter';
 import { checkpointsIn } from './run';
-import { loadEvaluations, type CheckValues } from './savedEvaluations';
+import { loadEvaluations } from './savedEvaluations';
 import type { SavedResults } from './savedResults';
 import { storedFilesIn } from './store';
 
-/** How one kind's saved results are shown. */
-export interface Presenter<Result extends Evaluation, Summary> {
-  check: CheckValues<Result>;
-  /** What tells its setup from the run's others. */
-  setupLabel(result: Result): string;
-  summarize(result: Result): Summary;
-  /** The run's metrics that belong beside the results. */
-  logged(run: RunData): { label: string; key: string }[];
-}
-
-const PRESENTERS: Partial<Record<EvaluationKind, unknown>> = { reward: rewardPresenter, diffusion: diffusionPresenter };
+const PRESENTERS: Record<EvaluationKind, unknown> = { reward: rewardPresenter, diffusion: diffusionPresenter };
 
 function presenterOf(kind: EvaluationKind): Presenter<Evaluation, unknown> {
   return PRESENTERS[kind] as Presenter<Evaluation, unknown>;

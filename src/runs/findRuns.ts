@@ -7,7 +7,7 @@ import { DIFFUSION_FOLDER } from './run';
 import { isLogName, isMlflowRun, logFilesOf, TRAINER_LOG } from './runLogFiles';
 
 const MAX_DEPTH = 8;
-export const MOST_FOLDERS = 5000;
+const MOST_FOLDERS = 5000;
 const NEVER_ENTERED = /^(\.(?!art$).*|node_modules|site-packages|__pycache__|artifacts|latest(-run)?|models--.*)$/;
 const ENVIRONMENT_MARKERS = ['pyvenv.cfg', 'conda-meta'];
 

@@ -16,7 +16,7 @@ export function kindOf(path: string): EvaluationKind | undefined {
   return isDiffusionCheckpoint(checkpoint) ? 'diffusion' : looksLikeRewardModel(checkpoint) ? 'reward' : undefined;
 }
 
-/** By the names of its weights too, since DeepSpeed saves no config. What cannot be opened is left for a job to report. */
+/** By its weights' names too, since DeepSpeed saves no config. What cannot be opened is left for a job to report. */
 export function holdsRewardModel(path: string): boolean {
   try {
     if (kindOf(path) === 'reward') return true;

@@ -27,7 +27,7 @@ export function checkpointsOfRun(folder: string): string[] | undefined {
   return inside.length === 0 ? undefined : [...inside, ...(isModelFolder(folder) ? [folder] : [])];
 }
 
-/** Of a run, those that are complete. If none is, a job says what is wrong with them. A checkpoint stands for itself. */
+/** Of a run, those that are complete. If none is, a job says what is wrong. A checkpoint stands for itself. */
 export function completeCheckpointsOf(folder: string, warn: (message: string) => void): string[] {
   const all = checkpointsOfRun(folder);
   const complete = all?.filter((checkpoint) => !isStillBeingSaved(checkpoint)) ?? [];

@@ -1,18 +1,15 @@
 import { summarizeRewardSet, type RewardSummary } from '../metrics/rewardSummary';
 import type { RewardResult, RewardSet } from '../protocol/reward';
-import type { Presenter } from './evaluationViews';
+import { firstLogged, type LoggedKey, type Presenter } from './presenter';
 
-/** The first that a run logs of each list: TRL's and PaddleNLP's keys, as trackers spell them too, then OpenRLHF's. */
+/** TRL's and PaddleNLP's keys, as trackers spell them too, then OpenRLHF's. */
 const LOGGED = {
   'logged in training': ['accuracy', 'train/accuracy', 'train/acc_mean', 'acc_mean', 'train/acc', 'acc'],
   'logged in evaluation': ['eval_accuracy', 'eval/accuracy', 'eval/acc_mean', 'eval_acc'],
 };
 
-export function loggedAccuracies(columns: { key: string }[]): { label: string; key: string }[] {
-  return Object.entries(LOGGED).flatMap(([label, keys]) => {
-    const key = keys.find((each) => columns.some((column) => column.key === each));
-    return key === undefined ? [] : { label, key };
-  });
+export function loggedAccuracies(columns: { key: string }[]): LoggedKey[] {
+  return firstLogged(LOGGED, columns);
 }
 
 function numbersOf(set: RewardSet): unknown[] {

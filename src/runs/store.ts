@@ -19,7 +19,7 @@ export type Warn = (message: string) => void;
 
 const warned = new Set<string>();
 
-/** Where a run's stored files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
+/** Where a run's files may be: in the run, else in the user's own storage. The hub cache is not ours to write in. */
 export function storeFolders(run: string): string[] {
   // While the run's disk is away, its links cannot be resolved.
   const own = [...new Set([realPathOf(run), run])].map((path) =>

@@ -64,7 +64,7 @@ function commandLine(line: string): JsonObject {
   );
 }
 
-/** The settings that a trainer printed, the most complete first. From the first row of metrics on, text may be the model's. */
+/** The settings that a trainer printed, the most complete first. From the first row on, text may be the model's. */
 export function printedArguments(head: string, firstRowLine = Infinity): JsonObject[] {
   const parts = head
     .split(/\r\n?|\n/)

@@ -3,7 +3,7 @@ import { alertLine } from '../metrics/compare/report';
 import { ALERT_TITLES, type Alert } from '../protocol/alerts';
 import type { RunSummary } from '../protocol/runs';
 import { plain, reportError } from './notifications';
-import type { PanelServices } from './runPanel';
+import type { PanelServices } from './panelServices';
 import type { RunPanels } from './runPanels';
 
 const MEMORY_KEY = 'alertsTold';

@@ -7,7 +7,7 @@ import { NO_COLUMN_CHOICES } from '../protocol/table';
 import type { FromView } from '../protocol/view';
 import { ComparisonLink } from './comparisonLink';
 import { loadPage } from './page';
-import type { PanelServices } from './runPanel';
+import type { PanelServices } from './panelServices';
 import { columnGlobs } from './settings';
 
 export const COMPARE_VIEW_TYPE = 'runlens.compare';

@@ -5,9 +5,9 @@ import type { CompareOptions } from '../protocol/compare';
 import { messageOf } from '../protocol/errors';
 import { encodeForView, type FromView, type ToView } from '../protocol/view';
 import { answered, plain, reportError } from './notifications';
+import type { PanelServices } from './panelServices';
 import { pick } from './pick';
 import { colourSlots } from './runColours';
-import type { PanelServices } from './runPanel';
 
 const EXPORTS = [
   { label: 'CSV', description: 'every row and column', format: 'csv' },
@@ -37,6 +37,10 @@ export class ComparisonLink {
     });
   }
 
+  get isReady(): boolean {
+    return this.ready;
+  }
+
   /** One run, or any. */
   changed(run?: string): void {
     if (run === undefined || this.runs.includes(run)) this.post({ type: 'changed' });
@@ -54,6 +58,13 @@ export class ComparisonLink {
     if (this.ready) void this.panel.webview.postMessage(encodeForView(message));
   }
 
+  answer(id: number, asked: Promise<unknown>): Promise<void> {
+    return asked.then(
+      (value) => this.post({ type: 'answer', id, value }),
+      (error) => this.post({ type: 'failed', id, message: messageOf(error) }),
+    );
+  }
+
   private async receive(message: FromView): Promise<void> {
     const { logs, memory } = this.services;
     switch (message.type) {
@@ -62,10 +73,7 @@ export class ComparisonLink {
         this.post({ type: 'runs', paths: this.runs, colours: colourSlots(this.runs, memory) });
         return this.revealed && this.reveal(this.revealed.key, this.revealed.step);
       case 'ask':
-        return logs.ask('compare', this.runs, message.question).then(
-          (value) => this.post({ type: 'answer', id: message.id, value }),
-          (error) => this.post({ type: 'failed', id: message.id, message: messageOf(error) }),
-        );
+        return this.answer(message.id, logs.ask('compare', this.runs, message.question));
       case 'command':
         return vscode.commands.executeCommand(
           message.name === 'computeKl' ? 'runlens.computeKl' : 'runlens.openRun',

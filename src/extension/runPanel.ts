@@ -3,25 +3,18 @@ import * as vscode from 'vscode';
 import { isFolder } from '../files/read';
 import { messageOf } from '../protocol/errors';
 import { NO_COLUMN_CHOICES, type TableOverview } from '../protocol/table';
-import { DEFAULT_SELECTION, encodeForView, type FromView, type Tab, type ToView } from '../protocol/view';
-import type { LogService } from '../runs/logService';
+import { DEFAULT_SELECTION, type FromView, type Tab } from '../protocol/view';
 import { ComparisonLink } from './comparisonLink';
 import { reportError } from './notifications';
+import type { PanelServices } from './panelServices';
 import { columnGlobs } from './settings';
 import { exportRun, openLogAt } from './tableActions';
 
-export interface PanelServices {
-  logs: LogService;
-  memory: vscode.Memento;
-  output: vscode.LogOutputChannel;
-}
-
-/** The host owns the data. A page says that it is ready, also each time its hidden tab returns, and gets what it needs. */
+/** The host owns the data. A page says that it is ready, also when its hidden tab returns, and gets what it needs. */
 export class RunPanel {
   readonly link: ComparisonLink;
   private selection = DEFAULT_SELECTION;
   private overview: TableOverview | undefined;
-  private ready = false;
   /** What the page is to show once it is ready, whatever it remembers. */
   private pending: { tab: Tab; setup?: string } | undefined;
 
@@ -30,12 +23,11 @@ export class RunPanel {
     readonly panel: vscode.WebviewPanel,
     private readonly services: PanelServices,
   ) {
+    // The link listens first, so it knows that the page is ready by the time that message is received here.
     this.link = new ComparisonLink([run], panel, services);
     panel.webview.onDidReceiveMessage((message: FromView) =>
       this.receive(message).catch((error) => reportError(error, services.output)),
     );
-    panel.onDidChangeViewState(() => (this.ready &&= panel.visible));
-    panel.onDidDispose(() => (this.ready = false));
   }
 
   private get choicesKey(): string {
@@ -45,38 +37,32 @@ export class RunPanel {
   /** Reads the run's results and the settings again. */
   show(wanted?: { tab: Tab; setup?: string }): void {
     this.pending = wanted ?? this.pending;
-    if (!this.ready) return;
+    if (!this.link.isReady) return;
     if (this.pending?.tab === 'kl' && this.pending.setup)
       this.selection = { ...this.selection, setup: this.pending.setup };
     const choices = this.services.memory.get(this.choicesKey, NO_COLUMN_CHOICES);
-    this.post({
-      type: 'run',
-      path: this.run,
-      name: basename(this.run),
-      globs: columnGlobs(),
-      choices,
-    });
+    this.link.post({ type: 'run', path: this.run, name: basename(this.run), globs: columnGlobs(), choices });
     this.showResults().catch((error) => reportError(error, this.services.output));
     this.link.changed();
     if (this.overview) this.showOverview(this.overview);
-    if (this.pending) this.post({ type: 'show', ...this.pending });
+    if (this.pending) this.link.post({ type: 'show', ...this.pending });
     this.pending = undefined;
   }
 
   showOverview(overview: TableOverview): void {
     this.overview = overview;
-    this.post({ type: 'overview', overview });
+    this.link.post({ type: 'overview', overview });
   }
 
   private async showResults(): Promise<void> {
     // A lone log has no checkpoints to score.
     const isScorable = isFolder(this.run) || this.run.endsWith('.onnx');
-    this.post({ type: 'results', tabs: isScorable ? await this.services.logs.ask('resultTabs', this.run) : [] });
+    this.link.post({ type: 'results', tabs: isScorable ? await this.services.logs.ask('resultTabs', this.run) : [] });
     await this.showKl();
   }
 
   private async showKl(): Promise<void> {
-    this.post({ type: 'kl', view: await this.services.logs.ask('klView', this.run, this.selection) });
+    this.link.post({ type: 'kl', view: await this.services.logs.ask('klView', this.run, this.selection) });
   }
 
   private async receive(message: FromView): Promise<void> {
@@ -84,7 +70,6 @@ export class RunPanel {
     switch (message.type) {
       case 'ready':
         this.selection = message.selection;
-        this.ready = true;
         return this.show();
       case 'select':
         this.selection = message.selection;
@@ -95,10 +80,7 @@ export class RunPanel {
           vscode.Uri.file(this.run),
         );
       case 'inspect':
-        return logs.ask('inspect', this.run, message.question).then(
-          (value) => this.post({ type: 'answer', id: message.id, value }),
-          (error) => this.post({ type: 'failed', id: message.id, message: messageOf(error) }),
-        );
+        return this.link.answer(message.id, logs.ask('inspect', this.run, message.question));
       case 'analyse':
         return vscode.commands.executeCommand('runlens.analyse', this.run, message.request);
       case 'watch':
@@ -107,7 +89,7 @@ export class RunPanel {
         const window = await logs
           .ask('window', this.run, message.request)
           .catch((error) => output.error(messageOf(error)));
-        return this.post({ type: 'window', window: window ?? null });
+        return this.link.post({ type: 'window', window: window ?? null });
       }
       case 'columns':
         return memory.update(this.choicesKey, message.choices);
@@ -124,9 +106,5 @@ export class RunPanel {
       default:
         return undefined;
     }
-  }
-
-  private post(message: ToView): void {
-    if (this.ready) void this.panel.webview.postMessage(encodeForView(message));
   }
 }

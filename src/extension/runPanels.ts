@@ -5,7 +5,8 @@ import type { TableOverview } from '../protocol/table';
 import type { Tab } from '../protocol/view';
 import { ComparePanels } from './comparePanels';
 import { loadPage } from './page';
-import { RunPanel, type PanelServices } from './runPanel';
+import type { PanelServices } from './panelServices';
+import { RunPanel } from './runPanel';
 
 export const RUN_VIEW_TYPE = 'runlens.run';
 

@@ -5,7 +5,7 @@ import { inputError, messageOf } from '../protocol/errors';
 import { recallChoices } from '../runs/choices';
 import { isStillBeingSaved, LOOK_EVERY_MS } from '../runs/newCheckpoints';
 import { reportError } from './notifications';
-import type { PanelServices } from './runPanel';
+import type { PanelServices } from './panelServices';
 import type { ScoringQueue } from './scoringQueue';
 import { jobOf, scoringSettings } from './settings';
 

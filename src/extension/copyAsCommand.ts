@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { analysisArguments, klArguments } from '../cluster/jobArguments';
 import { inputError } from '../protocol/errors';
 import { recallChoices } from '../runs/choices';
-import { holdsRewardModel, kindOf } from '../runs/kinds';
+import { kindToScore } from '../runs/kinds';
 import { computeKlByKind } from './computeKlByKind';
 import type { QueuedJob } from './jobQueue';
 import type { Parts } from './parts';
@@ -33,15 +33,14 @@ async function argumentsOfFolders({ queue, panels }: Parts, paths: string[]): Pr
       lines.push(klArguments(job, { device }));
       return Promise.resolve(() => Promise.resolve([]));
     },
-    analyse({ device }, jobOf, of) {
-      const job = jobOf();
+    analyse({ device }, whatIsLeft, of) {
+      const job = whatIsLeft();
       if (job) lines.push(analysisArguments(job, { device }, of));
       return Promise.resolve();
     },
   };
   const scoring = { queue: collector, panels };
-  const isReward = (kindOf(paths[0]) ?? (holdsRewardModel(paths[0]) && 'reward')) === 'reward';
-  await (isReward ? scorePairs(scoring, paths) : computeKlByKind(scoring, paths));
+  await (kindToScore(paths[0]) === 'reward' ? scorePairs(scoring, paths) : computeKlByKind(scoring, paths));
   return lines;
 }
 

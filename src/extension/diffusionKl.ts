@@ -16,6 +16,7 @@ import { checkpointsIn, groupByRun } from '../runs/run';
 import { evaluate, type Scoring } from './evaluate';
 import { answered } from './notifications';
 import { pick, pickMany, type Choice } from './pick';
+import { isNamedFor, OTHER_FILES } from './pickSets';
 import { checkpointsAmong } from './selection';
 import { scoringSettings, workspaceFolders } from './settings';
 
@@ -57,10 +58,7 @@ async function pickReference(run: string, title: string, earlier: string | null)
 }
 
 async function pickSets(role: Role, run: string, title: string, files: string[], ticked: string[]): Promise<string[]> {
-  const items: FileItem[] = [
-    ...files.map((file) => ({ ...itemOf(file), picked: ticked.includes(file) })),
-    { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true },
-  ];
+  const items: FileItem[] = [...files.map((file) => ({ ...itemOf(file), picked: ticked.includes(file) })), OTHER_FILES];
   const options = { title, placeHolder: PROMPTS[role], ignoreFocusOut: true };
   const picked = await pickMany(items, options);
   const chosen = picked.flatMap(({ file }) => file ?? []);
@@ -79,7 +77,7 @@ async function askChoices(run: string): Promise<DiffusionChoices> {
     const free = known.filter((file) => !sets.some((set) => set.file === file));
     const ticked = earlier
       ? earlier.sets.filter((set) => set.role === role).map(({ file }) => file)
-      : free.filter((file) => basename(file).toLowerCase().replace('_', '-').includes(role));
+      : free.filter((file) => isNamedFor(role, file));
     for (const file of await pickSets(role, run, title(index + 2), free, ticked)) sets.push({ role, file });
   }
   if (sets.length > 0) return { reference, sets };

@@ -40,7 +40,9 @@ async function agreedPlan(request: SetUpRequest): Promise<SetUpPlan> {
   const plan = planSetUp(request);
   const detail = [...describePlan(plan), driverProblem(await driverVersion()) ?? []].flat().join('\n\n');
   const go = plan.bytes > 0 ? 'Download' : 'Use these';
-  const answer = await answered(vscode.window.showInformationMessage('Set up CUDA?', { modal: true, detail }, go, CHOOSE));
+  const answer = await answered(
+    vscode.window.showInformationMessage('Set up CUDA?', { modal: true, detail }, go, CHOOSE),
+  );
   if (answer === CHOOSE) {
     const title = 'A Python environment, CUDA toolkit, or folder of libraries or wheels';
     const [folder] = await answered(

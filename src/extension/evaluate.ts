@@ -1,10 +1,7 @@
-import { basename } from 'node:path';
-import { statOf } from '../files/read';
 import type { Analysis } from '../protocol/analyses';
 import { isEvaluation, type EvaluationJob } from '../protocol/evaluations';
-import { countOf } from '../protocol/labels';
 import type { RunPanels } from './runPanels';
-import type { JobTaker } from './scoringQueue';
+import { checkpointsLeft, jobTitle, type JobTaker } from './scoringQueue';
 import { scoringSettings } from './settings';
 
 export interface Scoring {
@@ -21,15 +18,11 @@ export async function evaluate(
 ): Promise<void> {
   const { checkpoints, kind } = job;
   const { device } = scoringSettings(run);
-  const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
   const reuse = device === 'auto' ? 'any device' : 'same device';
   let saved = 0;
   const onSaved = (result: Analysis): void => {
     if (isEvaluation(result) && saved++ === 0) panels.open(run, kind, result.setup);
   };
-  await queue.analyse({ title: `${what} of ${subject}`, run, device, onSaved }, () => {
-    // The trainer may have deleted some while the job waited.
-    const left = checkpoints.filter(statOf);
-    return { ...job, checkpoints: left.length > 0 ? left : checkpoints, reuse };
-  });
+  const about = { title: jobTitle(what, checkpoints), run, device, onSaved };
+  await queue.analyse(about, () => ({ ...job, checkpoints: checkpointsLeft(checkpoints), reuse }));
 }

@@ -19,6 +19,17 @@ interface SetItem extends Choice {
   file?: string | null;
 }
 
+export const OTHER_FILES: Choice = {
+  icon: 'folder-opened',
+  label: 'Other files…',
+  description: 'tick this to browse',
+  alwaysShow: true,
+};
+
+export function isNamedFor(role: Role, file: string): boolean {
+  return basename(file).toLowerCase().replace('_', '-').includes(role);
+}
+
 export function setLabel(file: string | null): string {
   return file === null ? BUILT_IN_NAME : basename(file);
 }
@@ -38,7 +49,7 @@ export async function pickSets(
       ...nearbySets(run, workspaceFolders()),
     ]),
   ].filter((file) => !taken.some((set) => set.file === file));
-  const ticked = remembered ?? files.filter((file) => basename(file).toLowerCase().replace('_', '-').includes(role));
+  const ticked = remembered ?? files.filter((file) => isNamedFor(role, file));
   const builtIn: SetItem = {
     label: BUILT_IN_NAME,
     description: `${BUILT_IN_TEXTS.length} short texts on everyday subjects`,
@@ -53,7 +64,7 @@ export async function pickSets(
       picked: ticked.includes(file),
     })),
     ...(role === 'off-task' ? [builtIn] : []),
-    { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true },
+    OTHER_FILES,
   ];
   const picked = await pickMany(items, { title, placeHolder: PROMPTS[role], ignoreFocusOut: true });
   const chosen = picked.flatMap(({ file }) => (file === undefined ? [] : [file]));

@@ -5,8 +5,8 @@ const MEMORY_KEY = 'colours';
 const MOST_REMEMBERED = 500;
 
 /**
- * Each run's place in the palette. A run keeps its place from one comparison to the next, unless an earlier run here has
- * it. Past the palette's end the colours come again with another dash.
+ * Each run's place in the palette. A run keeps its place from one comparison to the next, unless an earlier run here
+ * has it. Past the palette's end the colours come again with another dash.
  */
 export function colourSlots(runs: string[], memory: vscode.Memento): number[] {
   const remembered = new Map(memory.get<[string, number][]>(MEMORY_KEY, []));

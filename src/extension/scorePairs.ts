@@ -12,7 +12,7 @@ import { preferenceKindOf } from '../samples/preferences';
 import { evaluate, type Scoring } from './evaluate';
 import { answered, plain } from './notifications';
 import { pick, pickMany, type Choice } from './pick';
-import { browseForSets } from './pickSets';
+import { browseForSets, OTHER_FILES } from './pickSets';
 import { checkpointsAmong } from './selection';
 import { scoringSettings, workspaceFolders } from './settings';
 
@@ -29,9 +29,8 @@ async function pickFiles(run: string, title: string, earlier: string[]): Promise
     found.push({ label: basename(file), description, file, picked: earlier.includes(file) });
   }
   if (found.length === 1) found[0].picked = true;
-  const browse = { icon: 'folder-opened', label: 'Other files…', description: 'tick this to browse', alwaysShow: true };
   const placeHolder = 'Rows of "chosen" and "rejected". For a process reward model, solutions in steps.';
-  const items: typeof found = [...found, browse];
+  const items: typeof found = [...found, OTHER_FILES];
   const picked = await pickMany(items, { title, placeHolder, ignoreFocusOut: true });
   const files = picked.flatMap(({ file }) => file ?? []);
   if (files.length === 0 || files.length < picked.length) files.push(...(await browseForSets('Choose sets', run)));

@@ -25,6 +25,18 @@ type About = Pick<QueuedJob, 'title' | 'run' | 'inBackground' | 'cliArguments'> 
 /** All that the commands which ask about a job need in order to hand it over. */
 export type JobTaker = Pick<ScoringQueue, 'preview' | 'placeKl' | 'analyse'>;
 
+/** Such as "KL of checkpoint-40". */
+export function jobTitle(what: string, checkpoints: string[]): string {
+  const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
+  return `${what} of ${subject}`;
+}
+
+/** The trainer may have deleted some while the job waited. If it deleted all, the job says so. */
+export function checkpointsLeft(checkpoints: string[]): string[] {
+  const left = checkpoints.filter(statOf);
+  return left.length > 0 ? left : checkpoints;
+}
+
 function withReuse(job: KlJob, { device, gpus }: Placement): KlJob {
   return { ...job, reuse: device === 'auto' && !gpus ? 'any device' : 'same device' };
 }
@@ -70,17 +82,13 @@ export class ScoringQueue implements vscode.Disposable {
   /** A job in the background shows no notification, opens no panel, and runs at low priority. */
   async score(run: string, job: KlJob, placement: Placement, inBackground = false): Promise<CheckpointResult[]> {
     const { checkpoints } = job;
-    const subject = checkpoints.length === 1 ? basename(checkpoints[0]) : countOf(checkpoints.length, 'checkpoint');
     const results: CheckpointResult[] = [];
     let saved = 0;
-    const whenItsTurn = (): KlJob => {
-      const left = checkpoints.filter((folder) => statOf(folder));
-      return withReuse({ ...job, checkpoints: left.length > 0 ? left : checkpoints }, placement);
-    };
+    const whenItsTurn = (): KlJob => withReuse({ ...job, checkpoints: checkpointsLeft(checkpoints) }, placement);
     const cliArguments = (): string[] => klArguments(whenItsTurn(), placement);
     try {
       await this.enqueue(
-        { title: `KL of ${subject}`, run, inBackground, cliArguments, ...placement },
+        { title: jobTitle('KL', checkpoints), run, inBackground, cliArguments, ...placement },
         whenItsTurn,
         (event) => {
           if (event.type !== 'result') return;

@@ -5,7 +5,7 @@ import { extraFolders, setExtraFolders, workspaceFolders } from './settings';
 
 const MEMORY_KEY = 'showsSample';
 
-/** Where runs are looked for: the workspace, the folders in the settings, and the sample once it has been opened here. */
+/** Where runs are looked for: the workspace, the folders in the settings, and the sample once it is opened here. */
 export class SearchedFolders implements vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onSampleChange = this.changed.event;

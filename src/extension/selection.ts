@@ -21,7 +21,7 @@ export async function selectedPaths(title: string, clicked: unknown, selection: 
   return uris.map(({ fsPath }) => fsPath);
 }
 
-/** A file stands for its folder, unless it is a checkpoint by itself: a diffusion policy, or one ONNX export of several. */
+/** A file stands for its folder, unless it is a checkpoint: a diffusion policy, or one ONNX export of several. */
 function modelMeantBy(path: string): string {
   if (!statOf(path)?.isFile() || isDiffusionCheckpoint(path)) return path;
   const layout = findLayout(dirname(path));

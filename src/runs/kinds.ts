@@ -27,6 +27,11 @@ export function holdsRewardModel(path: string): boolean {
   }
 }
 
+/** As `kindOf`, but it may open the weights. */
+export function kindToScore(path: string): EvaluationKind | undefined {
+  return kindOf(path) ?? (holdsRewardModel(path) ? 'reward' : undefined);
+}
+
 export function requireLanguageRun(run: string): void {
   if (kindOf(run) === undefined) return;
   const nextStep = 'Score the run again when it has new checkpoints: those that are unchanged are not repeated';

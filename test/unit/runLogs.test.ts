@@ -2,7 +2,7 @@ import { appendFileSync, cpSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findRuns } from '../../src/runs/findRuns';
-import { exportFileOf } from '../../src/runs/runLogFiles';
+import { exportFileOf, logFilesOf } from '../../src/runs/runLogFiles';
 import { stateOf } from '../../src/runs/runState';
 import { RunTracker } from '../../src/runs/runTracker';
 import { FIXTURES, readJson, ROOT, scratchFolder, write } from '../support/helpers';
@@ -127,13 +127,11 @@ test("runs are found in each trainer's layout, once each, and never inside check
   );
 });
 
-test.each(['train.log', 'metrics.jsonl'])('an export of %s is not taken for a log', async (name) => {
-  const log = join(scratchFolder(), name);
-  write(log, '{"step": 1, "reward": 2}\n');
-  const before = await findRuns([join(log, '..')]);
+test.each(['train.log', 'metrics.jsonl'])('an export of %s is not taken for a log', (name) => {
+  const run = scratchFolder();
+  const log = write(join(run, name), rewards({ 1: 2 }));
   write(exportFileOf(log, 'csv'), 'step,reward\n1,2\n');
-  expect(await findRuns([join(log, '..')])).toEqual(before);
-  expect((await readRun(join(log, '..'))).sourceNames).toEqual([name]);
+  expect(logFilesOf(run)).toEqual([log]);
 });
 
 test('the tracker reports only changes, and keeps in memory only runs that train or are on screen', async () => {

@@ -1,19 +1,20 @@
 import { countOf } from '../src/protocol/labels';
 import { decodeInView, type Encoded, type ResultTab, type Tab, type ToView } from '../src/protocol/view';
-import { ask, coalesced } from './compare/ask';
+import { ask } from './compare/ask';
 import { CompareViews } from './compare/compareViews';
 import { DiffusionPane } from './diffusion/diffusionPane';
 import { element, setText } from './dom';
 import { EvaluationPage } from './evaluations/evaluationPage';
 import { KlPage } from './kl/klPage';
+import { coalesced, receiveAnswer } from './requests';
 import { RewardPane } from './reward/rewardPane';
 import { remember, send, state } from './state';
 import './style.css';
+import { MetricsPage } from './table/metricsPage';
 import './table/table.css';
 import './compare/compare.css';
 import { keepFocus } from './ui/keepFocus';
 import { tabs, type TabPage } from './ui/tabs';
-import { MetricsPage } from './views/metricsPage';
 
 const title = element('h1');
 const shared = new CompareViews();
@@ -103,6 +104,7 @@ const receive = document.body.dataset.page === 'compare' ? comparePage() : runPa
 window.addEventListener('message', ({ data }: MessageEvent<Encoded | undefined>) => {
   if (typeof data !== 'string' && typeof data?.text !== 'string') return;
   const message = decodeInView(data);
+  if (message.type === 'answer' || message.type === 'failed') return receiveAnswer(message);
   receive(message);
   shared.receive(message);
 });

@@ -44,7 +44,7 @@ export interface ViewState {
   runs?: string[];
   tab: Tab;
   selection: KlSelection;
-  /** The path of the checkpoint whose details are shown; the last one if null. */
+  /** The key of the checkpoint whose details are shown; the last one if null. */
   checkpoint: string | null;
   pane: KlPane;
   /** Of a reward model's or diffusion policy's results; the most recently computed if null. */

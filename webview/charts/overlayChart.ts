@@ -30,7 +30,7 @@ function valueRange({ traces, range, logScale }: Overlay): Range {
   for (const { line, raw, extremes, spread } of traces) {
     const edges = extremes.slice(0, 1).flatMap(({ low, high }) => [low, high].map((y) => ({ x: line.x, y })));
     for (const { x, y } of [line, ...(raw ? [raw] : edges)]) {
-      // Among single points, a neighbour beyond the edge counts only if they are few: a spike out of sight sets no scale.
+      // Among single points, one beyond the edge counts only if they are few: a hidden spike sets no scale.
       const allCount = y.length < 8 || extremes.length > 0;
       for (let at = 0; at < y.length; at++) if (allCount || (x[at] >= range[0] && x[at] <= range[1])) include(y[at]);
     }

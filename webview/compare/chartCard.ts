@@ -11,8 +11,9 @@ import {
 import { formatNumber } from '../../src/protocol/labels';
 import { OverlayChart, type Range } from '../charts/overlayChart';
 import { element, link, setText } from '../dom';
+import { coalesced } from '../requests';
 import { rememberCharts, send, state } from '../state';
-import { askChart, coalesced } from './ask';
+import { askChart } from './ask';
 import type { CompareModel } from './model';
 
 /** What all charts share. */

@@ -4,7 +4,7 @@ import type { ComparisonView } from '../../src/protocol/compare';
 import { swatch } from '../charts/palette';
 import { element, link, notices } from '../dom';
 import { rememberCharts, state } from '../state';
-import { Section } from '../views/tableStatus';
+import { Section } from '../ui/section';
 import { ChartGrid } from './chartGrid';
 import type { CompareModel } from './model';
 import { SummaryTable } from './summaryTable';

@@ -2,9 +2,8 @@ import type { ComparisonView } from '../../src/protocol/compare';
 import type { Tab, ToView } from '../../src/protocol/view';
 import { element, notices } from '../dom';
 import { remember, state } from '../state';
+import { Section } from '../ui/section';
 import type { TabPage } from '../ui/tabs';
-import { Section } from '../views/tableStatus';
-import { receiveAnswer } from './ask';
 import { ChartsPage } from './chartsPage';
 import { ConfigPage } from './configPage';
 import { CompareModel } from './model';
@@ -69,7 +68,6 @@ export class CompareViews {
   }
 
   receive(message: ToView): void {
-    if (message.type === 'answer' || message.type === 'failed') receiveAnswer(message);
     if (message.type === 'changed') this.model.refreshSoon();
     if (message.type === 'run' || message.type === 'columns') this.charts.grid.globs = message.globs;
     if (message.type === 'runs') {

@@ -3,7 +3,7 @@ import { countOf } from '../../src/protocol/labels';
 import { swatch } from '../charts/palette';
 import { element, setText } from '../dom';
 import { textField } from '../ui/controls';
-import { Section } from '../views/tableStatus';
+import { Section } from '../ui/section';
 import type { CompareModel } from './model';
 
 const MOST_ROWS = 1000;

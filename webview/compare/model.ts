@@ -1,8 +1,9 @@
 import type { CompareOptions, ComparisonView } from '../../src/protocol/compare';
 import { messageOf } from '../../src/protocol/errors';
 import type { Look } from '../charts/palette';
+import { coalesced } from '../requests';
 import { remember, state } from '../state';
-import { ask, coalesced } from './ask';
+import { ask } from './ask';
 
 /** Between looks at a live run: long enough that looking takes a small share of the time, within these bounds. */
 const LEAST_PAUSE_MS = 400;

@@ -4,7 +4,7 @@ import { swatch } from '../charts/palette';
 import { element, link } from '../dom';
 import { rememberCharts, send, state } from '../state';
 import { numberField, select } from '../ui/controls';
-import { Section } from '../views/tableStatus';
+import { Section } from '../ui/section';
 import type { CompareModel } from './model';
 
 const NONE = '(none)';

@@ -2,7 +2,8 @@ import type { CurveRequest, Readout } from '../../src/protocol/compare';
 import { formatNumber } from '../../src/protocol/labels';
 import { swatch } from '../charts/palette';
 import { element } from '../dom';
-import { ask, coalesced } from './ask';
+import { coalesced } from '../requests';
+import { ask } from './ask';
 import type { CompareModel } from './model';
 
 const GAP = 16;

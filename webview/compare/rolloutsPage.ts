@@ -2,10 +2,11 @@ import { rolloutFigures } from '../../src/metrics/rollouts';
 import { formatNumber } from '../../src/protocol/labels';
 import type { RolloutGroup, RolloutRequest, RolloutResponse, RolloutView } from '../../src/protocol/rollouts';
 import { element, link, notices, setText, type Child } from '../dom';
+import { coalesced } from '../requests';
 import { remember, state, type RolloutsState } from '../state';
 import { select } from '../ui/controls';
-import { Section } from '../views/tableStatus';
-import { ask, coalesced } from './ask';
+import { Section } from '../ui/section';
+import { ask } from './ask';
 import type { CompareModel } from './model';
 
 const PAGE = 20;

@@ -3,7 +3,7 @@ import type { ComparisonView, SummaryRow } from '../../src/protocol/compare';
 import { swatch } from '../charts/palette';
 import { element, link } from '../dom';
 import { send } from '../state';
-import { Section } from '../views/tableStatus';
+import { Section } from '../ui/section';
 import type { CompareModel } from './model';
 
 function valueCell(view: ComparisonView, row: SummaryRow, run: number): HTMLElement {

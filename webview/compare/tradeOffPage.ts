@@ -4,10 +4,11 @@ import { formatNumber, unitLabel } from '../../src/protocol/labels';
 import { swatch } from '../charts/palette';
 import { TradeOffChart } from '../charts/tradeOffChart';
 import { element, link, notices, setText } from '../dom';
+import { coalesced } from '../requests';
 import { send, state } from '../state';
 import { numberField, select } from '../ui/controls';
-import { Section } from '../views/tableStatus';
-import { ask, coalesced } from './ask';
+import { Section } from '../ui/section';
+import { ask } from './ask';
 import type { CompareModel } from './model';
 
 const SCORES = [

@@ -5,8 +5,8 @@ import { DEVICE_LABELS } from '../../src/protocol/labels';
 import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element } from '../dom';
 import type { EvaluationPane } from '../evaluations/evaluationPage';
-import { figure } from '../kl/parts';
 import { loggedSeries } from '../kl/trajectory';
+import { figure } from '../ui/parts';
 import {
   breakdownChart,
   BREAKDOWNS,

@@ -7,7 +7,7 @@ import { countOf, DEVICE_LABELS, formatNumber } from '../../src/protocol/labels'
 import { ROLES } from '../../src/protocol/results';
 import { element, link } from '../dom';
 import { checkpointLabel } from '../kl/klCharts';
-import { card, largestSize, shaded, table } from '../kl/parts';
+import { card, largestSize, shaded, table } from '../ui/parts';
 import type { Breakdown, Checkpoint } from './diffusionCharts';
 
 const orBlank = (value: number | null | undefined): string => (typeof value === 'number' ? formatNumber(value) : '');

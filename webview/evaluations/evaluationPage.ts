@@ -1,12 +1,10 @@
 import type { EvaluationKind, EvaluationSummary, EvaluationView, LoggedCurves } from '../../src/protocol/evaluations';
 import { element, notices } from '../dom';
 import { checkpointLabel } from '../kl/klCharts';
-import { asker, keyOf } from '../kl/pane';
+import { keyOf } from '../kl/pane';
+import { afterLogsChange, asker } from '../requests';
 import { remember, send, state } from '../state';
 import { button, select } from '../ui/controls';
-
-/** The logged curves follow a live run, but not at every line. */
-const LOGGED_EVERY_MS = 2000;
 
 /** What one kind shows of its results, under the page's choice of setup and checkpoint. */
 export interface EvaluationPane<Summary> {
@@ -33,7 +31,7 @@ export class EvaluationPage<Summary = unknown> {
   private readonly askView = asker('evaluations', this.body);
   private readonly askLogged = asker('loggedCurves', element('div'));
   private drawn = { view: '', logged: '' };
-  private loggedDue: number | undefined;
+  readonly logsChanged = afterLogsChange(() => this.showLogged());
 
   constructor(
     readonly kind: EvaluationKind,
@@ -50,13 +48,6 @@ export class EvaluationPage<Summary = unknown> {
       // Drawing again would close whatever the user has opened to read.
       if (this.drawn.view !== (this.drawn.view = JSON.stringify(view))) this.render(this.view);
     });
-  }
-
-  logsChanged(): void {
-    this.loggedDue ??= window.setTimeout(() => {
-      this.loggedDue = undefined;
-      this.showLogged();
-    }, LOGGED_EVERY_MS);
   }
 
   private pick(checkpoint: string): void {

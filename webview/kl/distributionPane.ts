@@ -13,9 +13,10 @@ import { countOf, formatNumber } from '../../src/protocol/labels';
 import type { CheckpointView } from '../../src/protocol/view';
 import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element, link } from '../dom';
+import { asker } from '../requests';
 import { state } from '../state';
-import { analyse, asker, subjectOf, type Pane } from './pane';
-import { figure, plainTable, quiet } from './parts';
+import { figure, plainTable, quiet } from '../ui/parts';
+import { analyse, subjectOf, type Pane } from './pane';
 
 const MEAN_KL = 'mean KL, nats per token';
 const CHARTS = [

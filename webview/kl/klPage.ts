@@ -3,6 +3,7 @@ import { MEASURE_LABELS, measureNote, SYMBOLS, textsLabel, unitLabel } from '../
 import { AVERAGINGS, MEASURES, type Measure, type Per } from '../../src/protocol/results';
 import type { CheckpointView, KlSelection, KlView } from '../../src/protocol/view';
 import { element, notices } from '../dom';
+import { afterLogsChange } from '../requests';
 import { remember, send, state, type KlPane } from '../state';
 import { button, checkbox, select } from '../ui/controls';
 import { tabs } from '../ui/tabs';
@@ -14,9 +15,6 @@ import { keyOf, type Pane } from './pane';
 import './panes.css';
 import { TokensPane } from './tokensPane';
 import { WeightsMap } from './weightsMap';
-
-/** The logged curves follow a live run, but not at every line. */
-const LOGGED_EVERY_MS = 2000;
 
 function choose(change: Partial<KlSelection>): void {
   remember({ selection: { ...state.selection, ...change } });
@@ -54,18 +52,11 @@ export class KlPage {
   private readonly tabs = tabs(this.pages, (pane) => this.change({ pane }));
   private readonly contents = element('div', {}, ...this.pages.map(({ content }) => content));
   readonly element = element('section', { class: 'kl' }, this.controls, this.body, this.tabs.list, this.contents);
-  private loggedDue: number | undefined;
+  readonly logsChanged = afterLogsChange(() => this.overview.trajectory.showLogged());
 
   constructor() {
     this.tabs.show(state.pane);
     this.controls.hidden = this.tabs.list.hidden = true;
-  }
-
-  logsChanged(): void {
-    this.loggedDue ??= window.setTimeout(() => {
-      this.loggedDue = undefined;
-      this.overview.trajectory.showLogged();
-    }, LOGGED_EVERY_MS);
   }
 
   show(view: KlView): void {

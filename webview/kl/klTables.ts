@@ -14,8 +14,8 @@ import {
 import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element } from '../dom';
+import { card, table } from '../ui/parts';
 import { checkpointLabel, originsOf, roleSummary } from './klCharts';
-import { card, table } from './parts';
 
 function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
   const summary = roleSummary(checkpoint, role);

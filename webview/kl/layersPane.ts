@@ -8,9 +8,10 @@ import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element, link, notices } from '../dom';
+import { asker } from '../requests';
 import { button } from '../ui/controls';
-import { analyse, asker, subjectOf, type Pane } from './pane';
-import { figure, plainTable, quiet } from './parts';
+import { figure, plainTable, quiet } from '../ui/parts';
+import { analyse, subjectOf, type Pane } from './pane';
 import type { WeightsMap } from './weightsMap';
 
 function chartOf({ parts, formula, per }: AttributionSummary, role: Role): IntervalChartData {

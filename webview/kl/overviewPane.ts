@@ -2,11 +2,11 @@ import type { CheckpointView, KlView } from '../../src/protocol/view';
 import { IntervalChart } from '../charts/intervalChart';
 import { element, link } from '../dom';
 import { send, state } from '../state';
+import { figure, quiet } from '../ui/parts';
 import { bySet } from './klCharts';
 import { highestSamples } from './klSamples';
 import { cards, checkpointsTable, provenance, setsTable } from './klTables';
 import type { Pane } from './pane';
-import { figure, quiet } from './parts';
 import { Trajectory } from './trajectory';
 
 /** On-task against off-task KL: of one checkpoint, and over training. */

@@ -3,7 +3,7 @@ import type { LikelyToken, ShownToken } from '../../src/metrics/tokenViews';
 import { formatNumber, MEASURE_LABELS } from '../../src/protocol/labels';
 import type { Measure } from '../../src/protocol/results';
 import { element } from '../dom';
-import { largestSize, plainTable, quiet, shaded } from './parts';
+import { largestSize, plainTable, quiet, shaded } from '../ui/parts';
 
 type Scored = ShownToken & { scores: NonNullable<ShownToken['scores']> };
 

@@ -2,10 +2,11 @@ import type { MovedToken, RankedSample } from '../../src/metrics/tokenViews';
 import { countOf, formatNumber, unitLabel } from '../../src/protocol/labels';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element, link } from '../dom';
+import { asker } from '../requests';
 import { remember, state } from '../state';
 import { select } from '../ui/controls';
-import { asker, keyOf, subjectOf, type Pane } from './pane';
-import { table } from './parts';
+import { table } from '../ui/parts';
+import { keyOf, subjectOf, type Pane } from './pane';
 import { tokenText } from './tokenText';
 
 const PAGE = 50;

@@ -8,11 +8,12 @@ import { ROLES } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { IntervalChart, type IntervalChartData, type Series } from '../charts/intervalChart';
 import { element, link } from '../dom';
+import { asker } from '../requests';
 import { state } from '../state';
 import { select } from '../ui/controls';
+import { figure, largestSize, plainTable, quiet, shaded, table } from '../ui/parts';
 import { checkpointLabel, overCheckpoints } from './klCharts';
-import { asker, keyOf, subjectOf } from './pane';
-import { figure, largestSize, plainTable, quiet, shaded, table } from './parts';
+import { keyOf, subjectOf } from './pane';
 
 export function loggedSeries(
   { formula, points }: LoggedCurve,

@@ -2,9 +2,10 @@ import { percentLabel } from '../../src/metrics/distributionLabels';
 import { WEIGHTS_NOTE, type TensorChange, type WeightChanges } from '../../src/protocol/analyses';
 import { countOf, formatNumber } from '../../src/protocol/labels';
 import { element, link } from '../dom';
+import { asker } from '../requests';
 import { button, select } from '../ui/controls';
-import { analyse, asker } from './pane';
-import { largestSize, plainTable, quiet, shaded } from './parts';
+import { largestSize, plainTable, quiet, shaded } from '../ui/parts';
+import { analyse } from './pane';
 
 const SHOWN = [
   { value: 'relativeChange', label: 'Relative change' },

@@ -3,7 +3,7 @@ import type { PairSummary, StepSummary } from '../../src/metrics/rewardSummary';
 import { countOf, formatNumber } from '../../src/protocol/labels';
 import { link } from '../dom';
 import { checkpointLabel } from '../kl/klCharts';
-import { card, table } from '../kl/parts';
+import { card, table } from '../ui/parts';
 import type { RewardView } from './rewardCharts';
 
 export function pairCards(set: PairSummary): HTMLElement[] {

@@ -3,7 +3,7 @@ import type { PairSummary, StepSummary } from '../../src/metrics/rewardSummary';
 import { formatNumber } from '../../src/protocol/labels';
 import type { PairResult, SolutionResult, StepResult } from '../../src/protocol/reward';
 import { element, link } from '../dom';
-import { quiet } from '../kl/parts';
+import { quiet } from '../ui/parts';
 
 const SHOWN_AT_ONCE = 10;
 

@@ -1,21 +1,10 @@
 import { countOf } from '../../src/protocol/labels';
 import { stateLabel } from '../../src/protocol/runs';
 import type { TableOverview } from '../../src/protocol/table';
-import { element, link, notices, type Child } from '../dom';
+import { element, link, notices } from '../dom';
 import { send, state } from '../state';
-import type { TableModel } from '../table/model';
-
-/** Redraws a part of the page only when what it shows has changed, so that live updates leave focus and clicks alone. */
-export class Section {
-  private shown = '';
-
-  constructor(readonly element: HTMLElement) {}
-
-  show(content: unknown, draw: () => Child[]): void {
-    if (JSON.stringify(content) !== this.shown) this.element.replaceChildren(...draw());
-    this.shown = JSON.stringify(content);
-  }
-}
+import type { Section } from '../ui/section';
+import type { TableModel } from './model';
 
 export function summaryLine({ rowCount, sources, unreadBytes }: TableOverview, shownRows: number | undefined): string {
   const rows =

@@ -1,10 +1,11 @@
 import { CurveChart } from '../charts/curveChart';
-import { element, link } from '../dom';
+import { element, link, setText } from '../dom';
 import { state } from '../state';
-import { Grid } from '../table/grid';
-import { TableModel, type TableSource } from '../table/model';
 import { checkbox, select, textField } from '../ui/controls';
-import { drawHiddenColumns, drawNotices, Section, summaryLine } from './tableStatus';
+import { Section } from '../ui/section';
+import { Grid } from './grid';
+import { TableModel, type TableSource } from './model';
+import { drawHiddenColumns, drawNotices, summaryLine } from './tableStatus';
 
 /** The live table, with its filters, its column tools and a chart of the selected column. */
 export class MetricsPage {
@@ -91,7 +92,7 @@ export class MetricsPage {
     const { overview, window, layout } = model;
     if (!overview) return;
     const { branch, showChart, following, rowFilter } = state.table;
-    if (this.badge.textContent !== overview.state.kind) this.badge.textContent = overview.state.kind;
+    setText(this.badge, overview.state.kind);
     this.badge.className = `badge ${overview.state.kind}`;
     this.summary.textContent = summaryLine(overview, rowFilter && branch === null ? window?.total : undefined);
     this.summary.title = overview.sources.join('\n');
@@ -101,8 +102,7 @@ export class MetricsPage {
     const branches = overview.abandoned.map((label, index) => ({ value: String(index), label: `abandoned: ${label}` }));
     this.branch.update([{ value: 'latest', label: 'latest' }, ...branches], String(branch ?? 'latest'));
     this.branch.element.hidden = branches.length === 0;
-    const hiddenLabel = `${layout.hidden.length} hidden`;
-    if (this.hiddenToggle.textContent !== hiddenLabel) this.hiddenToggle.textContent = hiddenLabel;
+    setText(this.hiddenToggle, `${layout.hidden.length} hidden`);
     drawHiddenColumns(this.hiddenList, model);
     this.drawColumnTools();
     this.chart.element.hidden = !showChart || !model.selected || model.selected.compared !== undefined;

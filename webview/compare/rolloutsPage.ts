@@ -5,6 +5,7 @@ import { element, link, notices, setText, type Child } from '../dom';
 import { coalesced } from '../requests';
 import { remember, state, type RolloutsState } from '../state';
 import { select } from '../ui/controls';
+import { card } from '../ui/parts';
 import { Section } from '../ui/section';
 import { ask } from './ask';
 import type { CompareModel } from './model';
@@ -158,15 +159,7 @@ export class RolloutsPage {
 
     this.body.show([statistics, groups, notes, problem], (): Child[] => {
       if (!statistics) return [element('p', { class: 'verdict' }, problem ?? '')];
-      const cards = rolloutFigures(statistics).map(({ title, value, detail }) =>
-        element(
-          'div',
-          { class: 'card', role: 'group', 'aria-label': title },
-          element('div', {}, title),
-          element('div', { class: 'figure' }, value),
-          element('div', { class: 'quiet' }, detail),
-        ),
-      );
+      const cards = rolloutFigures(statistics).map(({ title, value, detail }) => card(title, '', value, detail));
       return [element('div', { class: 'cards' }, ...cards), ...notices(notes), ...groups.map(groupBlock)];
     });
     setText(

@@ -6,7 +6,7 @@ import type { EvaluationSummary } from '../../src/protocol/evaluations';
 import { countOf, formatNumber } from '../../src/protocol/labels';
 import type { Role } from '../../src/protocol/results';
 import type { Estimate, IntervalChartData } from '../charts/intervalChart';
-import { checkpointLabel, seriesByRole } from '../kl/klCharts';
+import { categoriesOf, seriesByRole } from '../results/overTraining';
 
 export type Checkpoint = EvaluationSummary<DiffusionSummary>;
 
@@ -15,11 +15,7 @@ function overCheckpoints(
   yTitle: string,
   pointOf: (summary: DiffusionSummary, role: Role) => Omit<Estimate, 'x'> | undefined,
 ): IntervalChartData {
-  const steps = new Set(checkpoints.map(({ step }) => step));
-  const labels =
-    steps.has(null) || steps.size < checkpoints.length
-      ? checkpoints.map((each) => checkpointLabel(each, checkpoints))
-      : null;
+  const labels = categoriesOf(checkpoints);
   return {
     kind: 'line',
     categories: labels,

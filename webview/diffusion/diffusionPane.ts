@@ -4,8 +4,8 @@ import type { LoggedCurves } from '../../src/protocol/evaluations';
 import { DEVICE_LABELS } from '../../src/protocol/labels';
 import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element } from '../dom';
-import type { EvaluationPane } from '../evaluations/evaluationPage';
-import { loggedSeries } from '../kl/trajectory';
+import type { EvaluationPane } from '../results/evaluationPage';
+import { loggedSeries, picking } from '../results/overTraining';
 import { figure } from '../ui/parts';
 import {
   breakdownChart,
@@ -84,10 +84,6 @@ export class DiffusionPane implements EvaluationPane<DiffusionSummary> {
         : []),
     ];
     this.overTraining.replaceChildren(...charts.map(({ title, chart }) => figure(title, chart)));
-    const pickAt = (x: number | string): void => {
-      const picked = checkpoints.find(({ step }, at) => (kl.categories?.[at] ?? step) === x);
-      if (picked) pick(picked);
-    };
-    for (const { chart, data } of charts) chart.draw(data, pickAt);
+    for (const { chart, data } of charts) chart.draw(data, picking(checkpoints, kl, pick));
   }
 }

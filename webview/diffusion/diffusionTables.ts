@@ -6,15 +6,15 @@ import { chainsLabel, DIFFUSION_KL, policyLabel } from '../../src/protocol/diffu
 import { countOf, DEVICE_LABELS, formatNumber } from '../../src/protocol/labels';
 import { ROLES } from '../../src/protocol/results';
 import { element, link } from '../dom';
-import { checkpointLabel } from '../kl/klCharts';
-import { card, largestSize, shaded, table } from '../ui/parts';
+import { checkpointLabel } from '../results/overTraining';
+import { ratioCard } from '../results/ratioCard';
+import { card, largestSize, shaded, table, termList } from '../ui/parts';
 import type { Breakdown, Checkpoint } from './diffusionCharts';
 
 const orBlank = (value: number | null | undefined): string => (typeof value === 'number' ? formatNumber(value) : '');
 const rangeOf = (interval: Interval | null | undefined): string => (interval ? intervalLabel(interval) : '');
 
 export function cards(summary: DiffusionSummary): HTMLElement[] {
-  const { ratio } = summary;
   const intervalLine = (interval: Interval | null): string => (interval ? `95% interval: ${rangeOf(interval)}` : '');
   const roleCards = ROLES.map((role) => {
     const own = ofRole(summary, role);
@@ -22,11 +22,7 @@ export function cards(summary: DiffusionSummary): HTMLElement[] {
     const counts = `${countOf(own.samples, 'sample')} in ${countOf(own.sets, 'set')}`;
     return card(role, role, formatNumber(own.mean), `KL, ${DIFFUSION_KL.unit}`, intervalLine(own.interval), counts);
   });
-  const ratioCard =
-    ratio.value === null
-      ? card('off ÷ on', '', 'undefined', `Because ${ratio.reason}.`)
-      : card('off ÷ on', '', formatNumber(ratio.value), 'off-task mean ÷ on-task mean', intervalLine(ratio.interval));
-  return [...roleCards, ratioCard];
+  return [...roleCards, ratioCard(summary.ratio)];
 }
 
 export function setsTable({ name, summary }: Checkpoint): HTMLElement {
@@ -91,6 +87,5 @@ export function provenance({ summary, device, computedAt }: Checkpoint): HTMLEle
     ['Computed', new Date(computedAt).toLocaleString()],
     ...sets.map((set) => [set.name, chainsLabel(set, seed)]),
   ];
-  const entries = facts.flatMap(([term, detail]) => [element('dt', {}, term), element('dd', {}, detail)]);
-  return element('section', {}, element('h2', {}, 'How it was computed'), element('dl', {}, ...entries));
+  return element('section', {}, element('h2', {}, 'How it was computed'), termList(facts));
 }

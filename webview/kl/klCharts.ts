@@ -2,13 +2,10 @@ import { ofRole } from '../../src/metrics/klDifference';
 import type { RoleSummary, SetSummary } from '../../src/metrics/klSummary';
 import { deviceLabel, intervalLabel } from '../../src/metrics/summaryLabels';
 import { countOf, formatNumber, MEASURE_LABELS, textsLabel, unitLabel } from '../../src/protocol/labels';
-import { ROLES, type Role, type SetOrigin } from '../../src/protocol/results';
+import type { Role, SetOrigin } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
-import type { Estimate, IntervalChartData, Series } from '../charts/intervalChart';
-
-export function roleSummary({ summary }: CheckpointView, role: Role): RoleSummary | null {
-  return ofRole(summary, role);
-}
+import type { Estimate, IntervalChartData } from '../charts/intervalChart';
+import { categoriesOf, seriesByRole } from '../results/overTraining';
 
 export function originsOf({ summary }: CheckpointView, role: Role): SetOrigin[] {
   return summary.origins.filter((set) => set.role === role);
@@ -32,43 +29,23 @@ function estimate(
   return { x, y: mean, interval, tooltip };
 }
 
-export function seriesByRole(pointsOf: (role: Role) => Estimate[]): Series[] {
-  return ROLES.map((role) => ({
-    label: role,
-    colour: `--${role}`,
-    secondary: role === 'off-task',
-    points: pointsOf(role),
-  })).filter(({ points }) => points.length > 0);
-}
-
 function yTitle({ summary }: CheckpointView): string {
   return `${MEASURE_LABELS[summary.measure].formula}, ${unitLabel(summary.per)}`;
 }
 
 export function overCheckpoints(checkpoints: CheckpointView[], logScale: boolean): IntervalChartData {
-  const steps = new Set(checkpoints.map(({ step }) => step));
-  const byStep = !steps.has(null) && steps.size === checkpoints.length;
-  const label = (checkpoint: CheckpointView): string => checkpointLabel(checkpoint, checkpoints);
+  const categories = categoriesOf(checkpoints);
   const series = seriesByRole((role) =>
-    checkpoints.flatMap((checkpoint) => {
-      const summary = roleSummary(checkpoint, role);
-      return summary
-        ? [
-            estimate(
-              byStep ? Number(checkpoint.step) : label(checkpoint),
-              role,
-              summary,
-              checkpoint,
-              originsOf(checkpoint, role),
-            ),
-          ]
-        : [];
+    checkpoints.flatMap((checkpoint, at) => {
+      const summary = ofRole(checkpoint.summary, role);
+      const x = categories?.[at] ?? Number(checkpoint.step);
+      return summary ? [estimate(x, role, summary, checkpoint, originsOf(checkpoint, role))] : [];
     }),
   );
   return {
     kind: 'line',
-    categories: byStep ? null : checkpoints.map(label),
-    xTitle: byStep ? 'step' : '',
+    categories,
+    xTitle: categories ? '' : 'step',
     yTitle: yTitle(checkpoints[0]),
     logScale,
     series,
@@ -93,10 +70,4 @@ export function bySet(checkpoint: CheckpointView, logScale: boolean): IntervalCh
     ),
     description: `Each set's mean at ${checkpoint.name}. The table "Sets" has the numbers.`,
   };
-}
-
-/** A folder that the trainer saves over has one name for several steps. */
-export function checkpointLabel<T extends Pick<CheckpointView, 'name' | 'step'>>(checkpoint: T, all: T[]): string {
-  const shared = all.some((other) => other !== checkpoint && other.name === checkpoint.name);
-  return shared ? `${checkpoint.name} (step ${checkpoint.step ?? 'unknown'})` : checkpoint.name;
 }

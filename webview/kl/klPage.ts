@@ -4,14 +4,14 @@ import { AVERAGINGS, MEASURES, type Measure, type Per } from '../../src/protocol
 import type { CheckpointView, KlSelection, KlView } from '../../src/protocol/view';
 import { element, notices } from '../dom';
 import { afterLogsChange } from '../requests';
+import { checkpointLabel, keyOf } from '../results/overTraining';
 import { remember, send, state, type KlPane } from '../state';
 import { button, checkbox, select } from '../ui/controls';
 import { tabs } from '../ui/tabs';
 import { DistributionPane } from './distributionPane';
-import { checkpointLabel } from './klCharts';
 import { LayersPane } from './layersPane';
 import { OverviewPane } from './overviewPane';
-import { keyOf, type Pane } from './pane';
+import type { Pane } from './pane';
 import './panes.css';
 import { TokensPane } from './tokensPane';
 import { WeightsMap } from './weightsMap';

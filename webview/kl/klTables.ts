@@ -1,3 +1,4 @@
+import { ofRole } from '../../src/metrics/klDifference';
 import { isKlFormula } from '../../src/metrics/klSummary';
 import { deviceLabel, intervalLabel, meanLabel, ratioLabel } from '../../src/metrics/summaryLabels';
 import {
@@ -14,11 +15,13 @@ import {
 import { ROLES, type Role } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element } from '../dom';
-import { card, table } from '../ui/parts';
-import { checkpointLabel, originsOf, roleSummary } from './klCharts';
+import { checkpointLabel } from '../results/overTraining';
+import { ratioCard } from '../results/ratioCard';
+import { card, table, termList } from '../ui/parts';
+import { originsOf } from './klCharts';
 
 function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
-  const summary = roleSummary(checkpoint, role);
+  const summary = ofRole(checkpoint.summary, role);
   if (!summary) return card(role, role, 'no set', `Compute again with an ${role} set.`);
   const { measure, per } = checkpoint.summary;
   const spread = summary.sets > 1 ? `, std ${formatNumber(summary.std)} between sets` : '';
@@ -35,19 +38,8 @@ function roleCard(checkpoint: CheckpointView, role: Role): HTMLElement {
 }
 
 export function cards(checkpoint: CheckpointView): HTMLElement[] {
-  const { ratio } = checkpoint.summary;
-  const ratioCard =
-    ratio.value === null
-      ? card('off ÷ on', '', 'undefined', `Because ${ratio.reason}.`)
-      : card(
-          'off ÷ on',
-          '',
-          formatNumber(ratio.value),
-          'off-task mean ÷ on-task mean',
-          ratio.interval ? `95% interval: ${intervalLabel(ratio.interval)}` : '',
-          'Near 0: it moved on the task only. Near 1: everywhere.',
-        );
-  return [...ROLES.map((role) => roleCard(checkpoint, role)), ratioCard];
+  const reading = 'Near 0: it moved on the task only. Near 1: everywhere.';
+  return [...ROLES.map((role) => roleCard(checkpoint, role)), ratioCard(checkpoint.summary.ratio, reading)];
 }
 
 function subject({ summary, reference }: CheckpointView): string {
@@ -89,7 +81,7 @@ export function checkpointsTable(checkpoints: CheckpointView[]): HTMLElement {
     checkpointLabel(checkpoint, checkpoints),
     deviceLabel(checkpoint.device),
     String(checkpoint.step ?? ''),
-    ...ROLES.map((role) => roleSummary(checkpoint, role)).flatMap((summary) =>
+    ...ROLES.map((role) => ofRole(checkpoint.summary, role)).flatMap((summary) =>
       summary ? [meanLabel(summary), intervalLabel(summary.interval), String(summary.samples)] : ['no set', '', ''],
     ),
     ratioLabel(checkpoint.summary.ratio),
@@ -117,8 +109,6 @@ export function provenance({
     ...(sampling && { Sampling: samplingLabel(sampling) }),
     Computed: new Date(computedAt).toLocaleString(),
   };
-  const entries = [...Object.entries(facts), ...summary.origins.map((set) => [set.name, originLabel(set)])].flatMap(
-    ([term, detail]) => [element('dt', {}, term), element('dd', {}, detail)],
-  );
-  return element('section', {}, element('h2', {}, 'How it was computed'), element('dl', {}, ...entries));
+  const entries = [...Object.entries(facts), ...summary.origins.map((set) => [set.name, originLabel(set)])];
+  return element('section', {}, element('h2', {}, 'How it was computed'), termList(entries));
 }

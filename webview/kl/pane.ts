@@ -8,10 +8,6 @@ export interface Pane {
   show(shown: CheckpointView, view: KlView): void;
 }
 
-export function keyOf({ path, step }: Pick<CheckpointView, 'path' | 'step'>): string {
-  return `${path}@${step}`;
-}
-
 export function subjectOf({ setup, path, step, summary: { measure, per } }: CheckpointView): Subject {
   return { setup, path, step, measure, per };
 }

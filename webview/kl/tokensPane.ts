@@ -3,10 +3,11 @@ import { countOf, formatNumber, unitLabel } from '../../src/protocol/labels';
 import type { CheckpointView } from '../../src/protocol/view';
 import { element, link } from '../dom';
 import { asker } from '../requests';
+import { keyOf } from '../results/overTraining';
 import { remember, state } from '../state';
 import { select } from '../ui/controls';
 import { table } from '../ui/parts';
-import { keyOf, subjectOf, type Pane } from './pane';
+import { subjectOf, type Pane } from './pane';
 import { tokenText } from './tokenText';
 
 const PAGE = 50;

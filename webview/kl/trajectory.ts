@@ -1,43 +1,20 @@
 import { isKlFormula } from '../../src/metrics/klSummary';
 import { ofRole } from '../../src/metrics/klDifference';
-import type { LoggedBeside, LoggedCurve } from '../../src/metrics/loggedBeside';
+import type { LoggedBeside } from '../../src/metrics/loggedBeside';
 import { intervalLabel, ratioLabel } from '../../src/metrics/summaryLabels';
 import type { Interval } from '../../src/metrics/statistics';
-import { countOf, formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
+import { formatNumber, MEASURE_LABELS, unitLabel } from '../../src/protocol/labels';
 import { ROLES } from '../../src/protocol/results';
 import type { CheckpointView } from '../../src/protocol/view';
-import { IntervalChart, type IntervalChartData, type Series } from '../charts/intervalChart';
+import { IntervalChart, type IntervalChartData } from '../charts/intervalChart';
 import { element, link } from '../dom';
 import { asker } from '../requests';
+import { checkpointLabel, keyOf, loggedSeries, picking } from '../results/overTraining';
 import { state } from '../state';
 import { select } from '../ui/controls';
-import { figure, largestSize, plainTable, quiet, shaded, table } from '../ui/parts';
-import { checkpointLabel, overCheckpoints } from './klCharts';
-import { keyOf, subjectOf } from './pane';
-
-export function loggedSeries(
-  { formula, points }: LoggedCurve,
-  label: string,
-  colour: string,
-  rightAxis: boolean,
-): Series {
-  return {
-    label: `${label}: ${formula}`,
-    colour,
-    secondary: !rightAxis,
-    context: true,
-    rightAxis,
-    points: points.map(({ step, value, steps }) => ({
-      x: step,
-      y: value,
-      interval: null,
-      tooltip: [
-        `${formula}: ${formatNumber(value)}`,
-        steps > 1 ? `the mean of ${countOf(steps, 'logged step')}` : 'as logged',
-      ],
-    })),
-  };
-}
+import { figure, largestSize, plainTable, quiet, shaded, table, termList } from '../ui/parts';
+import { overCheckpoints } from './klCharts';
+import { subjectOf } from './pane';
 
 function ratioChart(checkpoints: CheckpointView[], like: IntervalChartData): IntervalChartData {
   const points = checkpoints.flatMap((checkpoint, at) => {
@@ -89,10 +66,7 @@ export class Trajectory {
 
   show(shown: CheckpointView, checkpoints: CheckpointView[]): void {
     const data = overCheckpoints(checkpoints, state.logScale);
-    const pick = (x: number | string): void => {
-      const picked = checkpoints.find(({ step }, at) => (data.categories?.[at] ?? step) === x);
-      if (picked) this.onPick(picked);
-    };
+    const pick = picking(checkpoints, data, this.onPick);
     this.ratio.draw(ratioChart(checkpoints, data));
     this.drawn = '';
     this.chart.draw(data, pick);
@@ -141,11 +115,7 @@ export class Trajectory {
     ];
     // Checkpoints without steps cannot be placed among the logged ones.
     if (!data.categories && beside.length > 0) this.chart.draw({ ...data, series: [...data.series, ...beside] }, pick);
-    const list = element(
-      'dl',
-      {},
-      ...notes.flatMap(([topic, text]) => [element('dt', {}, topic), element('dd', {}, text)]),
-    );
+    const list = termList(notes);
     const open = this.loggedNotes.querySelector('details')?.open ? { open: '' } : undefined;
     const explanation = kl
       ? element('details', open, element('summary', {}, "Why the trainer's logged KL is another number"), list)

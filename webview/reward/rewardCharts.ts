@@ -3,8 +3,7 @@ import type { CountBin, PairSummary, RewardSummary, StepSummary } from '../../sr
 import type { EvaluationSummary, LoggedCurves } from '../../src/protocol/evaluations';
 import { countOf, formatNumber } from '../../src/protocol/labels';
 import type { IntervalChartData, Series } from '../charts/intervalChart';
-import { checkpointLabel } from '../kl/klCharts';
-import { loggedSeries } from '../kl/trajectory';
+import { checkpointLabel, loggedSeries } from '../results/overTraining';
 
 export type RewardView = EvaluationSummary<RewardSummary>;
 

@@ -2,7 +2,7 @@ import { correlationLabel, shareIntervalLabel, shareLabel } from '../../src/metr
 import type { PairSummary, StepSummary } from '../../src/metrics/rewardSummary';
 import { countOf, formatNumber } from '../../src/protocol/labels';
 import { link } from '../dom';
-import { checkpointLabel } from '../kl/klCharts';
+import { checkpointLabel } from '../results/overTraining';
 import { card, table } from '../ui/parts';
 import type { RewardView } from './rewardCharts';
 

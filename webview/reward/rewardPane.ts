@@ -4,7 +4,8 @@ import type { LoggedCurves } from '../../src/protocol/evaluations';
 import { DEVICE_LABELS, subsampleLabel } from '../../src/protocol/labels';
 import { IntervalChart } from '../charts/intervalChart';
 import { element, link } from '../dom';
-import type { EvaluationPane } from '../evaluations/evaluationPage';
+import type { EvaluationPane } from '../results/evaluationPage';
+import { picking } from '../results/overTraining';
 import { send } from '../state';
 import { select } from '../ui/controls';
 import { figure, quiet } from '../ui/parts';
@@ -86,9 +87,6 @@ export class RewardPane implements EvaluationPane<RewardSummary> {
     const drawn = figure('Accuracy over training, with 95% bands', this.charts.accuracy);
     if (hasLogged) drawn.append(quiet(LOGGED_NOTE));
     this.trajectory.replaceChildren(drawn);
-    this.charts.accuracy.draw(data, (x) => {
-      const picked = checkpoints.find(({ step }, at) => (data.categories?.[at] ?? step) === x);
-      if (picked) pick(picked);
-    });
+    this.charts.accuracy.draw(data, picking(checkpoints, data, pick));
   }
 }

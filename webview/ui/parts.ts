@@ -58,3 +58,8 @@ export function card(title: string, kind: string, value: string, ...details: str
     ...lines,
   );
 }
+
+/** Each row is a term and what is said of it. */
+export function termList(rows: string[][]): HTMLElement {
+  return element('dl', {}, ...rows.flatMap(([term, detail]) => [element('dt', {}, term), element('dd', {}, detail)]));
+}

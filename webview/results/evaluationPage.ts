@@ -1,10 +1,9 @@
 import type { EvaluationKind, EvaluationSummary, EvaluationView, LoggedCurves } from '../../src/protocol/evaluations';
 import { element, notices } from '../dom';
-import { checkpointLabel } from '../kl/klCharts';
-import { keyOf } from '../kl/pane';
 import { afterLogsChange, asker } from '../requests';
 import { remember, send, state } from '../state';
 import { button, select } from '../ui/controls';
+import { checkpointLabel, keyOf } from './overTraining';
 
 /** What one kind shows of its results, under the page's choice of setup and checkpoint. */
 export interface EvaluationPane<Summary> {

@@ -20,10 +20,10 @@ export function request<T>(messageWith: (id: number) => FromView): Promise<T> {
 }
 
 export function receiveAnswer(message: Extract<ToView, { type: 'answer' | 'failed' }>): void {
-  const asker = waiting.get(message.id);
+  const pending = waiting.get(message.id);
   waiting.delete(message.id);
-  if (message.type === 'answer') asker?.resolve(message.value as never);
-  else asker?.reject(new Error(message.message));
+  if (message.type === 'answer') pending?.resolve(message.value as never);
+  else pending?.reject(new Error(message.message));
 }
 
 /** Runs `work` one at a time. Calls made during it earn exactly one more run, even if it failed. */

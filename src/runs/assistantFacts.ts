@@ -43,6 +43,7 @@ export function savedKlFacts(run: string, { setups, problems }: SavedResults): o
     setups: setups.slice(0, MOST_SETUPS).map((results) => ({
       reference: results[0].reference.name,
       temperature: results[0].temperature,
+      precision: results[0].device.precision ?? 'float32',
       sets: results[0].sets.map((set) => ({ name: set.name, role: set.role, text: originLabel(set) })),
       checkpoints: results.map((result) => {
         const { onTask, offTask, ratio } = summarizeKl(result, 'kl', 'token');

@@ -17,6 +17,7 @@ import { encodeTokens, readTokens } from './savedTokens';
 import {
   findStored,
   readStored,
+  removeStored,
   RESULTS_FOLDER,
   storedFilesIn,
   storedStem,
@@ -52,6 +53,8 @@ export function saveResult(run: string, result: CheckpointResult, details?: Toke
     if (tokensFile) rmSync(tokensFile, { force: true });
   }
   const file = save();
+  // Those of an earlier scoring may be of other samples.
+  if (!tokensFile) removeStored(run, tokensFileOf(run, result));
   warn?.(
     `There is no room for the tokens of ${result.name}, so only its KL is saved. Free some space and compute it again to see them.`,
   );

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { hubIdOf } from '../checkpoints/hubCache';
 import { digest } from '../files/digest';
@@ -75,6 +76,17 @@ function formatOf(file: string): unknown {
 export function requireNotNewer(file: string, format = formatOf(file)): void {
   if (typeof format === 'number' && format > STORE_FORMAT)
     throw inputError(file, 'a newer RunLens wrote it, so it is left alone', 'Update RunLens to open it');
+}
+
+/** Leaves alone what a newer version wrote, and what a read-only disk holds. */
+export function removeStored(run: string, name: string): void {
+  for (const file of storeFolders(run).map((folder) => join(folder, name))) {
+    try {
+      if (formatOf(file) === STORE_FORMAT) rmSync(file);
+    } catch {
+      // Read-only.
+    }
+  }
 }
 
 /** Returns the file that it wrote. */

@@ -90,6 +90,17 @@ describe('a full disk', () => {
     expect(warnings).toEqual([expect.stringContaining('no room for the tokens')]);
   });
 
+  test("leaves no earlier scoring's tokens beside a new result", async () => {
+    const { run, result, save } = await finished();
+    save();
+    beforeFileCall('openSync', (file, flags) => {
+      if (flags === 'wx' && file.includes('.bin')) throw systemError('ENOSPC');
+    });
+    save();
+    expect(filesIn(join(run, '.runlens'))).toEqual([expect.stringMatching(/\.json$/)]);
+    expect(findResult(result)).toEqual(result);
+  });
+
   // In blocks of 512 bytes. The result takes 8 kB, its tokens 24 kB, and the cached states more.
   test.skipIf(process.platform !== 'linux').each([
     [24, 1, /no room for the tokens/],

@@ -82,7 +82,7 @@ export function select<T extends string>(label: string, onChange: (value: T) => 
   return { element: field, update };
 }
 
-/** A number from 0 up, or null while it is empty. Other text is marked, and changes nothing. */
+/** A number from 0 up, or null while it is empty. Other text, such as 1,000, is marked and changes nothing. */
 export function numberField(
   label: string,
   whenEmpty: string,
@@ -91,7 +91,8 @@ export function numberField(
 ): HTMLElement {
   const control = textField(label, '', String(value ?? ''), (text) => {
     const number = text.trim() === '' ? null : Number(text.replace(',', '.'));
-    const isValid = number === null || (number >= 0 && number < Infinity);
+    const isAmbiguous = /^\s*[1-9]\d{0,2},\d{3}\s*$/.test(text);
+    const isValid = number === null || (number >= 0 && number < Infinity && !isAmbiguous);
     field.classList.toggle('invalid', !isValid);
     if (isValid) onChange(number);
   });

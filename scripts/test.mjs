@@ -38,4 +38,5 @@ const SUITES = {
   },
 };
 const named = process.argv.slice(2);
-for (const [name, suite] of Object.entries(SUITES)) if (named.length === 0 ? name !== 'packages' : named.includes(name)) suite();
+for (const [name, suite] of Object.entries(SUITES))
+  if (named.length === 0 ? name !== 'packages' : named.includes(name)) suite();

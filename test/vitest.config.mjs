@@ -16,5 +16,13 @@ const project = (name, testTimeout) => ({
 // Time limits only end a hang; no test measures speed.
 export default defineConfig({
   root: fileURLToPath(new URL('..', import.meta.url)),
-  test: { maxWorkers: 2, projects: [project('unit', 300_000), project('browser', 240_000), project('packages', 900_000), project('real', 900_000)] },
+  test: {
+    maxWorkers: 2,
+    projects: [
+      project('unit', 300_000),
+      project('browser', 240_000),
+      project('packages', 900_000),
+      project('real', 900_000),
+    ],
+  },
 });

@@ -5,7 +5,13 @@ import { dataFolder } from '../files/folders';
 import { namesIn, readOptionalJsonObject } from '../files/read';
 import { writeAtomically } from '../files/write';
 import { COMPONENTS, CUDA_MAJOR, CUDNN, PROVIDER, RUNTIME_VERSION, type Component, type Wheel } from './components';
-import { activeEnvironments, environmentOf, foldersInVariable, sitePackagesOf, textIfThere } from './pythonEnvironments';
+import {
+  activeEnvironments,
+  environmentOf,
+  foldersInVariable,
+  sitePackagesOf,
+  textIfThere,
+} from './pythonEnvironments';
 
 /** Places that are searched before all others. Slurm scripts set it. */
 export const SEARCH_VARIABLE = 'RUNLENS_CUDA_PATH';

@@ -40,7 +40,9 @@ export function activeEnvironments(): string[] {
 }
 
 function condaEnvironments(): string[] {
-  return textIfThere(join(homedir(), '.conda', 'environments.txt')).split(/\r?\n/).filter(isAbsolute);
+  return textIfThere(join(homedir(), '.conda', 'environments.txt'))
+    .split(/\r?\n/)
+    .filter(isAbsolute);
 }
 
 /** Those in the given projects, then all that conda knows of. */

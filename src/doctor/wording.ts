@@ -73,7 +73,9 @@ export function adviceOf(report: SetUpReport, setUpCommand: string): string[] {
 }
 
 export function verdictOf({ ok, devices }: SetUpReport): string {
-  const working = [...new Set(devices.flatMap(({ device, state }) => (state === 'works' ? DEVICE_LABELS[device] : [])))];
+  const working = [
+    ...new Set(devices.flatMap(({ device, state }) => (state === 'works' ? DEVICE_LABELS[device] : []))),
+  ];
   const usable = working.length > 0 ? `Scoring works on: ${working.join(', ')}.` : 'Nothing can be scored here.';
   return ok ? usable : `Something is wrong. ${usable}`;
 }

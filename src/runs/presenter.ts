@@ -1,4 +1,4 @@
-import type { RunData } from '../metrics/compare/runData';
+import type { RunData } from '../metrics/runData';
 import type { Evaluation } from '../protocol/evaluations';
 import type { CheckValues } from './savedEvaluations';
 

@@ -67,7 +67,9 @@ export function requireApart(input: Cell, output: Cell): void {
   const [first, second] = [idsIn(input), idsIn(output)];
   const length = Math.min(first.length, second.length);
   if (length >= TELLING_OVERLAP && String(first.slice(-length)) === String(second.slice(0, length)))
-    throw new RowProblem(`one of "${input.name}" and "${output.name}" holds the other, so joining them would double it`);
+    throw new RowProblem(
+      `one of "${input.name}" and "${output.name}" holds the other, so joining them would double it`,
+    );
 }
 
 /** One sequence, without its padding. With no mask, all of it is scored. */

@@ -48,7 +48,7 @@ export async function runLens({ device }, { checkpoints, reference, samples, exa
 }
 
 /** Its own clock leaves out starting Python and importing PyTorch. */
-export function pyTorchPeers({ python, device }, { checkpoints, reference, samples, exact }) {
+export function pyTorchPeers({ python, device, bfloat16 }, { checkpoints, reference, samples, exact }) {
   const contest = (peer) => async () => {
     warm([reference, ...checkpoints]);
     const measured = await measure(python, [
@@ -64,7 +64,7 @@ export function pyTorchPeers({ python, device }, { checkpoints, reference, sampl
   };
   return {
     'Research script, float32': contest('float32'),
-    'Research script, bfloat16': contest('bfloat16'),
+    ...(bfloat16 && { 'Research script, bfloat16': contest('bfloat16') }),
     'Well-written script, float32': contest('well-written'),
   };
 }

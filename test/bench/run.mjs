@@ -1,4 +1,4 @@
-// npm run bench [-- NAME...] [--rounds N] [--device NAME]
+// npm run bench [-- NAME...] [--rounds N] [--device NAME] [--no-bfloat16]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { ensurePython, fail, installAndBuild } from '../../scripts/machine.mjs';
@@ -24,7 +24,12 @@ const BENCHMARKS = {
   alerts: benchAlerts,
 };
 
-const options = { rounds: { type: 'string', default: '3' }, device: { type: 'string', default: 'cpu' } };
+const options = {
+  rounds: { type: 'string', default: '3' },
+  device: { type: 'string', default: 'cpu' },
+  // PyTorch takes hours over it on a CPU that lacks the instructions.
+  'no-bfloat16': { type: 'boolean' },
+};
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) fail(`The benchmarks are ${Object.keys(BENCHMARKS).join(', ')}.`);
@@ -39,6 +44,7 @@ const settings = {
   },
   rounds: Number(values.rounds),
   device: values.device,
+  bfloat16: !values['no-bfloat16'],
 };
 console.log(
   `${cpus()[0].model}, ${availableParallelism()} cores, device ${values.device}, medians of ${values.rounds} rounds`,

@@ -50,7 +50,8 @@ function logged() {
 async function takeStep(title, action) {
   const step = page.locator('.getting-started-step').filter({ hasText: title });
   const button = step.locator('.monaco-button').filter({ hasText: action });
-  if (!(await step.evaluate(({ classList }) => classList.contains('expanded')))) await step.locator('.step-title').click();
+  if (!(await step.evaluate(({ classList }) => classList.contains('expanded'))))
+    await step.locator('.step-title').click();
   await button.click();
 }
 

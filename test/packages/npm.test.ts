@@ -36,13 +36,17 @@ async function expectWorking(run, runlens) {
   const kl = ['kl', 'grpo-beta-0.2/checkpoint-80', '--on-task', 'sets/on-task-addition.jsonl', '--format', 'json'];
   const [{ statistics }] = JSON.parse(await run(sample, runlens, ...kl)).checkpoints[0].sets;
   expectClose(statistics.kl.mean, EXPECTED, 1e-4);
-  expect(JSON.parse(await run(sample, runlens, 'metrics', 'grpo-beta-0', '--format', 'json')).rows.at(-1).step).toBe(160);
+  expect(JSON.parse(await run(sample, runlens, 'metrics', 'grpo-beta-0', '--format', 'json')).rows.at(-1).step).toBe(
+    160,
+  );
   expect(await run(sample, runlens, 'doctor')).toContain('Scoring works on: CPU');
 }
 
 function platformsIn(installed) {
   const binaries = join(installed, 'dist/node_modules/onnxruntime-node/bin/napi-v6');
-  return readdirSync(binaries).flatMap((system) => readdirSync(join(binaries, system)).map((cpu) => `${system}-${cpu}`));
+  return readdirSync(binaries).flatMap((system) =>
+    readdirSync(join(binaries, system)).map((cpu) => `${system}-${cpu}`),
+  );
 }
 
 test('npm pack in a fresh clone gives a tarball for every platform', async () => {

@@ -49,24 +49,32 @@ test('the VSIX without scoring says so, and shows logs and saved results', async
   await ui.rightClick('grpo-beta-0', 'Compute KL vs reference');
   await ui.notification('Scoring is not available').waitFor();
   await ui.rightClick('grpo-beta-0', 'Open run metrics and KL');
-  await ui.view.getByRole('columnheader', { name: /reward/ }).first().waitFor();
+  await ui.view
+    .getByRole('columnheader', { name: /reward/ })
+    .first()
+    .waitFor();
   await ui.view.getByRole('tab', { name: /KL/ }).first().click();
   await ui.view.getByText('0.1694').first().waitFor();
   await ui.screenshot('without scoring');
 });
 
-test.skipIf(!platformHasCuda())("this machine's VSIX scores the sample in its check, and asks before CUDA", async () => {
-  const index = await startMockIndex(COMPONENTS.map((component) => withTinyWheel(component)));
-  const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), { 'runlens.cuda.indexUrl': index.url });
-  await ui.command('RunLens: Check my set-up');
-  await ui.view.getByText(/CPU: works: its KL is within .* of PyTorch/).waitFor();
-  await ui.screenshot('check my set-up');
+test.skipIf(!platformHasCuda())(
+  "this machine's VSIX scores the sample in its check, and asks before CUDA",
+  async () => {
+    const index = await startMockIndex(COMPONENTS.map((component) => withTinyWheel(component)));
+    const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), {
+      'runlens.cuda.indexUrl': index.url,
+    });
+    await ui.command('RunLens: Check my set-up');
+    await ui.view.getByText(/CPU: works: its KL is within .* of PyTorch/).waitFor();
+    await ui.screenshot('check my set-up');
 
-  await ui.command('RunLens: Set up CUDA');
-  const dialog = page.locator('.monaco-dialog-box');
-  await dialog.getByText(`download ${PROVIDER.wheel.project}`).waitFor();
-  await ui.screenshot('set up CUDA');
-  expect(index.requests).toEqual([]);
-  await dialog.getByRole('button', { name: 'Download' }).click();
-  await ui.notification('does not match its SHA-256').waitFor();
-});
+    await ui.command('RunLens: Set up CUDA');
+    const dialog = page.locator('.monaco-dialog-box');
+    await dialog.getByText(`download ${PROVIDER.wheel.project}`).waitFor();
+    await ui.screenshot('set up CUDA');
+    expect(index.requests).toEqual([]);
+    await dialog.getByRole('button', { name: 'Download' }).click();
+    await ui.notification('does not match its SHA-256').waitFor();
+  },
+);

@@ -30,17 +30,21 @@ export interface WeightsFile {
 /** As weights are named, or by a hash, as in the caches of Hugging Face, DVC and git-annex. */
 const LINK_TARGET = /\.(safetensors|bin|pth?|ckpt|pdparams|onnx|(onnx_)?data)$|[0-9a-f]{30}/;
 
+/** A ZIP, a pickle, or the length of a safetensors header. No text starts so. */
+// eslint-disable-next-line no-control-regex
+const WEIGHTS_START = /^(PK\x03\x04|\x80[\x02-\x05]|.{4}\0{4})/s;
+
 /** A model that was cloned or unpacked brings its own links, which must not lead to the user's other files. */
-export function requireLinkToWeights(name: string): void {
+export function requireLinkToWeights(name: string, start?: Buffer): void {
   const target = realPathOf(name);
   if (isInside(realPathOf(dirname(name)), target) || LINK_TARGET.test(basename(target))) return;
+  if (start && WEIGHTS_START.test(start.toString('latin1'))) return;
   const cause = `it is a link to ${target}, which is outside the model and not named as weights`;
   throw inputError(name, cause, 'If those are its weights, copy them here');
 }
 
 /** The checks that every format starts with. */
 export function openWeightsFile(name: string): WeightsFile {
-  requireLinkToWeights(name);
   let path: string, size: number;
   try {
     path = realpathSync(name);
@@ -52,5 +56,6 @@ export function openWeightsFile(name: string): WeightsFile {
   const start = Buffer.from(readBytes(name, 0, START_BYTES));
   if (start.toString() === 'version ')
     throw inputError(name, 'it is a Git LFS pointer, not the weights', 'Run "git lfs pull" in its repository');
+  requireLinkToWeights(name, start);
   return { name, path, size, start };
 }

@@ -40,8 +40,13 @@ function readingCommands(parts: Parts, tour: SampleTour): Record<string, Handler
     'runlens.refreshRuns': () => logs.ask('rescan'),
     'runlens.cancelJob': (clicked) => queueView.cancel(clicked),
     'runlens.showLog': () => output.show(),
-    'runlens.getStarted': () =>
-      vscode.commands.executeCommand('workbench.action.openWalkthrough', `${context.extension.id}#start`),
+    async 'runlens.getStarted'() {
+      const open = (): unknown =>
+        vscode.commands.executeCommand('workbench.action.openWalkthrough', `${context.extension.id}#start`);
+      // The first call makes the editor list the extensions' walkthroughs, and in a new profile it opens its own.
+      await open();
+      await open();
+    },
     'runlens.sample.open': () => tour.open(),
     'runlens.sample.replay': () => tour.replay((error) => reportError(error, output)),
     'runlens.sample.compare': () => tour.compare(),

@@ -28,13 +28,13 @@ export class ComparePanels implements vscode.WebviewPanelSerializer {
     return [...this.links.values()].flatMap(({ runs }) => runs);
   }
 
-  open(runs: string[]): void {
+  open(runs: string[], column = vscode.ViewColumn.Active): void {
     if (runs.length > MOST_COMPARED)
       throw inputError('Compare runs', `there are ${runs.length} runs`, `Select at most ${MOST_COMPARED}`);
     const existing = this.links.get(keyOf(runs));
     if (existing) return existing.panel.reveal();
     const title = `Compare: ${runs.length > 3 ? `${runs.length} runs` : shortNames(runs).join(', ')}`;
-    this.adopt(runs, vscode.window.createWebviewPanel(COMPARE_VIEW_TYPE, title, vscode.ViewColumn.Active));
+    this.adopt(runs, vscode.window.createWebviewPanel(COMPARE_VIEW_TYPE, title, column));
   }
 
   /** After a change to one run's saved results, or to the settings. */

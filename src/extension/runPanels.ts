@@ -29,14 +29,14 @@ export class RunPanels implements vscode.WebviewPanelSerializer {
     });
   }
 
-  open(run: string, tab: Tab, setup?: string): RunPanel {
+  open(run: string, tab: Tab, setup?: string, column = vscode.ViewColumn.Active): RunPanel {
     const existing = this.panels.get(run);
     existing?.panel.reveal();
     const panel =
       existing ??
       this.adopt(
         run,
-        vscode.window.createWebviewPanel(RUN_VIEW_TYPE, `RunLens: ${basename(run)}`, vscode.ViewColumn.Active),
+        vscode.window.createWebviewPanel(RUN_VIEW_TYPE, `RunLens: ${basename(run)}`, column),
       );
     panel.show({ tab, setup });
     if (setup) this.comparisons.refresh(run);

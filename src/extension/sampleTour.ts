@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import * as vscode from 'vscode';
 import type { CheckpointResult } from '../protocol/results';
 import { rememberChoices } from '../runs/choices';
 import { Replay } from '../runs/replay';
@@ -9,6 +10,12 @@ import { jobOf, scoringSettings } from './settings';
 
 const REPLAY_MS = 20_000;
 
+/** Beside the walkthrough, so that it stays in sight. Its tab is of no kind that the API knows. */
+function column(): vscode.ViewColumn {
+  const tab = vscode.window.tabGroups.all.find(({ viewColumn }) => viewColumn === vscode.ViewColumn.One)?.activeTab;
+  return tab && tab.input === undefined ? vscode.ViewColumn.Two : vscode.ViewColumn.Active;
+}
+
 /** The walkthrough's steps. Each works by itself, in any order, on the user's own copy of the sample. */
 export class SampleTour {
   private replaying: Replay | undefined;
@@ -16,7 +23,7 @@ export class SampleTour {
   constructor(private readonly parts: Parts) {}
 
   async open(): Promise<void> {
-    this.parts.panels.open(join(await this.copy(), SAMPLE_RUNS[0]), 'metrics');
+    this.parts.panels.open(join(await this.copy(), SAMPLE_RUNS[0]), 'metrics', undefined, column());
   }
 
   /** Resolves when the replay has started. */
@@ -27,7 +34,7 @@ export class SampleTour {
       this.parts.context.subscriptions.push(this.replaying);
       this.replaying.play(REPLAY_MS).catch(onError);
     }
-    this.parts.panels.open(this.replaying.path, 'metrics');
+    this.parts.panels.open(this.replaying.path, 'metrics', undefined, column());
     await this.parts.logs.ask('rescan');
   }
 
@@ -36,12 +43,13 @@ export class SampleTour {
     const run = join(sample, SAMPLE_RUNS[0]);
     const [choices, settings] = [sampleChoices(sample), scoringSettings(run)];
     rememberChoices(run, choices);
+    this.parts.panels.open(run, 'kl', undefined, column());
     return this.parts.queue.score(run, jobOf(checkpointsIn(run), choices, settings), { device: settings.device });
   }
 
   async compare(): Promise<void> {
     const sample = await this.copy();
-    this.parts.panels.comparisons.open(SAMPLE_RUNS.toReversed().map((name) => join(sample, name)));
+    this.parts.panels.comparisons.open(SAMPLE_RUNS.toReversed().map((name) => join(sample, name)), column());
   }
 
   private async copy(): Promise<string> {

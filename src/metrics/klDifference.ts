@@ -1,5 +1,5 @@
 import type { CheckpointResult, Measure, Per, Role } from '../protocol/results';
-import { summarizeKl, type KlSummary } from './klSummary';
+import { sampleValue, summarizeKl, type KlSummary } from './klSummary';
 
 /** Of each sample's value at one checkpoint less its value at another. */
 export type KlDifference = Pick<KlSummary, 'sets' | 'onTask' | 'offTask'>;
@@ -17,12 +17,10 @@ export function differenceOf(from: Scored, to: Scored, measure: Measure, per: Pe
     samples: set.samples.flatMap((sample, at) => {
       const other = from.sets[index].samples[at];
       if (sample.tokens === 0 || other.tokens === 0) return [];
-      // Two responses to one prompt may differ in length, so per token the other's total is scaled to this one's.
-      const scale = per === 'token' ? sample.tokens / other.tokens : 1;
-      return [{ ...sample, [measure]: sample[measure] - other[measure] * scale }];
+      return [{ ...sample, [measure]: sampleValue(sample, measure, per) - sampleValue(other, measure, per) }];
     }),
   }));
-  const { sets, onTask, offTask } = summarizeKl({ sets: differences, device: to.device }, measure, per);
+  const { sets, onTask, offTask } = summarizeKl({ sets: differences, device: to.device }, measure, per, true);
   return { sets, onTask, offTask };
 }
 

@@ -96,9 +96,10 @@ function summarizeSet(
   per: Per,
   seed: number,
   floor: number | undefined,
+  isInUnit: boolean,
 ): WithDraws<SetSummary> {
   const scored = samples.filter(({ tokens }) => tokens > 0);
-  const values = scored.map((sample) => sampleValue(sample, measure, per));
+  const values = scored.map((sample) => (isInUnit ? sample[measure] : sampleValue(sample, measure, per)));
   const byPrompt = new Map<number, number[]>(scored.map(({ prompt }) => [prompt, []]));
   scored.forEach(({ prompt }, index) => byPrompt.get(prompt)?.push(values[index]));
   const draws = bootstrapMeans([...byPrompt.values()], seed);
@@ -151,10 +152,13 @@ export function isKlFormula(measure: Measure): measure is KlFormula {
   return (KL_FORMULAS as readonly Measure[]).includes(measure);
 }
 
-/** A sample's value is its mean over scored tokens, or its total where `per` is "sequence". */
-export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, measure: Measure, per: Per): KlSummary {
+/**
+ * A sample's value is its mean over scored tokens, or its total where `per` is "sequence". `isInUnit` says that the
+ * samples hold those values already, as differences do.
+ */
+export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, measure: Measure, per: Per, isInUnit = false): KlSummary {
   const floor = isKlFormula(measure) ? result.device.noiseFloor[measure] : undefined;
-  const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1, floor));
+  const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1, floor, isInUnit));
   const withRole = (role: Role): WithDraws<SetSummary>[] => sets.filter(({ summary }) => summary.role === role);
   const [on, off] = [summarizeRole(withRole('on-task')), summarizeRole(withRole('off-task'))];
   const tokensPerValue =

@@ -50,7 +50,7 @@ export function correlation(xs: number[], ys: number[]): number | null {
     return values.map((value) => value - centre);
   });
   const product = (first: number[], second: number[]): number => sum(first.map((value, at) => value * second[at]));
-  return Math.max(-1, Math.min(1, product(dx, dy) / Math.sqrt(product(dx, dx)) / Math.sqrt(product(dy, dy))));
+  return Math.max(-1, Math.min(1, product(dx, dy) / Math.sqrt(product(dx, dx) * product(dy, dy))));
 }
 
 /** The mean of all values, over and over, with whole groups drawn with replacement. Null for a single group. */

@@ -24,8 +24,8 @@ export class Replay {
     this.lines = readFileSync(join(original, LOG), 'utf8').split(/(?<=\n)/);
     this.checkpoints = checkpointsIn(original);
     writeAtomically(join(this.path, CONFIG), [readFileSync(join(original, CONFIG))]);
-    // Up to the first row, so that the table never opens empty.
-    for (let count = this.lines.findIndex((line) => line.includes("{'")); count >= 0; count--) this.writeLine();
+    // Up to the first training row, so that the table never opens empty.
+    for (let count = this.lines.findIndex((line) => line.includes("{'loss'")); count >= 0; count--) this.writeLine();
   }
 
   get isOver(): boolean {

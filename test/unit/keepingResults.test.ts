@@ -98,7 +98,7 @@ describe('a full disk', () => {
     });
     save();
     expect(filesIn(join(run, '.runlens'))).toEqual([expect.stringMatching(/\.json$/)]);
-    expect(findResult(result)).toEqual(result);
+    expect(loadResults(run).setups).toEqual([[result]]);
   });
 
   // In blocks of 512 bytes. The result takes 8 kB, its tokens 24 kB, and the cached states more.

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { groupOf, GROUPS, mainReward, meaningsOf, orderColumns, type Group } from '../../src/metrics/groups';
 
 const list = (text: string) => text.split(',').map((key) => key.trim());
-const meaningOf = (key: string) => meaningsOf([key]).get(key);
+const meaningOf = (key: string) => meaningsOf([key, 'reward']).get(key);
 
 /** Each trainer's keys by group. The first of reward is the main reward, and the first of eval the main score. */
 const TRAINERS: Record<string, Partial<Record<Group, string>>> = {

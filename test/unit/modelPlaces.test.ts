@@ -57,11 +57,12 @@ describe('a shard index', () => {
   });
 
   test("is not followed through a link to the user's other files", () => {
-    const { at, folder, shard, index } = shardedModel();
+    const { at, folder, shard } = shardedModel();
     link(shard, at('private/token'));
-    const opened = recordOpened();
+    const lengths = [];
+    beforeFileCall('readSync', (_descriptor, _into, _offset, length) => lengths.push(length));
     expect(() => openCheckpoint(folder)).toThrow(/link to .*token, which is outside the model/);
-    expect([index, shard, at('private/token')].map((file) => opened.includes(file))).toEqual([true, false, false]);
+    expect(lengths).toEqual([8]);
   });
 
   test.each([

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { openCheckpoint } from '../../src/checkpoints/checkpoint';
 import { HydraConfig } from '../../src/checkpoints/diffusion/hydraConfig';
 import { readStateDict } from '../../src/checkpoints/torch/stateDict';
@@ -10,6 +10,7 @@ import { FileCursor } from '../../src/files/cursor';
 import { readPickle } from '../../src/files/pickle';
 import { readJsonObject } from '../../src/files/read';
 import { parseYaml } from '../../src/files/yaml';
+import { RowSplitter } from '../../src/logs/formats/csvCells';
 import { inputError } from '../../src/protocol/errors';
 import { flattenInto } from '../../src/runs/config/flatten';
 import { readDatasets } from '../../src/samples/dataset';
@@ -109,4 +110,15 @@ test("a hub token in a run's settings is hidden under any name", () => {
   const [settings, token] = [new Map(), `hf_${'aB1'.repeat(11)}`];
   flattenInto(settings, { env: [`T=${token}`], url: `https://me:${token}@hub/a`, hf_model: 'hf_small' });
   expect([...settings.values()]).toEqual(['[T=(hidden)]', 'https://me:(hidden)@hub/a', 'hf_small']);
+});
+
+test('a CSV row whose every line closes one quote and opens the next is not searched anew at each', () => {
+  const rows = [];
+  const splitter = new RowSplitter(',', { skipped: () => {} }, (cells) => rows.push(cells));
+  const searches = vi.spyOn(String.prototype, 'indexOf');
+  ['"b', ...Array(400).fill('a","b'), 'a"'].forEach((text, line) => splitter.add(text, line));
+  const count = searches.mock.calls.length;
+  searches.mockRestore();
+  expect(rows).toEqual([Array(401).fill('b\na')]);
+  expect(count).toBeLessThan(10 * 400);
 });

@@ -45,7 +45,9 @@ export class RowSplitter {
     }
     this.open.push(text);
     this.openLength += text.length;
-    const cells = text.includes('"') ? cellsOf(this.open.join('\n'), this.separator) : undefined;
+    // The line starts inside a quote, and tells alone whether the row ends. Joining at each would take quadratic time.
+    const isLast = this.open.length > 1 && cellsOf(`"${text}`, this.separator) !== undefined;
+    const cells = isLast ? cellsOf(this.open.join('\n'), this.separator) : undefined;
     if (cells) {
       this.open = [];
       this.onRow(cells, this.firstLine);

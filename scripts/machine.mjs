@@ -83,6 +83,7 @@ function slurmDaemons() {
   return munged && slurmctld && slurmd && onPath('sbatch') ? { munged, slurmctld, slurmd } : undefined;
 }
 
+/** Only CI calls it, since Debian's packages also enable system services. */
 export function installSlurm() {
   if (!slurmDaemons()) installPackages('slurmctld', 'slurmd', 'slurm-client', 'munge');
 }

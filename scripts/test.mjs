@@ -1,13 +1,11 @@
 // Unit tests, then the editor suite, then the packaged extension in a browser. Name some to run only those.
 // The packages suite, which builds and installs every package, runs only by name.
-import { ensureChromium, ensureCodeServer, findSlurm, installAndBuild, installSlurm, run } from './machine.mjs';
+import { ensureChromium, ensureCodeServer, findSlurm, installAndBuild, run } from './machine.mjs';
 
 installAndBuild();
 const { swiftShader } = ensureChromium();
 if (!swiftShader)
   console.log("The WebGPU tests are skipped: they need the SwiftShader of Debian's Chromium, or RUNLENS_SWIFTSHADER.");
-// Only in CI, since Debian's packages also enable system services.
-if (process.env.RUNLENS_INSTALL_SLURM) installSlurm();
 if (!findSlurm())
   console.log(
     'The Slurm tests are skipped: they need slurmctld, slurmd, slurm-client and munge, and root or a host name that resolves to loopback.',
@@ -29,7 +27,7 @@ const SUITES = {
     ensureCodeServer();
     run(process.execPath, ['scripts/package.mjs']);
     // Each file's tests are steps of one visit, so nothing is learnt after a failure.
-    vitest('browser', '--bail', '1', '--no-file-parallelism');
+    vitest('browser', '--bail', '1');
   },
   packages() {
     ensureCodeServer();

@@ -33,11 +33,7 @@ export class RunPanels implements vscode.WebviewPanelSerializer {
     const existing = this.panels.get(run);
     existing?.panel.reveal();
     const panel =
-      existing ??
-      this.adopt(
-        run,
-        vscode.window.createWebviewPanel(RUN_VIEW_TYPE, `RunLens: ${basename(run)}`, column),
-      );
+      existing ?? this.adopt(run, vscode.window.createWebviewPanel(RUN_VIEW_TYPE, `RunLens: ${basename(run)}`, column));
     panel.show({ tab, setup });
     if (setup) this.comparisons.refresh(run);
     return panel;

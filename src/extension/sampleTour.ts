@@ -49,7 +49,10 @@ export class SampleTour {
 
   async compare(): Promise<void> {
     const sample = await this.copy();
-    this.parts.panels.comparisons.open(SAMPLE_RUNS.toReversed().map((name) => join(sample, name)), column());
+    this.parts.panels.comparisons.open(
+      SAMPLE_RUNS.toReversed().map((name) => join(sample, name)),
+      column(),
+    );
   }
 
   private async copy(): Promise<string> {

@@ -156,7 +156,12 @@ export function isKlFormula(measure: Measure): measure is KlFormula {
  * A sample's value is its mean over scored tokens, or its total where `per` is "sequence". `isInUnit` says that the
  * samples hold those values already, as differences do.
  */
-export function summarizeKl(result: Pick<CheckpointResult, 'sets' | 'device'>, measure: Measure, per: Per, isInUnit = false): KlSummary {
+export function summarizeKl(
+  result: Pick<CheckpointResult, 'sets' | 'device'>,
+  measure: Measure,
+  per: Per,
+  isInUnit = false,
+): KlSummary {
   const floor = isKlFormula(measure) ? result.device.noiseFloor[measure] : undefined;
   const sets = result.sets.map((set, index) => summarizeSet(set, measure, per, index + 1, floor, isInUnit));
   const withRole = (role: Role): WithDraws<SetSummary>[] => sets.filter(({ summary }) => summary.role === role);

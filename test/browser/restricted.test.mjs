@@ -212,7 +212,11 @@ test('trusting the workspace brings in its settings, and lets a job ask its ques
     .first()
     .click();
   await page.locator('.statusbar').getByText('Restricted Mode').waitFor({ state: 'detached' });
-  await page.locator('.monaco-modal-editor-block').getByRole('button', { name: /^Close/ }).first().click();
+  await page
+    .locator('.monaco-modal-editor-block')
+    .getByRole('button', { name: /^Close/ })
+    .first()
+    .click();
   await ui.command('RunLens: Focus on Runs View');
   for (const name of [/^outside, step 3/, /^own\.log, step 3/]) await run(name).waitFor();
   await run(/^pairs,/).hover();

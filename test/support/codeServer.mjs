@@ -1,6 +1,16 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { ensureChromium, ensureCodeServer, ROOT } from '../../scripts/machine.mjs';
@@ -21,13 +31,20 @@ const QUIET_EDITOR = {
 
 /** Each build of a package is installed once. Editors get a copy, outside the checkout and its node_modules. */
 function copyInstalled(vsix, to, install) {
-  const kept = join(ROOT, 'dist/test/installed', basename(vsix));
-  const stamp = `${kept}.${statSync(vsix).mtimeMs}`;
-  if (existsSync(stamp)) return cpSync(kept, to, { recursive: true });
+  const [builds, build] = [join(ROOT, 'dist/test/installed', basename(vsix)), String(statSync(vsix).mtimeMs)];
+  const kept = join(builds, build);
+  if (existsSync(kept)) return cpSync(kept, to, { recursive: true });
   install();
-  rmSync(kept, { recursive: true, force: true });
-  cpSync(to, kept, { recursive: true });
-  writeFileSync(stamp, '');
+  const partial = `${kept}.${process.pid}`;
+  cpSync(to, partial, { recursive: true });
+  try {
+    renameSync(partial, kept);
+  } catch {
+    // Another test file was first.
+    rmSync(partial, { recursive: true });
+  }
+  for (const old of readdirSync(builds).filter((name) => !name.startsWith(build)))
+    rmSync(join(builds, old), { recursive: true, force: true });
 }
 
 /**

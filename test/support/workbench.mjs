@@ -43,10 +43,21 @@ export function workbench({ page, pid }) {
     },
 
     async command(name) {
-      await page.locator('.statusbar').focus();
-      await page.keyboard.press('F1');
-      await prompt.locator('input').first().fill(`>${name}`);
-      await prompt.locator('.monaco-list-row').filter({ hasText: name }).first().click();
+      const choice = prompt.locator('.monaco-list-row').filter({ hasText: name }).first();
+      const isListed = () =>
+        choice.waitFor({ timeout: 4000 }).then(
+          () => true,
+          () => false,
+        );
+      // A palette opened before the extension is registered lacks its commands.
+      for (let tries = 0; tries < 10; tries++) {
+        await page.locator('.statusbar').focus();
+        await page.keyboard.press('F1');
+        await prompt.locator('input').first().fill(`>${name}`);
+        if (await isListed()) break;
+        await page.keyboard.press('Escape');
+      }
+      await choice.click();
     },
 
     async useTheme(name) {

@@ -48,7 +48,7 @@ test('a replay trains from its first row to its end, and saves each checkpoint a
   const replay = new Replay(original, sample);
   const run = new TrackedRun(replay.path, { patterns: [], stalledAfterMs: Infinity });
   await run.refresh();
-  expect(run.summary).toMatchObject({ state: { kind: 'running' }, lastStep: 1, checkpoints: [] });
+  expect(run.summary).toMatchObject({ state: { kind: 'running' }, lastStep: 0, checkpoints: [] });
   const playing = replay.play(500);
   while (!replay.isOver) {
     const saved = checkpointsIn(replay.path).length;

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { groupOf, GROUPS, mainReward, meaningsOf, orderColumns, type Group } from '../../src/metrics/groups';
 
 const list = (text: string) => text.split(',').map((key) => key.trim());
-const meaningOf = (key: string) => meaningsOf([key, 'reward']).get(key);
+const meaningOf = (key: string, ...others: string[]) => meaningsOf([key, ...others]).get(key);
 
 /** Each trainer's keys by group. The first of reward is the main reward, and the first of eval the main score. */
 const TRAINERS: Record<string, Partial<Record<Group, string>>> = {
@@ -297,7 +297,8 @@ test.each([
     entropy, loss, actor/pg_loss, eval_policy_loss, objective/non_score_reward, val-core/math/acc/best@4/std, lr`,
   ],
 ])('the better end is %s for %s', (better, keys) => {
-  for (const key of list(keys)) expect(meaningOf(key).better, key).toBe(better);
+  // Beside a reward, a bare loss is a policy-gradient one.
+  for (const key of list(keys)) expect(meaningOf(key, ...(key === 'loss' ? ['reward'] : [])).better, key).toBe(better);
 });
 
 test.each([

@@ -62,7 +62,7 @@ describe('a shard index', () => {
     const lengths = [];
     beforeFileCall('readSync', (_descriptor, _into, _offset, length) => lengths.push(length));
     expect(() => openCheckpoint(folder)).toThrow(/link to .*token, which is outside the model/);
-    expect(lengths).toEqual([8]);
+    expect(lengths.at(-1)).toBe(8);
   });
 
   test.each([

@@ -1,7 +1,7 @@
 import { isScalar, Lexer, parseDocument, visit } from 'yaml';
 import { inputError, InputError, messageOf } from '../protocol/errors';
 
-const MOST_TOKENS = 500_000;
+const MOST_TOKENS = 200_000;
 const MOST_ALIASES = 1000;
 const RESTORE = "Restore the run's own config";
 
@@ -10,14 +10,17 @@ function requireWithinLimits(text: string, file: string): void {
   let [tokens, aliases] = [0, 0];
   for (const token of new Lexer().lex(text)) {
     if (++tokens > MOST_TOKENS || (token[0] === '*' && ++aliases > MOST_ALIASES))
-      throw inputError(file, 'it is over the limit of 500,000 tokens or 1,000 aliases for YAML', RESTORE);
+      throw inputError(file, 'it is over the limit of 200,000 tokens or 1,000 aliases for YAML', RESTORE);
   }
 }
 
 /** `asOmegaConf` reads YAML 1.1 and refuses a key that is given twice. Otherwise the last of them counts. */
 export function parseYaml(text: string, file: string, asOmegaConf = false): unknown {
+  const { stackTraceLimit } = Error;
   try {
     requireWithinLimits(text, file);
+    // The library goes on after an error, and every token may be one. Their stacks would take most of its time.
+    Error.stackTraceLimit = 0;
     const version = asOmegaConf ? '1.1' : '1.2';
     // The library compares each key with every other, and works out each error's line, in quadratic time.
     const document = parseDocument(text, {
@@ -43,5 +46,7 @@ export function parseYaml(text: string, file: string, asOmegaConf = false): unkn
     return document.toJS();
   } catch (error) {
     throw error instanceof InputError ? error : inputError(file, `it is not valid YAML (${messageOf(error)})`, RESTORE);
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }

@@ -95,7 +95,9 @@ test.each([
 
 test.each([
   [`a: &a 1\nb: [${'*a,'.repeat(1001)}]`, /1,000 aliases/],
-  [`a: [${'1,'.repeat(250_000)}]`, /500,000 tokens/],
+  [`a: [${'1,'.repeat(100_000)}]`, /200,000 tokens/],
+  [`a: 1\n${']'.repeat(400_000)}`, /200,000 tokens/],
+  [`a: ${'&a '.repeat(130_000)}`, /200,000 tokens/],
 ])('YAML past its limits is refused (%#)', (text, message) => {
   expect(() => parseYaml(text, 'a.yaml')).toThrow(message);
 });

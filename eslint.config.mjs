@@ -65,7 +65,7 @@ export default defineConfig(
   { ignores: ['dist', '.vscode-test', 'test/output'] },
   js.configs.recommended,
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
-  { files: ['test/browser/**'], languageOptions: { globals: globals.browser } },
+  { files: ['test/browser*/**'], languageOptions: { globals: globals.browser } },
   { files: ['test/**/*.ts'], extends: [typescript.configs.recommended] },
   {
     files: ['src/**/*.ts', 'webview/**/*.ts'],

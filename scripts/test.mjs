@@ -1,6 +1,6 @@
 // Unit tests, then the editor suite, then the packaged extension in a browser. Name some to run only those.
-// The packages suite, which builds and installs every package, runs only by name.
-import { ensureChromium, ensureCodeServer, findSlurm, installAndBuild, run } from './machine.mjs';
+// The rest would not fit a quarter of an hour on two slow cores, so it runs only by name or with "all".
+import { ensureChromium, ensureCodeServer, fail, findSlurm, installAndBuild, run } from './machine.mjs';
 
 installAndBuild();
 const { swiftShader } = ensureChromium();
@@ -20,21 +20,23 @@ function vitest(project, ...flags) {
   run(process.execPath, [...args, ...flags], { RUNLENS_SWIFTSHADER: swiftShader });
 }
 
+/** @param {string} project */
+function inBrowser(project) {
+  ensureCodeServer();
+  run(process.execPath, ['scripts/package.mjs', ...(project === 'packages' ? ['--all'] : [])]);
+  // Each file's tests are steps of one visit, so nothing is learnt after a failure.
+  vitest(project, '--bail', '1', '--no-file-parallelism');
+}
+
 const SUITES = {
   unit: () => vitest('unit'),
   editor: () => run(process.execPath, ['test/editor/run.mjs']),
-  browser() {
-    ensureCodeServer();
-    run(process.execPath, ['scripts/package.mjs']);
-    // Each file's tests are steps of one visit, so nothing is learnt after a failure.
-    vitest('browser', '--bail', '1');
-  },
-  packages() {
-    ensureCodeServer();
-    run(process.execPath, ['scripts/package.mjs', '--all']);
-    vitest('packages', '--no-file-parallelism');
-  },
+  browser: () => inBrowser('browser'),
+  'browser-more': () => inBrowser('browser-more'),
+  packages: () => inBrowser('packages'),
 };
-const named = process.argv.slice(2);
-for (const [name, suite] of Object.entries(SUITES))
-  if (named.length === 0 ? name !== 'packages' : named.includes(name)) suite();
+const named = process.argv.length > 2 ? process.argv.slice(2) : ['unit', 'editor', 'browser'];
+if (!named.every((name) => name === 'all' || name in SUITES))
+  fail(`The suites are ${Object.keys(SUITES).join(', ')} and all.`);
+if (named.includes('all')) process.env.RUNLENS_ALL_TESTS = '1';
+for (const [name, suite] of Object.entries(SUITES)) if (named.includes(name) || named.includes('all')) suite();

@@ -21,6 +21,7 @@ export default defineConfig({
     projects: [
       project('unit', 300_000),
       project('browser', 240_000),
+      project('browser-more', 240_000),
       project('packages', 900_000),
       project('real', 900_000),
     ],

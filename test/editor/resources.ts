@@ -37,10 +37,13 @@ async function megabytes(post: Post): Promise<number> {
 }
 
 async function timers(post: Post): Promise<number> {
-  const { result } = await post('Runtime.evaluate', { expression: TIMER_PROTOTYPE });
-  const { objects } = await post('Runtime.queryObjects', { prototypeObjectId: result.objectId });
-  return (await post('Runtime.callFunctionOn', { objectId: objects.objectId, functionDeclaration: TIMERS })).result
-    .value;
+  const objectGroup = 'timers';
+  const { result } = await post('Runtime.evaluate', { expression: TIMER_PROTOTYPE, objectGroup });
+  const { objects } = await post('Runtime.queryObjects', { prototypeObjectId: result.objectId, objectGroup });
+  const counted = await post('Runtime.callFunctionOn', { objectId: objects.objectId, functionDeclaration: TIMERS });
+  // Or the inspector would keep these timers, and all that their callbacks hold.
+  await post('Runtime.releaseObjectGroup', { objectGroup });
+  return counted.result.value;
 }
 
 function descriptors(): { target: string; watches: number }[] {

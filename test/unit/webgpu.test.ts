@@ -19,7 +19,7 @@ const TELLTALE_OPERATORS = { gemma2: ['Tanh'], 'qwen3.5-moe': ['LinearAttention'
 
 /** SwiftShader takes seconds over each family's shaders, so by default only the most unlike ones run. */
 const UNLIKE = ['qwen3.5-moe', 'gemma2', 'gemma3', 'phi3-longrope', 'olmo2', 'gpt-neox', 'padded'];
-const FAMILIES = process.env.RUNLENS_ALL_FAMILIES ? FAMILY_CASES : UNLIKE.map(familyCase);
+const FAMILIES = process.env.RUNLENS_ALL_TESTS ? FAMILY_CASES : UNLIKE.map(familyCase);
 
 // Only Linux has the driver; .ci/run insists on it.
 describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', () => {

@@ -14,12 +14,10 @@ await Promise.all([
   build({ ...node, entryPoints: { cli: 'src/cli/main.ts' }, banner: { js: '#!/usr/bin/env node' } }),
   build({
     ...node,
-    entryPoints: {
-      extension: 'src/extension/main.ts',
-      scorer: 'src/scoring/scorerMain.ts',
-      logWorker: 'src/runs/logWorkerMain.ts',
-    },
+    entryPoints: { scorer: 'src/scoring/scorerMain.ts', logWorker: 'src/runs/logWorkerMain.ts' },
   }),
+  // Parsing it is the largest part of activation.
+  build({ ...node, entryPoints: { extension: 'src/extension/main.ts' }, minify: true }),
   build({ ...shared, entryPoints: { webview: 'webview/main.ts' }, target: 'es2022', minify: true }),
 ]);
 chmodSync('dist/cli.js', 0o755);

@@ -1,5 +1,6 @@
-// node test/editor/activation.mjs [ROUNDS]: the editor's own figure for activating dist/runlens.vsix, beside its built-in extensions.
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+// node test/editor/activation.mjs [ROUNDS] [idle]: the editor's own figure for activating dist/runlens.vsix. As a window
+// opens, it includes waiting for the built-in extensions that start with it. With "idle", RunLens starts after them.
+import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ROOT } from '../../scripts/machine.mjs';
@@ -8,7 +9,9 @@ import { workbench } from '../support/workbench.mjs';
 
 const home = mkdtempSync(join(tmpdir(), 'runlens-activation-'));
 const workspace = join(home, 'sample');
-cpSync(join(ROOT, 'media/sample'), workspace, { recursive: true });
+const isIdle = process.argv[3] === 'idle';
+if (isIdle) mkdirSync(join(workspace, 'base'), { recursive: true });
+else cpSync(join(ROOT, 'media/sample'), workspace, { recursive: true });
 const env = { RUNLENS_CACHE: join(home, 'cache'), RUNLENS_DATA: join(home, 'storage') };
 const editor = await startEditor({ home, vsix: join(ROOT, 'dist/runlens.vsix'), env });
 const times = new Map();
@@ -20,6 +23,11 @@ try {
     await editor.open(workspace);
     await ui.item('base').waitFor();
     await ui.command('Developer: Show Running Extensions');
+    if (isIdle) {
+      await rows.filter({ hasText: 'Emmet' }).getByText(/\dms/).waitFor();
+      await editor.page.waitForTimeout(3000);
+      await ui.command('RunLens: Look for runs again');
+    }
     for (const name of ['RunLens', 'Emmet']) await rows.filter({ hasText: name }).getByText(/\dms/).waitFor();
     for (const text of await rows.allInnerTexts()) {
       const [, name, time] = /^(.+)[^]*Activation: (\d+)ms/.exec(text.trim()) ?? [];

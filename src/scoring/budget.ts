@@ -4,6 +4,7 @@ import { attentionsOf, linearsOf, type Decoder, type Layer, type Mixture, type M
 import { bytesInGraph } from '../models/graphWeights';
 import { inputError } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
+import { LANE_COUNT } from './lanes';
 import { memoryBytes } from './layerMemory';
 import { spareBytes, spareOnCard } from './machine';
 
@@ -18,9 +19,12 @@ export interface Limits {
   headTokens: number;
   /** Hidden states of more bytes than this go to disk. */
   statesInMemory: number;
+  /** Whether layers, one to a lane, and blocks of the vocabulary are to run in lanes. */
+  layersInLanes?: (decoder: Decoder) => boolean;
+  headInLanes?: boolean;
 }
 
-type Blocks = Omit<Limits, 'stageLayers' | 'expertsAtOnce' | 'statesInMemory'>;
+type Blocks = Pick<Limits, 'chunkTokens' | 'attentionCells' | 'vocabularyBlock' | 'headTokens'>;
 
 /** A CPU wants blocks that stay in its caches; a GPU wants few, large calls. */
 const CPU_BLOCKS: Blocks = { chunkTokens: 256, attentionCells: 2 ** 23, vocabularyBlock: 2048, headTokens: 128 };
@@ -33,6 +37,13 @@ const STATES_IN_MEMORY = 32 * MIB;
 const BYTES_PER_TOKEN = 256;
 /** A delta net keeps a state for each place where texts part above the current one. */
 const STATES_ON_A_PATH = 8;
+/** A lane's own JavaScript heap. */
+const BYTES_PER_LANE = 32 * MIB;
+/** With fewer weights in a session, passing messages would cost more than lanes gain. */
+const FEWEST_WEIGHTS_IN_A_LANE = 2 ** 20;
+/** Without a budget. Larger stages gain almost nothing on a CPU, but a second lane does. */
+const CPU_STAGE_BYTES = GIB;
+const CPU_LANES_BYTES = 1.5 * GIB;
 
 export function sumOf<T>(items: readonly T[], size: (item: T) => number): number {
   return items.reduce((total, item) => total + size(item), 0);
@@ -145,9 +156,38 @@ export function limitsWithin(device: DeviceName, budget: () => number, size: Job
   };
 }
 
+/** Each lane has working memory of its own, and a copy of the weights that it cannot read from their files. */
+function lanesWithin(budget: number, size: JobSize): Pick<Limits, 'layersInLanes' | 'headInLanes'> {
+  const needs = memoryNeeds(CPU_BLOCKS, size);
+  const suits = (weights: Tensor[], bytes: number): boolean => {
+    const count = sumOf(weights, ({ shape }) => elementCount(shape));
+    const copied = weights.every(({ kind }) => kind === 'stored') ? 0 : 4 * count;
+    return count >= FEWEST_WEIGHTS_IN_A_LANE && needs.shared + LANE_COUNT * (BYTES_PER_LANE + bytes + copied) <= budget;
+  };
+  const blockOf = ({ head, vocabSize }: Decoder): Tensor => ({
+    ...head.weight,
+    shape: [Math.min(CPU_BLOCKS.vocabularyBlock, vocabSize), head.weight.shape[1]],
+  });
+  return {
+    layersInLanes(decoder) {
+      const bytes = needs.working(decoder) + needs.perLayer(decoder);
+      return decoder.layers.every((layer) => suits(weightsOf([layer]), bytes));
+    },
+    headInLanes:
+      size.decoders.length > 0 &&
+      size.decoders.every((decoder) => suits([blockOf(decoder), blockOf(decoder)], needs.head(decoder))),
+  };
+}
+
 export function planLimits(device: DeviceName, allowedBytes: number | null, size: JobSize): Limits {
   requireBudget(allowedBytes ?? Infinity, leastBytes(device, size), 'one layer of this model');
-  if (allowedBytes !== null) return limitsWithin(device, () => Math.min(allowedBytes, spareOnCard(device)), size);
-  // Larger stages gain almost nothing on a CPU; on a GPU they save copying hidden states.
-  return limitsWithin(device, () => (device === 'cpu' ? GIB : spareBytes(device)), size);
+  if (device === 'cpu')
+    return {
+      ...limitsWithin(device, () => allowedBytes ?? CPU_STAGE_BYTES, size),
+      ...lanesWithin(allowedBytes ?? CPU_LANES_BYTES, size),
+    };
+  // On a GPU, larger stages save copying hidden states.
+  const budget = (): number =>
+    allowedBytes === null ? spareBytes(device) : Math.min(allowedBytes, spareOnCard(device));
+  return limitsWithin(device, budget, size);
 }

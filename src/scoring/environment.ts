@@ -4,8 +4,11 @@ import type { DeviceName, MatrixPrecision } from '../protocol/results';
 import { runtimeFolderOf } from './installation';
 
 const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
-  // Keeps a released stage's memory for the next one. Faulting it in anew can take longer than running the stage.
-  cpu: `glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=${2 ** 40}`,
+  // Keeps a released stage's memory for the next one, in any thread, and in huge pages. Faulting it in anew can take
+  // longer than running the stage.
+  cpu: ['mmap_max=0', `trim_threshold=${2 ** 40}`, 'arena_max=1', 'hugetlb=1']
+    .map((setting) => `glibc.malloc.${setting}`)
+    .join(':'),
   // The driver leaves small blocks among the weights, so a heap that held both would grow with every stage.
   webgpu: 'glibc.malloc.mmap_threshold=131072',
 };

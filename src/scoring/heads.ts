@@ -4,8 +4,10 @@ import type { BuiltModel } from '../models/graph';
 import { buildHeadBlock, buildJensenShannonBlock, HEAD, type BlockSum } from '../models/headGraph';
 import type { Precision } from '../protocol/results';
 import type { Pass } from './forward';
+import { lanesOf } from './lanes';
 import { halveHeadBlock, shrinkingToFit } from './outOfMemory';
 import { readAhead } from './readAhead';
+import { inRelay } from './relay';
 import type { Rows } from './rows';
 import { withSession, type Feed, type Outputs, type Runtime } from './runtime';
 import { TopTokens } from './topTokens';
@@ -64,22 +66,29 @@ async function eachBlock(
     [sides.p, sides.q].map(
       ({ head }) => head && { ...head, weight: sliceRows(head.weight, firstId, sizeFrom(firstId)) },
     );
-  for (let firstId = fromId; firstId < endId; firstId += limits.vocabularyBlock) {
+  const lanes = lanesOf(runtime, limits.headInLanes);
+  await inRelay(lanes, Math.ceil((endId - fromId) / limits.vocabularyBlock), (step, lane, turn) => {
+    const firstId = fromId + step * limits.vocabularyBlock;
+    const nextId = firstId + lanes.length * limits.vocabularyBlock;
     const size = sizeFrom(firstId);
     const [p, q] = headsFrom(firstId);
-    await withSession(runtime, work.build({ p, q }, size), async (session) => {
-      if (firstId + size < endId) readAhead(headsFrom(firstId + size).flatMap((head) => head?.weight ?? []));
+    return withSession(lane, work.build({ p, q }, size), async (session) => {
+      if (nextId < endId) readAhead(headsFrom(nextId).flatMap((head) => head?.weight ?? []));
       for (let start = 0; start < rowCount; start += limits.headTokens) {
         const block = { start, end: Math.min(rowCount, start + limits.headTokens), firstId, size };
         const states = {
           [HEAD.checkpointStates]: blockFeed(sides.p, block),
           [HEAD.referenceStates]: blockFeed(sides.q, block),
         };
-        work.take(block, await session.run({ ...states, ...work.feeds(block) }));
+        const outputs = await session.run({ ...states, ...work.feeds(block) });
+        // The sums' last bits depend on the order of the blocks.
+        await turn.waitFor(block.end);
+        work.take(block, outputs);
+        turn.handOn(block.end);
         onWork((block.end - start) * size * workPerLogit);
       }
     });
-  }
+  });
 }
 
 async function sumVocabulary(

@@ -4,10 +4,12 @@ import type { BuiltModel } from '../models/graph';
 import { rotaryTables } from '../models/rope';
 import { buildStage, rotationsIn, stageFrom, type Stage } from '../models/stageGraph';
 import { STAGE } from '../models/stageNames';
-import { builtBytes, weightsOf, workOf, type Limits } from './budget';
+import { builtBytes, mixturesOf, weightsOf, workOf, type Limits } from './budget';
 import { Routing } from './experts';
+import { lanesOf } from './lanes';
 import { halveStage, shrinkingToFit } from './outOfMemory';
 import { readAhead } from './readAhead';
+import { inRelay, UNSHARED_TURN, type Turn } from './relay';
 import { createRows, type Rows } from './rows';
 import { withPart, type Feed, type Outputs, type Runtime } from './runtime';
 
@@ -82,6 +84,14 @@ function positionFeeds(decoder: Decoder, stage: Stage, source: TokenSource, piec
   return feeds;
 }
 
+interface StageRun {
+  stage: Stage;
+  /** The one whose weights to read meanwhile. */
+  next: Stage;
+  /** Without them it starts from the embedding. */
+  states: Rows | undefined;
+}
+
 /** One pass of some tokens up a decoder's layers. */
 class Climb {
   /** How many layers `hidden` has been through. Undefined while it is empty, or a stage has replaced only some rows. */
@@ -100,24 +110,42 @@ class Climb {
   /** After a failure it may be called again, and goes on from the last whole states that it has. */
   async toTheTop(finalNorm: boolean): Promise<void> {
     const { engine, decoder, source, hidden, resumption } = this;
+    // Both need all the states between the same two layers, which in lanes they never are.
+    const needsWholeStates = resumption !== undefined || mixturesOf(decoder).length > 0;
+    const lanes = lanesOf(engine.runtime, !needsWholeStates && engine.limits.layersInLanes?.(decoder));
+    if (lanes.length > 1) return this.inLanes(lanes, finalNorm);
     this.reached ??= resumption?.restore(hidden) || undefined;
     for (;;) {
       const mostLayers = engine.limits.stageLayers(decoder);
       const stage = stageFrom(decoder, this.reached ?? source.inputLayers ?? 0, mostLayers);
-      await this.runStage(
-        { ...stage, finalNorm: stage.finalNorm && finalNorm },
-        stageFrom(decoder, stage.end, mostLayers),
-      );
+      await this.runStage(engine.runtime, UNSHARED_TURN, {
+        stage: { ...stage, finalNorm: stage.finalNorm && finalNorm },
+        next: stageFrom(decoder, stage.end, mostLayers),
+        states: this.reached === undefined ? source.input : hidden,
+      });
       if (stage.finalNorm) return;
       this.reached = stage.end;
       resumption?.keep(hidden, stage.end);
     }
   }
 
-  private async runStage(stage: Stage, next: Stage): Promise<void> {
+  /** A layer to a stage, each a piece behind the one below it. */
+  private inLanes(lanes: Runtime[], finalNorm: boolean): Promise<void> {
+    const { decoder, source, hidden } = this;
+    const first = source.inputLayers ?? 0;
+    // With no layer left there is still the final norm.
+    return inRelay(lanes, Math.max(1, decoder.layers.length - first), (step, lane, turn) => {
+      const stage = stageFrom(decoder, first + step, 1);
+      return this.runStage(lane, turn, {
+        stage: { ...stage, finalNorm: stage.finalNorm && finalNorm },
+        next: stageFrom(decoder, stage.first + lanes.length, 1),
+        states: step === 0 ? source.input : hidden,
+      });
+    });
+  }
+
+  private async runStage(runtime: Runtime, turn: Turn, { stage, next, states }: StageRun): Promise<void> {
     const { engine, decoder, source, hidden } = this;
-    const { runtime } = engine;
-    const states = this.reached === undefined ? source.input : hidden;
     const layers = decoder.layers.slice(stage.first, stage.end);
     const last = layers.at(-1)?.feedForward;
     const routing = last?.kind === 'mixture' ? new Routing(last, stage.end - 1, hidden, engine) : undefined;
@@ -127,6 +155,7 @@ class Climb {
         if (!runtime.kept) readAhead(weightsOf(decoder.layers.slice(next.first, next.end)));
         for (const piece of source.pieces(stage)) {
           const { start, end } = piece;
+          await turn.waitFor(end);
           const input = states?.read(start, end) ?? embed(decoder, source, piece);
           const outputs = await session.run({
             ...positionFeeds(decoder, stage, source, piece),
@@ -135,6 +164,7 @@ class Climb {
           });
           this.reached = undefined;
           hidden.write(start, outputs[STAGE.result] as Float32Array);
+          turn.handOn(end);
           piece.remember(outputs);
           routing?.route(start, outputs);
           engine.onWork((end - start) * workOf(layers));

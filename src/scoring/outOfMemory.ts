@@ -2,6 +2,8 @@ import type { Decoder } from '../models/decoder';
 import { inputError, messageOf } from '../protocol/errors';
 import type { DeviceName } from '../protocol/results';
 import { mixturesOf, type Limits } from './budget';
+import { LaneLost } from './lane';
+import { LANE_COUNT } from './lanes';
 
 const FEWEST_TOKENS = 16;
 const FEWEST_IDS = 256;
@@ -21,7 +23,9 @@ function nothingFits(device: DeviceName, error: unknown): Error {
 
 /** Halves the stage or, once that is one layer, the batch. The rest of the job keeps to that. False at the end. */
 export function halveStage(limits: Limits, decoder: Decoder): boolean {
-  const layers = Math.min(limits.stageLayers(decoder), decoder.layers.length);
+  const atOnce = limits.layersInLanes?.(decoder) ? LANE_COUNT : limits.stageLayers(decoder);
+  const layers = Math.min(atOnce, decoder.layers.length);
+  limits.layersInLanes = undefined;
   const experts = Math.max(
     1,
     ...mixturesOf(decoder).map((each) => Math.min(limits.expertsAtOnce(each), each.experts.length)),
@@ -39,18 +43,23 @@ export function halveStage(limits: Limits, decoder: Decoder): boolean {
 }
 
 export function halveHeadBlock(limits: Limits): boolean {
+  limits.headInLanes = false;
   if (limits.vocabularyBlock <= FEWEST_IDS && limits.headTokens <= FEWEST_TOKENS) return false;
   if (limits.vocabularyBlock > FEWEST_IDS) limits.vocabularyBlock = Math.ceil(limits.vocabularyBlock / 2);
   if (limits.headTokens > FEWEST_TOKENS) limits.headTokens = Math.ceil(limits.headTokens / 2);
   return true;
 }
 
-/** Runs `work` again after each time that it runs out of memory, for as long as `halve` can make it smaller. */
+/** Runs `work` again when it loses a lane, or runs out of memory and `halve` can still make it smaller. */
 export async function shrinkingToFit<T>(device: DeviceName, halve: () => boolean, work: () => Promise<T>): Promise<T> {
   for (;;) {
     try {
       return await work();
     } catch (error) {
+      if (error instanceof LaneLost) {
+        console.error(`Going on without lanes: ${error.message}`);
+        continue;
+      }
       if (!isOutOfMemory(error)) throw error;
       if (!halve()) throw nothingFits(device, error);
       console.error(`Out of memory, so going on with half as much: ${messageOf(error)}`);

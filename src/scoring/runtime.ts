@@ -16,7 +16,7 @@ export interface Session {
   run(feeds: Record<string, Feed>): Promise<Outputs>;
 }
 
-interface OpenSession extends Session {
+export interface OpenSession extends Session {
   release(): Promise<void>;
 }
 
@@ -26,19 +26,23 @@ export interface Runtime {
   /** Where to write a trace of each session, which tells on which device each node ran. */
   traceFolder?: string;
   kept?: KeptSessions;
+  /** One for each core without it. */
+  threads?: number;
+  /** Opens its sessions in another thread. */
+  openElsewhere?: (model: BuiltModel) => Promise<OpenSession>;
 }
 
 /** Packing a larger matrix in advance, on one core, takes longer than it saves, unless its session is kept. */
 const MOST_BYTES_PACKED = 64 * MIB;
 
 export function sessionOptions(
-  { device, precision, traceFolder, kept }: Runtime,
+  { device, precision, traceFolder, kept, threads = usableCores() }: Runtime,
   { weightsFolder, largestBytes = 0 }: Partial<BuiltModel> = {},
 ): InferenceSession.SessionOptions {
   const sumsInFloat32 = device === 'webgpu' && precision === 'float16' && { enableMatmulFp32Accumulation: true };
   return {
     executionProviders: [{ name: device, ...sumsInFloat32 }],
-    intraOpNumThreads: usableCores(),
+    intraOpNumThreads: threads,
     // Folds constants but fuses nothing, so the arithmetic is the same wherever a stage ends.
     graphOptimizationLevel: 'basic',
     // Chunks differ in shape, and DirectML needs it off.
@@ -78,7 +82,8 @@ async function leaveOnWebGpu(bytes: number): Promise<void> {
   await anchor.session.release();
 }
 
-async function openSession(runtime: Runtime, model: BuiltModel): Promise<OpenSession> {
+export async function openSession(runtime: Runtime, model: BuiltModel): Promise<OpenSession> {
+  if (runtime.openElsewhere) return runtime.openElsewhere(model);
   const { bytes, buffers, weightBytes } = model;
   if (runtime.device === 'webgpu') await anchorWebGpu();
   const options = {

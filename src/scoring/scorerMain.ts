@@ -1,4 +1,5 @@
 // The scorer process: opens one device, scores one job, and is then killed, which is the sure way to free a GPU.
+import { parentPort } from 'node:worker_threads';
 import { InputError, messageOf } from '../protocol/errors';
 import { isEvaluation, type EvaluationKind } from '../protocol/evaluations';
 import type { DeviceReport } from '../protocol/results';
@@ -7,6 +8,8 @@ import { runAnalysisJob } from './analysisJob';
 import { checkDevice } from './deviceCheck';
 import { runDiffusionJob } from './diffusion/job';
 import { runKlJob } from './job';
+import { allowLanes } from './lanes';
+import { serveLane } from './laneWorker';
 import { send } from './outbox';
 import { runRewardJob } from './rewardJob';
 
@@ -27,15 +30,20 @@ async function handle(request: ToScorer): Promise<void> {
   return isEvaluation(job) ? EVALUATORS[job.kind](job as never, report, send) : runAnalysisJob(job, device.name, send);
 }
 
-process.on('message', (request: ToScorer) => {
-  handle(request).then(
-    () => send({ type: 'done' }),
-    (error: unknown) => {
-      if (!(error instanceof InputError)) console.error(error);
-      send({ type: 'failed', message: messageOf(error), badInput: error instanceof InputError });
-    },
-  );
-});
+function serveHost(): void {
+  allowLanes(__filename);
+  process.on('message', (request: ToScorer) => {
+    handle(request).then(
+      () => send({ type: 'done' }),
+      (error: unknown) => {
+        if (!(error instanceof InputError)) console.error(error);
+        send({ type: 'failed', message: messageOf(error), badInput: error instanceof InputError });
+      },
+    );
+  });
+  // Without its host nobody would save the results or free the device.
+  process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
+}
 
-// Without its host nobody would save the results or free the device.
-process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
+if (parentPort) serveLane(parentPort);
+else serveHost();

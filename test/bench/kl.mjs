@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { CACHE, ensureWork, printContest, pyTorchPeers, readJson, runLens, shapedModels, WORK } from './klWork.mjs';
 import { runLlamaCpp } from './llamaCpp.mjs';
@@ -26,8 +27,17 @@ function necessaryFlops(config, samples) {
 }
 
 async function matmulRates({ python, device }) {
-  const ours = await measure(process.execPath, [bundled('matmulRate'), device], { NVIDIA_TF32_OVERRIDE: '0' });
-  return { ...ours.output, ...(await measure(python, ['test/bench/matmul_rate.py', device])).output };
+  const script = bundled('matmulRate');
+  const byShape = async (...threads) =>
+    (await measure(process.execPath, [script, device, ...threads], { NVIDIA_TF32_OVERRIDE: '0' })).output.rates;
+  const ours = { 'ONNX Runtime': Math.max(...(await byShape())) };
+  if (device === 'cpu') {
+    // Cores that never wait for each other do more, and RunLens gains from that, so the limit has to count it.
+    const apart = await Promise.all(Array.from({ length: availableParallelism() }, () => byShape('1')));
+    const together = apart[0].map((_, shape) => sum(apart.map((rates) => rates[shape])));
+    ours['ONNX Runtime with a process to a core'] = Math.max(...together);
+  }
+  return { ...ours, ...(await measure(python, ['test/bench/matmul_rate.py', device])).output };
 }
 
 function printLimit(rates, flops, results) {

@@ -45,6 +45,8 @@ export async function benchMemory(settings) {
   };
   await printPeaks(settings, {
     '0.5B, --memory 0.65GB': [small, 0.65],
+    // Just enough for two lanes.
+    '0.5B, --memory 0.85GB': [small, 0.85],
     '0.5B, --memory 1.5GB': [small, 1.5],
     '0.5B, --memory 3GB': [small, 3],
     '7B': [large],

@@ -1,9 +1,11 @@
-// Prints the best float32 matrix-multiply rate that the runtime reaches on a device, in FLOP/s.
+// Prints the best float32 matrix-multiply rate that the runtime reaches on a device for each shape, in FLOP/s:
+// matmulRate DEVICE [THREADS]
 import { Graph } from '../../src/models/graph';
 import { withSession } from '../../src/scoring/runtime';
 
 const SPELL_MS = 500;
 const device = process.argv[2];
+const threads = Number(process.argv[3]) || undefined;
 // On a GPU a chain of products hides the copying of the input.
 const SHAPES =
   device === 'cpu'
@@ -21,7 +23,7 @@ async function rateOf([rows, inputs, outputs, products]) {
   graph.output('y', graph.op('Slice', [states, graph.integers([0]), graph.integers([1])]));
   const x = { data: Float32Array.from({ length: rows * inputs }, Math.random), shape: [rows, inputs] };
   let best = 0;
-  await withSession({ device }, graph.build(), async (session) => {
+  await withSession({ device, threads }, graph.build(), async (session) => {
     await session.run({ x });
     for (let spell = 0; spell < 3; spell++) {
       const started = performance.now();
@@ -36,7 +38,7 @@ async function rateOf([rows, inputs, outputs, products]) {
 async function main() {
   const rates = [];
   for (const shape of SHAPES) rates.push(await rateOf(shape));
-  console.log(JSON.stringify({ 'ONNX Runtime': Math.max(...rates) }));
+  console.log(JSON.stringify({ rates }));
 }
 
 void main();

@@ -1,0 +1,47 @@
+/** One step's place in a relay. All steps go over the same rows, from the first to the last. */
+export interface Turn {
+  /** Resolves once the step before is done with the rows up to `end`. */
+  waitFor(end: number): Promise<void>;
+  /** Hands the rows up to `end` to the next step. */
+  handOn(end: number): void;
+}
+
+/** For a step that starts after the one before it has ended. */
+export const UNSHARED_TURN: Turn = { waitFor: () => Promise.resolve(), handOn: () => undefined };
+
+/**
+ * Deals the steps out to the lanes in order. Each follows the one before it down the rows, so the outcome is that of
+ * running them one after another. The first failure stops them all, and is thrown once they have stopped.
+ */
+export async function inRelay<Lane>(
+  lanes: Lane[],
+  stepCount: number,
+  run: (step: number, lane: Lane, turn: Turn) => Promise<void>,
+): Promise<void> {
+  const handedOn = Array<number>(stepCount).fill(0);
+  const failures: unknown[] = [];
+  const waiting: (() => void)[] = [];
+  const wake = (): void => waiting.splice(0).forEach((resume) => resume());
+  const turnOf = (step: number): Turn => ({
+    async waitFor(end) {
+      while (failures.length === 0 && step > 0 && handedOn[step - 1] < end)
+        await new Promise<void>((resume) => waiting.push(resume));
+      if (failures.length > 0) throw failures[0];
+    },
+    handOn(end) {
+      handedOn[step] = end;
+      wake();
+    },
+  });
+  const runLane = async (lane: Lane, firstStep: number): Promise<void> => {
+    try {
+      for (let step = firstStep; step < stepCount && failures.length === 0; step += lanes.length)
+        await run(step, lane, turnOf(step));
+    } catch (error) {
+      failures.push(error);
+      wake();
+    }
+  };
+  await Promise.all(lanes.map(runLane));
+  if (failures.length > 0) throw failures[0];
+}

@@ -5,19 +5,26 @@ import { Graph, type BuiltModel } from './graph';
 import { weightIn } from './graphWeights';
 import { softCap } from './operations';
 
-type Side = 'p' | 'q';
-type Heads = Record<Side, Head | undefined>;
+/** A model's place in a block: the reference, or a checkpoint by its index. */
+export type Seat = 'reference' | number;
 
-/** states [T, hidden] for each model; target [T, 1] is the next token's index within the block. */
+/** Undefined for a model that is given its logits. */
+export interface Heads {
+  checkpoints: (Head | undefined)[];
+  reference: Head | undefined;
+}
+
 export const HEAD = {
-  checkpointStates: 'checkpoint',
-  referenceStates: 'reference',
+  /** [T, hidden] */
+  states: (seat: Seat): string => `states.${seat}`,
+  /** [T, 1]: the next token's index within the block. */
   target: 'target',
+  sum: (name: BlockSum, seat: Seat): string => `${name}.${seat}`,
   /** [T, at most TOP_TOKENS]: the block's largest logits, and their indices within it. */
-  topLogits: (side: Side): string => `${side}TopLogits`,
-  topPlaces: (side: Side): string => `${side}TopPlaces`,
+  topLogits: (seat: Seat): string => `topLogits.${seat}`,
+  topPlaces: (seat: Seat): string => `topPlaces.${seat}`,
   /** [T, 1]: log Σ exp z over the whole vocabulary, and this block's share of the divergence. */
-  logMass: (side: Side): string => `${side}LogMass`,
+  logMass: (seat: Seat): string => `logMass.${seat}`,
   jensenShannon: 'jensenShannon',
 } as const;
 
@@ -27,7 +34,18 @@ export const HEAD = {
  *   max = max z   mass = Σ exp s   spread = Σ s · exp s   gap = Σ (s_p − s_q) · exp s   target = z at the next token
  * massGap = Σ (exp s_p − exp s_q) is summed term by term in float32, so that a tiny KL survives.
  */
-export type BlockSum = `${Side}${'Max' | 'Mass' | 'Spread' | 'Gap' | 'Target'}` | 'massGap';
+export type BlockSum = (typeof OF_REFERENCE | typeof OF_CHECKPOINT)[number];
+
+const OF_REFERENCE = ['qMax', 'qMass', 'qSpread', 'qTarget'] as const;
+const OF_CHECKPOINT = ['pMax', 'pMass', 'pSpread', 'pTarget', 'pGap', 'qGap', 'massGap'] as const;
+
+/** One checkpoint's sums and the reference's, from a block's outputs. */
+export function sumsFor<Values>(checkpoint: number, outputs: Record<string, Values>): Record<BlockSum, Values> {
+  return Object.fromEntries([
+    ...OF_REFERENCE.map((name) => [name, outputs[HEAD.sum(name, 'reference')]]),
+    ...OF_CHECKPOINT.map((name) => [name, outputs[HEAD.sum(name, checkpoint)]]),
+  ]) as Record<BlockSum, Values>;
+}
 
 function logitsOf(graph: Graph, statesName: string, head: Head | undefined): string {
   const states = graph.input(statesName, 'F32', ['T', head?.weight.shape[1] ?? 'block']);
@@ -37,8 +55,8 @@ function logitsOf(graph: Graph, statesName: string, head: Head | undefined): str
   return softCap(graph, graph.op('Gemm', [states, centred], { transB: 1 }), head.cap);
 }
 
-function temperedLogits(graph: Graph, heads: Heads, side: Side, temperature: number): string {
-  const raw = logitsOf(graph, side === 'p' ? HEAD.checkpointStates : HEAD.referenceStates, heads[side]);
+function temperedLogits(graph: Graph, heads: Heads, seat: Seat, temperature: number): string {
+  const raw = logitsOf(graph, HEAD.states(seat), seat === 'reference' ? heads.reference : heads.checkpoints[seat]);
   return temperature === 1 ? raw : graph.op('Div', [raw, graph.scalar(temperature)]);
 }
 
@@ -51,47 +69,51 @@ export function buildLogits(head: Head): BuiltModel {
   return graph.build();
 }
 
-/** Both models' output heads over the same rows of the vocabulary. A side without a head is given its logits. */
+/** The models' output heads over the same rows of the vocabulary, with each checkpoint's set against the reference's. */
 export function buildHeadBlock(heads: Heads, size: number, temperature: number, precision: Precision): BuiltModel {
   const graph = new Graph();
   const type = precision === 'float64' ? 'F64' : 'F32';
   const target = graph.input(HEAD.target, 'I32', ['T', 1]);
   const sum = (value: string): string => graph.op('ReduceSum', [value, graph.integers([1])]);
-  const emit = (name: BlockSum, value: string): void => graph.output(name, value, type);
+  const emit = (name: BlockSum, seat: Seat, value: string): void => graph.output(HEAD.sum(name, seat), value, type);
   const widen = (value: string): string => (type === 'F64' ? graph.cast(value, type) : value);
 
-  const side = (model: Side): { shifted: string; weights: string; mass: string } => {
-    const logits = temperedLogits(graph, heads, model, temperature);
+  const side = (seat: Seat): { shifted: string; weights: string; mass: string } => {
+    const model = seat === 'reference' ? 'q' : 'p';
+    const logits = temperedLogits(graph, heads, seat, temperature);
     const [best, places] = graph.node('TopK', [logits, graph.integers([Math.min(TOP_TOKENS, size)])], { axis: 1 }, 2);
-    graph.output(HEAD.topLogits(model), best);
-    graph.output(HEAD.topPlaces(model), places, 'I64');
+    graph.output(HEAD.topLogits(seat), best);
+    graph.output(HEAD.topPlaces(seat), places, 'I64');
     const max = widen(graph.op('ReduceMax', [logits], { axes: [1] }));
     const shifted = graph.op('Sub', [widen(logits), max]);
     const weights = graph.op('Exp', [shifted]);
-    emit(`${model}Max`, max);
+    emit(`${model}Max`, seat, max);
     const mass = sum(weights);
-    emit(`${model}Mass`, mass);
-    emit(`${model}Spread`, sum(graph.op('Mul', [weights, shifted])));
-    emit(`${model}Target`, widen(graph.op('GatherElements', [logits, target], { axis: 1 })));
+    emit(`${model}Mass`, seat, mass);
+    emit(`${model}Spread`, seat, sum(graph.op('Mul', [weights, shifted])));
+    emit(`${model}Target`, seat, widen(graph.op('GatherElements', [logits, target], { axis: 1 })));
     return { shifted, weights, mass };
   };
-  const p = side('p');
-  const q = side('q');
-  const gap = graph.op('Sub', [p.shifted, q.shifted]);
-  emit('pGap', sum(graph.op('Mul', [p.weights, gap])));
-  emit('qGap', sum(graph.op('Mul', [q.weights, gap])));
-  emit('massGap', type === 'F64' ? graph.op('Sub', [p.mass, q.mass]) : sum(graph.op('Sub', [p.weights, q.weights])));
+  const q = side('reference');
+  for (const index of heads.checkpoints.keys()) {
+    const p = side(index);
+    const gap = graph.op('Sub', [p.shifted, q.shifted]);
+    emit('pGap', index, sum(graph.op('Mul', [p.weights, gap])));
+    emit('qGap', index, sum(graph.op('Mul', [q.weights, gap])));
+    const massGap = type === 'F64' ? graph.op('Sub', [p.mass, q.mass]) : sum(graph.op('Sub', [p.weights, q.weights]));
+    emit('massGap', index, massGap);
+  }
   return graph.build();
 }
 
-/** ½ Σ p log(p/m) + ½ Σ q log(q/m) with m = (p + q) / 2, over one block, in float64. */
+/** ½ Σ p log(p/m) + ½ Σ q log(q/m) with m = (p + q) / 2, over one block, in float64, for one checkpoint. */
 export function buildJensenShannonBlock(heads: Heads, temperature: number): BuiltModel {
   const graph = new Graph();
   const double = (value: number): string => graph.constant('F64', [], Float64Array.of(value));
-  const logs = (['p', 'q'] as const).map((side) =>
+  const logs = ([0, 'reference'] as const).map((seat) =>
     graph.op('Sub', [
-      graph.cast(temperedLogits(graph, heads, side, temperature), 'F64'),
-      graph.input(HEAD.logMass(side), 'F64', ['T', 1]),
+      graph.cast(temperedLogits(graph, heads, seat, temperature), 'F64'),
+      graph.input(HEAD.logMass(seat), 'F64', ['T', 1]),
     ]),
   );
   const shares = logs.map((log) => graph.op('Exp', [log]));

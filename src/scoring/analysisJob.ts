@@ -76,7 +76,7 @@ async function analyse(
     const { work, tokens } = scorer.estimate(2);
     const meter = new ProgressMeter(work, tokens, report);
     meter.begin('Jensen–Shannon divergence');
-    const { jensenShannon = [] } = await scorer.score(checkpoint, (done) => meter.advance(done), true);
+    const jensenShannon = await scorer.jensenShannon(checkpoint, (done) => meter.advance(done));
     keep({ kind: job.kind, sets: sumBySample(job.texts, tree, jensenShannon) });
   } finally {
     scorer.close();

@@ -22,6 +22,8 @@ export interface Limits {
   /** Whether layers, one to a lane, and blocks of the vocabulary are to run in lanes. */
   layersInLanes?: (decoder: Decoder) => boolean;
   headInLanes?: boolean;
+  /** How many checkpoints may share a pass of the reference's head. Absent where that would gain little. */
+  headsAtOnce?: () => number;
 }
 
 type Blocks = Pick<Limits, 'chunkTokens' | 'attentionCells' | 'vocabularyBlock' | 'headTokens'>;
@@ -44,6 +46,10 @@ const FEWEST_WEIGHTS_IN_A_LANE = 2 ** 20;
 /** Without a budget. Larger stages gain almost nothing on a CPU, but a second lane does. */
 const CPU_STAGE_BYTES = GIB;
 const CPU_LANES_BYTES = 1.5 * GIB;
+/** A group's results come together, so it is kept small, and formed only for a real share of much work. */
+const MOST_HEADS_AT_ONCE = 7;
+const LEAST_HEAD_SHARE = 0.1;
+const LEAST_HEAD_WORK = 2 ** 32;
 
 export function sumOf<T>(items: readonly T[], size: (item: T) => number): number {
   return items.reduce((total, item) => total + size(item), 0);
@@ -82,6 +88,8 @@ export interface JobSize {
   decoders: Decoder[];
   tokens: number;
   longest: number;
+  /** How many tokens go through the heads of a KL job. */
+  scored?: number;
 }
 
 /** What a job needs whatever the size of its stages, and what each further layer or expert adds. */
@@ -170,7 +178,8 @@ function lanesWithin(budget: number, size: JobSize): Pick<Limits, 'layersInLanes
   });
   return {
     layersInLanes(decoder) {
-      const bytes = needs.working(decoder) + needs.perLayer(decoder);
+      // Two threads that take turns to allocate leave holes in the heap, of up to as much again.
+      const bytes = needs.working(decoder) + 2 * needs.perLayer(decoder);
       return decoder.layers.every((layer) => suits(weightsOf([layer]), bytes));
     },
     headInLanes:
@@ -179,15 +188,25 @@ function lanesWithin(budget: number, size: JobSize): Pick<Limits, 'layersInLanes
   };
 }
 
+/** The reference is the first decoder. A further head takes half of what a pair does. */
+function headsWithin(device: DeviceName, budget: () => number, size: JobSize, lanes: number): Limits['headsAtOnce'] {
+  const { decoders, tokens, scored = 0 } = size;
+  if (decoders.length === 0) return undefined;
+  const headWork = scored * elementCount(decoders[0].head.weight.shape);
+  const share = headWork / (2 * headWork + tokens * bodyWork(decoders[0]));
+  if (headWork < LEAST_HEAD_WORK || share < LEAST_HEAD_SHARE) return undefined;
+  const needs = memoryNeeds(blocksOn(device), size);
+  const each = (lanes * Math.max(...decoders.map(needs.head))) / 2 + scored * BYTES_PER_TOKEN;
+  const fitting = (): number => Math.floor((budget() - needs.shared - lanes * BYTES_PER_LANE) / each) - 1;
+  return () => Math.max(1, Math.min(MOST_HEADS_AT_ONCE, fitting()));
+}
+
 export function planLimits(device: DeviceName, allowedBytes: number | null, size: JobSize): Limits {
   requireBudget(allowedBytes ?? Infinity, leastBytes(device, size), 'one layer of this model');
-  if (device === 'cpu')
-    return {
-      ...limitsWithin(device, () => allowedBytes ?? CPU_STAGE_BYTES, size),
-      ...lanesWithin(allowedBytes ?? CPU_LANES_BYTES, size),
-    };
   // On a GPU, larger stages save copying hidden states.
-  const budget = (): number =>
-    allowedBytes === null ? spareBytes(device) : Math.min(allowedBytes, spareOnCard(device));
-  return limitsWithin(device, budget, size);
+  const unasked = (): number => (device === 'cpu' ? CPU_STAGE_BYTES : spareBytes(device));
+  const budget = (): number => (allowedBytes === null ? unasked() : Math.min(allowedBytes, spareOnCard(device)));
+  const lanes = device === 'cpu' ? lanesWithin(allowedBytes ?? CPU_LANES_BYTES, size) : {};
+  const headsAtOnce = headsWithin(device, budget, size, lanes.headInLanes ? LANE_COUNT : 1);
+  return { ...limitsWithin(device, budget, size), ...lanes, headsAtOnce };
 }

@@ -1,8 +1,9 @@
 import { sliceRows } from '../checkpoints/tensor';
 import type { Head } from '../models/decoder';
 import type { BuiltModel } from '../models/graph';
-import { buildHeadBlock, buildJensenShannonBlock, HEAD, type BlockSum } from '../models/headGraph';
+import { buildHeadBlock, buildJensenShannonBlock, HEAD, sumsFor, type Heads, type Seat } from '../models/headGraph';
 import type { Precision } from '../protocol/results';
+import { sumOf } from './budget';
 import type { Pass } from './forward';
 import { lanesOf } from './lanes';
 import { halveHeadBlock, shrinkingToFit } from './outOfMemory';
@@ -21,6 +22,11 @@ export interface HeadInput {
 
 /** `p` is the checkpoint and `q` the reference. */
 type Both<T> = Record<'p' | 'q', T>;
+
+interface Sides {
+  checkpoints: HeadInput[];
+  reference: HeadInput;
+}
 
 export function reductionsOn({ device, precision = 'float32' }: Runtime): Precision {
   return (device === 'cpu' || device === 'cuda') && precision === 'float32' ? 'float64' : 'float32';
@@ -46,7 +52,7 @@ function blockFeed({ head, states }: HeadInput, { start, end, firstId, size }: B
 }
 
 interface BlockWork {
-  build(heads: Both<Head | undefined>, size: number): BuiltModel;
+  build(heads: Heads, size: number): BuiltModel;
   feeds(block: Block): Record<string, Feed>;
   take(block: Block, outputs: Outputs): void;
 }
@@ -54,32 +60,30 @@ interface BlockWork {
 /** Over the ids from `fromId` up to `endId`. The vocabulary is outermost, so each weight is read once. */
 async function eachBlock(
   { runtime, tree, limits, onWork }: Pass,
-  sides: Both<HeadInput>,
+  { checkpoints, reference }: Sides,
   fromId: number,
   endId: number,
   work: BlockWork,
 ): Promise<void> {
   const rowCount = tree.rowTargets.length;
-  const workPerLogit = [sides.p, sides.q].reduce((total, { head }) => total + (head?.weight.shape[1] ?? 1), 0);
+  const seats: [Seat, HeadInput][] = [['reference', reference], ...checkpoints.entries()];
+  const widthOf = ({ head }: HeadInput): number => head?.weight.shape[1] ?? 1;
+  // The reference's head counts once for each checkpoint, as it does in the job's estimate.
+  const workPerLogit = sumOf(checkpoints, (checkpoint) => widthOf(checkpoint) + widthOf(reference));
   const sizeFrom = (firstId: number): number => Math.min(limits.vocabularyBlock, endId - firstId);
   const headsFrom = (firstId: number): (Head | undefined)[] =>
-    [sides.p, sides.q].map(
-      ({ head }) => head && { ...head, weight: sliceRows(head.weight, firstId, sizeFrom(firstId)) },
-    );
+    seats.map(([, { head }]) => head && { ...head, weight: sliceRows(head.weight, firstId, sizeFrom(firstId)) });
   const lanes = lanesOf(runtime, limits.headInLanes);
   await inRelay(lanes, Math.ceil((endId - fromId) / limits.vocabularyBlock), (step, lane, turn) => {
     const firstId = fromId + step * limits.vocabularyBlock;
     const nextId = firstId + lanes.length * limits.vocabularyBlock;
     const size = sizeFrom(firstId);
-    const [p, q] = headsFrom(firstId);
-    return withSession(lane, work.build({ p, q }, size), async (session) => {
+    const [theirs, ...ours] = headsFrom(firstId);
+    return withSession(lane, work.build({ checkpoints: ours, reference: theirs }, size), async (session) => {
       if (nextId < endId) readAhead(headsFrom(nextId).flatMap((head) => head?.weight ?? []));
       for (let start = 0; start < rowCount; start += limits.headTokens) {
         const block = { start, end: Math.min(rowCount, start + limits.headTokens), firstId, size };
-        const states = {
-          [HEAD.checkpointStates]: blockFeed(sides.p, block),
-          [HEAD.referenceStates]: blockFeed(sides.q, block),
-        };
+        const states = Object.fromEntries(seats.map(([seat, input]) => [HEAD.states(seat), blockFeed(input, block)]));
         const outputs = await session.run({ ...states, ...work.feeds(block) });
         // The sums' last bits depend on the order of the blocks.
         await turn.waitFor(block.end);
@@ -91,31 +95,6 @@ async function eachBlock(
   });
 }
 
-async function sumVocabulary(
-  pass: Pass,
-  sides: Both<HeadInput>,
-  temperature: number,
-  fromId: number,
-  endId: number,
-): Promise<Omit<HeadScores, 'leftOut'>> {
-  const { rowTargets } = pass.tree;
-  const sums = new VocabularySums(rowTargets);
-  const top = { p: new TopTokens(rowTargets.length), q: new TopTokens(rowTargets.length) };
-  await eachBlock(pass, sides, fromId, endId, {
-    build: (heads, size) => buildHeadBlock(heads, size, temperature, reductionsOn(pass.runtime)),
-    feeds({ start, end, firstId, size }) {
-      const data = rowTargets.slice(start, end).map((id) => Math.max(0, Math.min(size - 1, id - firstId)));
-      return { [HEAD.target]: { data, shape: [end - start, 1] } };
-    },
-    take({ start, end, firstId, size }, outputs) {
-      sums.add(start, firstId, firstId + size, outputs as Record<BlockSum, Outputs[string]>);
-      for (const side of ['p', 'q'] as const)
-        top[side].add(start, end - start, firstId, outputs[HEAD.topLogits(side)], outputs[HEAD.topPlaces(side)]);
-    },
-  });
-  return { ...sums.finish(), top, logMass: { p: sums.logMass('p'), q: sums.logMass('q') } };
-}
-
 export interface HeadScores extends TokenScores {
   /** The most probability that the larger model puts, at any token, on ids that the other lacks. */
   leftOut: number;
@@ -123,49 +102,93 @@ export interface HeadScores extends TokenScores {
   logMass: Both<Float64Array>;
 }
 
-async function compareOnce(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
-  const [ours, theirs] = [p, q].map(vocabularyOf);
-  const scores = await sumVocabulary(pass, { p, q }, temperature, 0, Math.min(ours, theirs));
-  if (ours === theirs) return { ...scores, leftOut: 0 };
-  const [larger, side] = ours > theirs ? ([p, 'p'] as const) : ([q, 'q'] as const);
-  const extra = await sumVocabulary(
-    pass,
-    { p: larger, q: larger },
-    temperature,
-    Math.min(ours, theirs),
-    vocabularyOf(larger),
-  );
-  const shares = scores.logMass[side].map((kept, row) => 1 / (1 + Math.exp(kept - extra.logMass[side][row])));
-  return { ...scores, leftOut: shares.reduce((most, share) => Math.max(most, share), 0) };
+async function sumVocabulary(
+  pass: Pass,
+  sides: Sides,
+  temperature: number,
+  fromId: number,
+  endId: number,
+): Promise<HeadScores[]> {
+  const { rowTargets } = pass.tree;
+  const theirTop = new TopTokens(rowTargets.length);
+  const ours = sides.checkpoints.map(() => ({
+    sums: new VocabularySums(rowTargets),
+    top: new TopTokens(rowTargets.length),
+  }));
+  await eachBlock(pass, sides, fromId, endId, {
+    build: (heads, size) => buildHeadBlock(heads, size, temperature, reductionsOn(pass.runtime)),
+    feeds({ start, end, firstId, size }) {
+      const data = rowTargets.slice(start, end).map((id) => Math.max(0, Math.min(size - 1, id - firstId)));
+      return { [HEAD.target]: { data, shape: [end - start, 1] } };
+    },
+    take({ start, end, firstId, size }, outputs) {
+      const addTop = (top: TopTokens, seat: Seat): void =>
+        top.add(start, end - start, firstId, outputs[HEAD.topLogits(seat)], outputs[HEAD.topPlaces(seat)]);
+      addTop(theirTop, 'reference');
+      ours.forEach(({ sums, top }, index) => {
+        sums.add(start, firstId, firstId + size, sumsFor(index, outputs));
+        addTop(top, index);
+      });
+    },
+  });
+  return ours.map(({ sums, top }) => ({
+    ...sums.finish(),
+    leftOut: 0,
+    top: { p: top, q: theirTop },
+    logMass: { p: sums.logMass('p'), q: sums.logMass('q') },
+  }));
 }
 
-/** Compares the two next-token distributions at every scored token, over the ids that both have. */
-export function compareHeads(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
+async function compareOnce(pass: Pass, sides: Sides, temperature: number): Promise<HeadScores[]> {
+  const { checkpoints, reference } = sides;
+  const theirs = vocabularyOf(reference);
+  if (checkpoints.every((each) => vocabularyOf(each) === theirs))
+    return sumVocabulary(pass, sides, temperature, 0, theirs);
+  if (checkpoints.length > 1) throw new Error('only heads of one size can be compared together');
+  const ours = vocabularyOf(checkpoints[0]);
+  const [common, most] = [Math.min(ours, theirs), Math.max(ours, theirs)];
+  const [scores] = await sumVocabulary(pass, sides, temperature, 0, common);
+  const [larger, side] = ours > theirs ? ([checkpoints[0], 'p'] as const) : ([reference, 'q'] as const);
+  const [extra] = await sumVocabulary(pass, { checkpoints: [larger], reference: larger }, temperature, common, most);
+  const shares = scores.logMass[side].map((kept, row) => 1 / (1 + Math.exp(kept - extra.logMass[side][row])));
+  return [{ ...scores, leftOut: shares.reduce((largest, share) => Math.max(largest, share), 0) }];
+}
+
+/** Each checkpoint's scores are those that it would have alone, but the reference's head runs once. */
+export function compareHeadsTogether(
+  pass: Pass,
+  checkpoints: HeadInput[],
+  reference: HeadInput,
+  temperature: number,
+): Promise<HeadScores[]> {
   return shrinkingToFit(
     pass.runtime.device,
     () => halveHeadBlock(pass.limits),
-    () => compareOnce(pass, p, q, temperature),
+    () => compareOnce(pass, { checkpoints, reference }, temperature),
   );
+}
+
+/** Compares the two next-token distributions at every scored token, over the ids that both have. */
+export async function compareHeads(pass: Pass, p: HeadInput, q: HeadInput, temperature: number): Promise<HeadScores> {
+  return (await compareHeadsTogether(pass, [p], q, temperature))[0];
 }
 
 /** A second pass, since the mixture of two distributions needs their totals first. It needs float64, so it may use the CPU. */
 export async function jensenShannonOf(
   pass: Pass,
-  sides: Both<HeadInput>,
+  { p, q }: Both<HeadInput>,
   temperature: number,
   logMass: Both<Float64Array>,
 ): Promise<Float64Array> {
   const divergence = new Float64Array(pass.tree.rowTargets.length);
   const runtime = reductionsOn(pass.runtime) === 'float64' ? pass.runtime : ({ device: 'cpu' } as const);
-  await eachBlock({ ...pass, runtime }, sides, 0, Math.min(vocabularyOf(sides.p), vocabularyOf(sides.q)), {
+  const endId = Math.min(vocabularyOf(p), vocabularyOf(q));
+  await eachBlock({ ...pass, runtime }, { checkpoints: [p], reference: q }, 0, endId, {
     build: (heads) => buildJensenShannonBlock(heads, temperature),
-    feeds: ({ start, end }) =>
-      Object.fromEntries(
-        (['p', 'q'] as const).map((side) => [
-          HEAD.logMass(side),
-          { data: logMass[side].subarray(start, end), shape: [end - start, 1] },
-        ]),
-      ),
+    feeds: ({ start, end }) => ({
+      [HEAD.logMass(0)]: { data: logMass.p.subarray(start, end), shape: [end - start, 1] },
+      [HEAD.logMass('reference')]: { data: logMass.q.subarray(start, end), shape: [end - start, 1] },
+    }),
     take: ({ start }, outputs) => outputs[HEAD.jensenShannon].forEach((part, row) => (divergence[start + row] += part)),
   });
   return divergence;

@@ -9,6 +9,8 @@ import { ENGINE_VERSION, type CheckpointResult, type DeviceReport } from '../pro
 import type { JobEvent } from '../protocol/scorer';
 import { findResult } from '../runs/savedResults';
 import type { TokenizedSet } from '../samples/tokenize';
+import { GroupScorer } from './groupScorer';
+import type { HeadScores } from './heads';
 import { KeptStages } from './keptStages';
 import type { Model } from './openModels';
 import { delivered } from './outbox';
@@ -169,7 +171,7 @@ export class KlRun {
     }
   }
 
-  /** Each checkpoint's result is emitted as soon as it is done. `author` writes whatever is sampled. */
+  /** Each checkpoint's result is emitted as soon as its group is done. `author` writes whatever is sampled. */
   private async scoreOn(author: Model, checkpoints: Model[]): Promise<void> {
     const { job, prepared, drawer, warn } = this;
     const { longestVouchedFor } = prepared;
@@ -195,11 +197,26 @@ export class KlRun {
 
     const { work, tokens } = scorer.estimate();
     const meter = new ProgressMeter(work, tokens, this.rounds.next(checkpoints.length + 1));
+    const onWork = (done: number): void => meter.advance(done);
+    const groups = new GroupScorer(scorer, {
+      begin: ([first, ...others]) =>
+        meter.begin(others.length > 0 ? `comparing ${others.length + 1} checkpoints` : this.activityOf(first)),
+      onWork,
+    });
     try {
-      for (const checkpoint of checkpoints) {
+      for (const [index, checkpoint] of checkpoints.entries()) {
         // Asked again, since another window or the CLI may have scored it meanwhile.
-        if (this.reuse(checkpoint, setup)) continue;
-        const scoring = (): Promise<void> => this.scoreOne(checkpoint, scorer, meter, { sets, setup, warnings });
+        if (this.reuse(checkpoint, setup)) {
+          groups.forget(checkpoint);
+          continue;
+        }
+        const later = checkpoints.slice(index + 1).filter((each) => unscored.includes(each));
+        const scoring = async (): Promise<void> => {
+          if (!scorer.referenceReady) meter.begin(this.activityOf(prepared.reference));
+          await scorer.runReference(onWork);
+          await this.deliver(checkpoint, await groups.score(checkpoint, later), scorer, { sets, setup, warnings });
+          groups.forget(checkpoint);
+        };
         await (this.ownSamples ? scoring() : this.unlessDeleted(checkpoint, scoring));
       }
     } finally {
@@ -223,19 +240,14 @@ export class KlRun {
     return scorer;
   }
 
-  private async scoreOne(
+  private async deliver(
     checkpoint: Model,
+    scores: HeadScores,
     scorer: TextScorer,
-    meter: ProgressMeter,
     { sets, setup, warnings }: { sets: TokenizedSet[]; setup: string; warnings: string[] },
   ): Promise<void> {
     const { job, drawer, device } = this;
     const { reference, maxLength, tokenizer } = this.prepared;
-    const onWork = (done: number): void => meter.advance(done);
-    if (!scorer.referenceReady) meter.begin(this.activityOf(reference));
-    await scorer.runReference(onWork);
-    meter.begin(this.activityOf(checkpoint));
-    const scores = await scorer.score(checkpoint, onWork);
     const own = this.warningsOf(checkpoint).filter((warning) => !warnings.includes(warning));
     own.forEach(this.warn);
     const noiseFloor = await scorer.noiseFloor(device.noiseFloor);

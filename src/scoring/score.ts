@@ -6,12 +6,12 @@ import { bodyWork, planLimits, sumOf } from './budget';
 import { checkLayerKinds } from './deviceCheck';
 import { EXPORT_WORK, exportedLogits } from './exportedModel';
 import { finalStates, type Pass } from './forward';
-import { compareHeads, jensenShannonOf, type HeadScores } from './heads';
+import { compareHeads, compareHeadsTogether, jensenShannonOf, type HeadInput, type HeadScores } from './heads';
 import { excerptsOf, fastModeFloor, type NoiseFloor } from './noiseFloor';
 import { notFinite, whileUnchanged, type Model } from './openModels';
-import { ReferenceCache } from './referenceCache';
 import type { Rows } from './rows';
 import { SharedLayers } from './sharedLayers';
+import { StatesCache } from './statesCache';
 import { buildTokenTree, type TokenTree } from './tokenTree';
 
 /** Padding that only one model has may hold this much probability at a token, and still be left out. */
@@ -25,6 +25,11 @@ export interface ScoringOptions {
   warn: (message: string) => void;
 }
 
+export interface CheckpointStates {
+  checkpoint: Model;
+  states: Rows;
+}
+
 function requireFinite({ precision }: Pass['runtime'], model: Model, values: ArrayLike<number>): void {
   for (let index = 0; index < values.length; index++) {
     if (Number.isFinite(values[index])) continue;
@@ -35,6 +40,16 @@ function requireFinite({ precision }: Pass['runtime'], model: Model, values: Arr
       'Choose the precision "float32"',
     );
   }
+}
+
+function requireOneVocabulary({ folder }: Model, leftOut: number): void {
+  if (!(leftOut > MOST_LEFT_OUT)) return;
+  const cause = `it and the reference are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
+  throw inputError(folder, cause, 'KL needs one vocabulary, so pick the model that training started from');
+}
+
+function headInput({ decoder }: Model, states: Rows): HeadInput {
+  return { head: decoder?.head, states };
 }
 
 async function statesOf(pass: Pass, model: Model, shared?: SharedLayers): Promise<Rows> {
@@ -60,25 +75,23 @@ async function statesOf(pass: Pass, model: Model, shared?: SharedLayers): Promis
 /** Scores checkpoints on one text, against one pass of the reference. Close it when done. */
 export class TextScorer {
   readonly plan: Omit<Pass, 'onWork'>;
-  /** An export's logits are too large to keep. */
-  private readonly cache: ReferenceCache | undefined;
+  private readonly cache: StatesCache | undefined;
   private readonly shared: SharedLayers | undefined;
   private referenceStates: Rows | undefined;
   private measuredFloor: NoiseFloor | undefined;
 
   constructor(
-    private readonly reference: Model,
+    readonly reference: Model,
     private readonly checkpoints: Model[],
     tree: TokenTree,
     private readonly options: ScoringOptions,
   ) {
     const decoders = [reference, ...checkpoints].flatMap(({ decoder }) => decoder ?? []);
-    const size = { decoders, tokens: tree.tokens.length, longest: tree.longest };
+    const size = { decoders, tokens: tree.tokens.length, longest: tree.longest, scored: tree.rowNodes.length };
     const limits = planLimits(options.device, options.memoryBytes, size);
     const { device, precision = 'float32' } = options;
     this.plan = { runtime: { device, precision }, tree, limits };
-    const key = `${reference.fingerprint} ${precision}`;
-    this.cache = reference.decoder && new ReferenceCache(key, reference.decoder.hiddenSize, this.plan);
+    this.cache = this.cacheOf(reference);
     this.referenceStates = this.cache?.load();
     const sample = checkpoints[0]?.decoder;
     const runsSeveral = checkpoints.length > 1 || !this.referenceReady;
@@ -87,6 +100,12 @@ export class TextScorer {
 
   get referenceReady(): boolean {
     return this.referenceStates !== undefined;
+  }
+
+  /** None for an export, whose logits are too large to keep. `purpose` sets entries apart from a reference's. */
+  cacheOf({ decoder, fingerprint }: Model, ...purpose: string[]): StatesCache | undefined {
+    const key = [fingerprint, this.plan.runtime.precision, ...purpose].join(' ');
+    return decoder && new StatesCache(key, decoder.hiddenSize, this.plan);
   }
 
   /** What scoring every checkpoint will report as work, and how many tokens go through a model for it. */
@@ -124,36 +143,36 @@ export class TextScorer {
     return this.referenceStates;
   }
 
-  async score(
-    checkpoint: Model,
-    onWork: Pass['onWork'],
-    withJensenShannon = false,
-  ): Promise<HeadScores & { jensenShannon?: Float64Array }> {
-    const { reference } = this;
-    const pass = { ...this.plan, onWork };
-    const theirs = { head: reference.decoder?.head, states: await this.runReference(onWork) };
-    const ours = { head: checkpoint.decoder?.head, states: await statesOf(pass, checkpoint, this.shared) };
+  /** The caller closes the states. */
+  runCheckpoint(checkpoint: Model, onWork: Pass['onWork']): Promise<Rows> {
+    return statesOf({ ...this.plan, onWork }, checkpoint, this.shared);
+  }
+
+  /** Several must all have the reference's vocabulary size. */
+  async compare(members: CheckpointStates[], onWork: Pass['onWork']): Promise<HeadScores[]> {
+    const { reference, plan, options } = this;
+    const checkpoints = members.map(({ checkpoint }) => checkpoint);
+    const theirs = headInput(reference, await this.runReference(onWork));
+    const ours = members.map(({ checkpoint, states }) => headInput(checkpoint, states));
+    const comparing = compareHeadsTogether({ ...plan, onWork }, ours, theirs, options.temperature);
+    const all = await whileUnchanged([...checkpoints, reference], comparing);
+    all.forEach(({ refEntropy, kl, leftOut }, index) => {
+      requireFinite(plan.runtime, reference, refEntropy);
+      requireFinite(plan.runtime, checkpoints[index], kl);
+      requireOneVocabulary(checkpoints[index], leftOut);
+    });
+    return all;
+  }
+
+  async jensenShannon(checkpoint: Model, onWork: Pass['onWork']): Promise<Float64Array> {
+    const q = headInput(this.reference, await this.runReference(onWork));
+    const states = await this.runCheckpoint(checkpoint, onWork);
     try {
-      const comparing = compareHeads(pass, ours, theirs, this.options.temperature);
-      const scores = await whileUnchanged([checkpoint, reference], comparing);
-      const { leftOut, logMass } = scores;
-      requireFinite(pass.runtime, reference, scores.refEntropy);
-      requireFinite(pass.runtime, checkpoint, scores.kl);
-      if (leftOut > MOST_LEFT_OUT) {
-        const cause = `it and the reference are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
-        throw inputError(
-          checkpoint.folder,
-          cause,
-          'KL needs one vocabulary, so pick the model that training started from',
-        );
-      }
-      if (!withJensenShannon) return scores;
-      return {
-        ...scores,
-        jensenShannon: await jensenShannonOf(pass, { p: ours, q: theirs }, this.options.temperature, logMass),
-      };
+      const [{ logMass }] = await this.compare([{ checkpoint, states }], onWork);
+      const sides = { p: headInput(checkpoint, states), q };
+      return await jensenShannonOf({ ...this.plan, onWork }, sides, this.options.temperature, logMass);
     } finally {
-      ours.states.close();
+      states.close();
     }
   }
 

@@ -46,7 +46,7 @@ export async function benchMemory(settings) {
   await printPeaks(settings, {
     '0.5B, --memory 0.65GB': [small, 0.65],
     // Just enough for two lanes.
-    '0.5B, --memory 0.85GB': [small, 0.85],
+    '0.5B, --memory 1.1GB': [small, 1.1],
     '0.5B, --memory 1.5GB': [small, 1.5],
     '0.5B, --memory 3GB': [small, 3],
     '7B': [large],
@@ -57,9 +57,9 @@ export async function benchMemory(settings) {
 /** Ten times the samples, and one very long sample, under one budget. */
 export async function benchScale(settings) {
   const results = await printPeaks(settings, {
-    '16 samples': [smallWork(settings.python, 'samples'), 1],
-    '160 samples': [smallWork(settings.python, 'ten-times'), 1],
-    'One of 16,384 tokens': [smallWork(settings.python, 'long'), 1],
+    '16 samples': [smallWork(settings.python, 'samples'), 1.1],
+    '160 samples': [smallWork(settings.python, 'ten-times'), 1.1],
+    'One of 16,384 tokens': [smallWork(settings.python, 'long'), 1.1],
   });
   const times = median(results['160 samples'], 'seconds') / median(results['16 samples'], 'seconds');
   console.log(`Ten times the samples take ${times.toFixed(1)} times as long.`);

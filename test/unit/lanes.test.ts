@@ -132,8 +132,8 @@ test('layers run in lanes only where two fit and are large enough', () => {
     const limits = planLimits(device, budget, { decoders: [decoder], tokens: 5000, longest: 512 });
     return Boolean(limits.layersInLanes?.(decoder));
   };
-  expect([null, GIB, 0.65 * GIB].map((budget) => planned(896, 4864, budget))).toEqual([true, true, false]);
-  expect([null, 4 * GIB, 5 * GIB].map((budget) => planned(3584, 18944, budget))).toEqual([false, false, true]);
+  expect([null, 1.1 * GIB, GIB].map((budget) => planned(896, 4864, budget))).toEqual([true, true, false]);
+  expect([null, 4 * GIB, 8 * GIB].map((budget) => planned(3584, 18944, budget))).toEqual([false, false, true]);
   expect([planned(128, 256, null), planned(896, 4864, 8 * GIB, 'webgpu')]).toEqual([false, false]);
 });
 

@@ -72,7 +72,10 @@ test('a frozen layer runs once for the reference and every checkpoint that has i
 
   const opened = vi.spyOn(InferenceSession, 'create');
   const shared = [];
-  for (const checkpoint of checkpoints) shared.push((await scorer.score(checkpoint, () => {})).kl);
+  for (const checkpoint of checkpoints) {
+    const states = await scorer.runCheckpoint(checkpoint, () => {});
+    shared.push((await scorer.compare([{ checkpoint, states }], () => {}))[0].kl);
+  }
   scorer.close();
   const inputs = opened.mock.settledResults.flatMap(({ value }) => value.inputNames);
   const runsOf = (layer) => inputs.filter((name) => name === `past.${layer}.keys`).length;

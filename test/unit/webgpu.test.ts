@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { Graph } from '../../src/models/graph';
 import { finalStates } from '../../src/scoring/forward';
 import { sampleResponses } from '../../src/scoring/generate';
-import { compareHeads } from '../../src/scoring/heads';
+import { compareHeadsTogether } from '../../src/scoring/heads';
 import { openModels } from '../../src/scoring/openModels';
 import { isOutOfMemory } from '../../src/scoring/outOfMemory';
 import { tracePlacement } from '../../src/scoring/placement';
@@ -45,7 +45,8 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
       const nodes = await tracePlacement(async (traceFolder) => {
         const pass = { runtime: { device: 'webgpu', traceFolder }, tree, limits, onWork: () => {} };
         const side = async ({ decoder }) => ({ head: decoder.head, states: await finalStates(pass, decoder) });
-        const scores = await compareHeads(pass, await side(models.checkpoints[0]), await side(models.reference), 1);
+        const [ours, theirs] = [await side(models.checkpoints[0]), await side(models.reference)];
+        const [, scores] = await compareHeadsTogether(pass, [theirs, ours], theirs, 1);
         expectPyTorchValues(setResults(sets, tree.segmentRows, scores)[0].samples, samples);
       });
       expect(nodes.map(({ operator }) => operator)).toEqual(

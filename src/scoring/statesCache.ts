@@ -12,8 +12,8 @@ import { linkOrCopy, sharedFile } from './sharedFolder';
 
 const DEFAULT_CAP = '10GB';
 
-/** The reference's final hidden states: lossless, and far smaller than its logits. */
-export class ReferenceCache {
+/** A model's final hidden states: lossless, and far smaller than its logits. */
+export class StatesCache {
   private readonly folder = join(cacheFolder(), 'reference-states');
   private readonly cap = parseSize(fromEnvironment('RUNLENS_CACHE_SIZE') ?? DEFAULT_CAP, 'RUNLENS_CACHE_SIZE');
   private readonly file: string;
@@ -55,6 +55,14 @@ export class ReferenceCache {
     this.shrinkTo(this.cap - this.bytes);
     if (this.shared) linkOrCopy(this.shared, this.file);
     else writeAtomically(this.file, inPieces(states));
+  }
+
+  remove(): void {
+    try {
+      rmSync(this.file, { force: true });
+    } catch {
+      // It goes when the cache is full.
+    }
   }
 
   private get bytes(): number {

@@ -5,8 +5,9 @@ import { runtimeFolderOf } from './installation';
 
 const ALLOCATOR_SETTINGS: Partial<Record<DeviceName, string>> = {
   // Keeps a released stage's memory for the next one, in any thread, and in huge pages. Faulting it in anew can take
-  // longer than running the stage.
-  cpu: ['mmap_max=0', `trim_threshold=${2 ** 40}`, 'arena_max=1', 'hugetlb=1']
+  // longer than running the stage. The caches of small blocks are off, since what they hold keeps freed weights' blocks
+  // from joining, and the heap would grow with every session.
+  cpu: ['mmap_max=0', `trim_threshold=${2 ** 40}`, 'arena_max=1', 'hugetlb=1', 'tcache_count=0', 'mxfast=0']
     .map((setting) => `glibc.malloc.${setting}`)
     .join(':'),
   // The driver leaves small blocks among the weights, so a heap that held both would grow with every stage.

@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { builtBytes, planLimits } from '../../src/scoring/budget';
 import { scratchFolder, write } from '../support/helpers';
+import { QWEN_7B, shapedDecoder } from '../support/shapes';
 
 const GIB = 2 ** 30;
 vi.mock('node:os', async (original) => ({ ...(await original()), freemem: () => 512 * 2 ** 30 }));
@@ -11,19 +12,8 @@ afterEach(() => {
   vi.restoreAllMocks();
 });
 
-const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
-const layer = {
-  mixer: {
-    kind: 'attention',
-    queryHeads: 28,
-    keyValueHeads: 4,
-    headSize: 128,
-    projections: [linear(4608, 3584)],
-    output: linear(3584, 3584),
-  },
-  feedForward: { kind: 'mlp', gate: linear(18944, 3584), up: linear(18944, 3584), down: linear(3584, 18944) },
-};
-const decoder = { layers: [layer], vocabSize: 152_064, hiddenSize: 3584, head: linear(152_064, 3584) };
+const decoder = shapedDecoder({ ...QWEN_7B, layers: 1 });
+const [layer] = decoder.layers;
 
 test.skipIf(process.platform === 'win32')(
   "a GPU's stages follow its free memory from one to the next, and leave a margin",

@@ -13,6 +13,7 @@ import { ProgressMeter } from '../../src/scoring/progress';
 import { buildTokenTree } from '../../src/scoring/tokenTree';
 import { copyModels, CPU, expectClose, jobOf, score, scratchFolder, WHOLE, write, writeSet } from '../support/helpers';
 import { editWeights } from '../support/safetensors';
+import { QWEN_7B, shapedDecoder } from '../support/shapes';
 
 // k3 is a fixed function of k1, and only magnifies its rounding.
 const COMPUTED = MEASURES.filter((measure) => measure !== 'k3');
@@ -190,19 +191,7 @@ test.each([
 });
 
 test('stages grow with the memory budget, and a budget below one layer is refused with what is needed', () => {
-  const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
-  const layer = {
-    mixer: {
-      kind: 'attention',
-      queryHeads: 28,
-      keyValueHeads: 4,
-      headSize: 128,
-      projections: [linear(4608, 3584)],
-      output: linear(3584, 3584),
-    },
-    feedForward: { kind: 'mlp', gate: linear(18944, 3584), up: linear(18944, 3584), down: linear(3584, 18944) },
-  };
-  const decoder = { layers: [layer], vocabSize: 152_064, hiddenSize: 3584, head: linear(152_064, 3584) };
+  const decoder = shapedDecoder(QWEN_7B);
   const layersIn = (bytes) =>
     planLimits('cpu', bytes, { decoders: [decoder], tokens: 5000, longest: 512 }).stageLayers(decoder);
   const float32Layer = 233e6 * 4;

@@ -6,6 +6,7 @@ import { planLimits } from '../../src/scoring/budget';
 import { runKlJob } from '../../src/scoring/job';
 import { copyModels, CPU, expectPyTorchValues, jobOf, MODEL_CASES, scratchFolder, write } from '../support/helpers';
 import { editWeights } from '../support/safetensors';
+import { QWEN_7B, QWEN_SMALL, shapedDecoder } from '../support/shapes';
 
 vi.mock('../../src/scoring/budget', async (original) => ({ ...(await original()), planLimits: vi.fn() }));
 const { planLimits: realLimits } = await vi.importActual('../../src/scoring/budget');
@@ -110,22 +111,15 @@ test.each([
 });
 
 test("groups are formed only where the reference's head is much of the work, and shrink with the budget", () => {
-  const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
-  const planned = (hidden, inner, scored, budget = null) => {
-    const mixer = { kind: 'attention', queryHeads: 14, keyValueHeads: 2, headSize: 64, projections: [] };
-    const layer = {
-      mixer: { ...mixer, output: linear(hidden, 2 * hidden) },
-      feedForward: { kind: 'mlp', gate: linear(inner, hidden), up: linear(inner, hidden), down: linear(hidden, inner) },
-    };
-    const head = linear(152_064, hidden);
-    const decoders = [{ layers: Array(24).fill(layer), vocabSize: 152_064, hiddenSize: hidden, head }];
+  const planned = (shape, scored, budget = null) => {
+    const decoders = [shapedDecoder(shape)];
     return realLimits('cpu', budget, { decoders, tokens: scored + 10, longest: 512, scored }).headsAtOnce?.();
   };
-  expect([planned(896, 4864, 5000), planned(896, 4864, 8), planned(3584, 18944, 5000)]).toEqual([
+  expect([planned(QWEN_SMALL, 5000), planned(QWEN_SMALL, 8), planned(QWEN_7B, 5000)]).toEqual([
     7,
     undefined,
     undefined,
   ]);
-  expect(planned(896, 4864, 5000, 0.65 * 2 ** 30)).toBeLessThan(4);
-  expect(planned(896, 4864, 1e6)).toBe(1);
+  expect(planned(QWEN_SMALL, 5000, 0.65 * 2 ** 30)).toBeLessThan(4);
+  expect(planned(QWEN_SMALL, 1e6)).toBe(1);
 });

@@ -14,6 +14,7 @@ import { setResults } from '../../src/scoring/sampleResults';
 import { copyFamily, familyCase } from '../support/families';
 import * as helpers from '../support/helpers';
 import { editWeights, floats, writeConstantModel } from '../support/safetensors';
+import { QWEN_7B, QWEN_SMALL, shapedDecoder } from '../support/shapes';
 
 vi.mock('../../src/scoring/machine', async (original) => ({ ...(await original()), usableCores: vi.fn() }));
 
@@ -114,27 +115,17 @@ test.each([
 });
 
 test('layers run in lanes only where two fit and are large enough', () => {
-  const linear = (...shape) => ({ weight: { kind: 'stored', shape } });
-  const planned = (hidden, inner, budget, device = 'cpu') => {
-    const projections = [linear(hidden + 256, hidden)];
-    const layer = {
-      mixer: {
-        kind: 'attention',
-        queryHeads: hidden / 64,
-        keyValueHeads: 2,
-        headSize: 64,
-        projections,
-        output: linear(hidden, hidden),
-      },
-      feedForward: { kind: 'mlp', gate: linear(inner, hidden), up: linear(inner, hidden), down: linear(hidden, inner) },
-    };
-    const decoder = { layers: [layer, layer], vocabSize: 152_064, hiddenSize: hidden, head: linear(152_064, hidden) };
+  const planned = (shape, budget, device = 'cpu') => {
+    const decoder = shapedDecoder(shape);
     const limits = planLimits(device, budget, { decoders: [decoder], tokens: 5000, longest: 512 });
     return Boolean(limits.layersInLanes?.(decoder));
   };
-  expect([null, 1.1 * GIB, GIB].map((budget) => planned(896, 4864, budget))).toEqual([true, true, false]);
-  expect([null, 4 * GIB, 8 * GIB].map((budget) => planned(3584, 18944, budget))).toEqual([false, false, true]);
-  expect([planned(128, 256, null), planned(896, 4864, 8 * GIB, 'webgpu')]).toEqual([false, false]);
+  expect([null, 1.1 * GIB, GIB].map((budget) => planned(QWEN_SMALL, budget))).toEqual([true, true, false]);
+  expect([null, 4 * GIB, 8 * GIB].map((budget) => planned(QWEN_7B, budget))).toEqual([false, false, true]);
+  expect([planned({ ...QWEN_SMALL, hidden: 128, inner: 256 }, null), planned(QWEN_SMALL, 8 * GIB, 'webgpu')]).toEqual([
+    false,
+    false,
+  ]);
 });
 
 /** A GPT-2 that is just wide enough for lanes. */

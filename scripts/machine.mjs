@@ -134,36 +134,37 @@ export function findSlurm() {
   return { ...daemons, host: 'localhost', address: '127.0.0.1', launcher };
 }
 
-/** Chromium drives the browser tests, and its SwiftShader stands in for a GPU. */
-export function ensureChromium() {
+const NEEDS_CHROMIUM = 'Install Chromium (sudo apt-get install chromium libvulkan1), or set RUNLENS_CHROMIUM.';
+const NEEDS_CODE_SERVER = 'Install code-server, or micromamba so that it can be installed for you.';
+const CODE_SERVER = join(TOOLS, 'code-server');
+
+/** Chromium drives the browser tests, and its SwiftShader stands in for a GPU. Either may be undefined. */
+export function findChromium() {
   const find = () => process.env.RUNLENS_CHROMIUM ?? onPath('chromium', 'chromium-browser', 'google-chrome');
   const hasVulkan = () => String(spawnSync('ldconfig', ['-p']).stdout).includes('libvulkan.so.1');
   if (!(find() && hasVulkan())) installPackages('chromium', 'libvulkan1', 'fonts-dejavu-core');
-  const chromium =
-    find() ?? fail('Install Chromium (sudo apt-get install chromium libvulkan1), or set RUNLENS_CHROMIUM.');
-  return { chromium, swiftShader: process.env.RUNLENS_SWIFTSHADER ?? SWIFTSHADER.find(existsSync) };
+  return { chromium: find(), swiftShader: process.env.RUNLENS_SWIFTSHADER ?? SWIFTSHADER.find(existsSync) };
 }
 
+export function ensureChromium() {
+  const { chromium, swiftShader } = findChromium();
+  return { chromium: chromium ?? fail(NEEDS_CHROMIUM), swiftShader };
+}
+
+const findCodeServer = () => [join(CODE_SERVER, 'bin', 'code-server')].find(existsSync) ?? onPath('code-server');
+const findConda = () => onPath('micromamba', 'mamba', 'conda');
+
 export function ensureCodeServer() {
-  const prefix = join(TOOLS, 'code-server');
-  const installed = join(prefix, 'bin', 'code-server');
-  const found = existsSync(installed) ? installed : onPath('code-server');
+  const found = findCodeServer();
   if (found) return found;
-  const conda =
-    onPath('micromamba', 'mamba', 'conda') ??
-    fail('Install code-server, or micromamba so that it can be installed for you.');
-  run(conda, [
-    'create',
-    '-y',
-    '-q',
-    '-p',
-    prefix,
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    `code-server=${CODE_SERVER_VERSION}`,
-  ]);
-  return installed;
+  const channel = ['--override-channels', '-c', 'conda-forge'];
+  run(findConda() ?? fail(NEEDS_CODE_SERVER), ['create', '-y', '-q', '-p', CODE_SERVER, ...channel, `code-server=${CODE_SERVER_VERSION}`]);
+  return join(CODE_SERVER, 'bin', 'code-server');
+}
+
+/** What the user has to do before tests can run in VS Code. The list is empty if the rest can be installed for them. */
+export function stepsBeforeEditorTests() {
+  return [...(findChromium().chromium ? [] : [NEEDS_CHROMIUM]), ...((findCodeServer() ?? findConda()) ? [] : [NEEDS_CODE_SERVER])];
 }
 
 /** A virtual environment with PyTorch, for baselines and fixtures only. */

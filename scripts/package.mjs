@@ -4,6 +4,7 @@ import { copyFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, w
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { extensionPage } from './extensionPage.mjs';
 import { fail, installAndBuild, ROOT } from './machine.mjs';
 import { copyRuntime, ownPlatform, runtimePlatforms } from './runtime.mjs';
 
@@ -22,11 +23,11 @@ function stage(target, folder) {
   const bundles = readdirSync(join(ROOT, 'dist')).filter(
     (name) => /\.(js|css)$/.test(name) && (scores || name !== 'scorer.js'),
   );
-  for (const part of ['.vscodeignore', 'LICENSE', 'media', ...bundles.map((name) => join('dist', name))])
+  for (const part of ['.vscodeignore', 'LICENSE', 'docs', 'media', ...bundles.map((name) => join('dist', name))])
     cpSync(join(ROOT, part), join(folder, part), { recursive: true });
 
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  let readme = readFileSync(join(ROOT, 'README.md'), 'utf8');
+  let readme = extensionPage();
   if (scores) copyRuntime(join(folder, 'dist'), [target]);
   else {
     manifest.displayName += ' (without scoring)';

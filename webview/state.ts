@@ -37,6 +37,7 @@ export interface ViewState {
   /** Indices of the set and the sample being read; the highest sample if null. */
   tokens: { set: number; sample: number | null };
   logScale: boolean;
+  showsMoreOptions: boolean;
   table: TableState;
   options: CompareOptions;
   charts: ChartsState;
@@ -74,6 +75,7 @@ export const state: ViewState = {
   pane: 'Overview',
   tokens: { set: 0, sample: null },
   logScale: false,
+  showsMoreOptions: false,
   ...saved,
   // A state that an earlier version saved may lack newer fields.
   table: { ...DEFAULT_TABLE, ...saved.table },

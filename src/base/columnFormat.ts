@@ -1,3 +1,5 @@
+import type { Interval } from './statistics';
+
 const DIGITS = 4;
 const MOST_DECIMALS = 6;
 
@@ -19,4 +21,22 @@ export function columnFormat(values: readonly number[], leastDigits = 2): (value
     if (hasExponent) return value === 0 ? '0' : value.toExponential(DIGITS - 1);
     return value.toFixed(decimals);
   };
+}
+
+/** In a table of KL, a small off-task value matters as much as a large on-task one. */
+export const TABLE_DIGITS = 3;
+
+const isInterval = (cell: unknown): cell is Interval => typeof cell === 'object' && cell !== null && 'low' in cell;
+
+/** Writes each column's numbers in one format. An interval takes the format of the column to its left. */
+export function formatColumns<Other>(rows: (Other | number | Interval)[][]): (Other | string)[][] {
+  const numbersIn = (column: number): number[] =>
+    rows.map((row) => row[column]).filter((cell) => typeof cell === 'number');
+  const formats = (rows.at(0) ?? []).map((_, column) => columnFormat(numbersIn(column), TABLE_DIGITS));
+  return rows.map((row) =>
+    row.map((cell, column) => {
+      if (isInterval(cell)) return [cell.low, cell.high].map(formats[column - 1]).join(' to ');
+      return typeof cell === 'number' ? formats[column](cell) : cell;
+    }),
+  );
 }

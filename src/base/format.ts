@@ -4,8 +4,17 @@ import { inputError } from './errors';
 export function formatNumber(value: number): string {
   if (!Number.isFinite(value) || Number.isSafeInteger(value)) return String(value);
   const size = Math.abs(value);
-  if (size < 1e-3 || size >= 1e7) return value.toExponential(3);
+  if (size < 1e-4 || size >= 1e7) return value.toExponential(3);
   return size >= 1000 ? value.toFixed(0) : value.toPrecision(4);
+}
+
+/** A share that is not 0 or 1 is never rounded to either, since "none" and "all" would be wrong. */
+export function formatPercent(share: number | null, decimals = 1): string {
+  if (share === null) return '–';
+  const [text, least] = [(100 * share).toFixed(decimals), 10 ** -decimals];
+  if (share > 0 && Number(text) === 0) return `<${least.toFixed(decimals)}%`;
+  if (share < 1 && Number(text) === 100) return `>${(100 - least).toFixed(decimals)}%`;
+  return `${Number(text).toFixed(decimals)}%`;
 }
 
 export function countOf(count: number, noun: string): string {

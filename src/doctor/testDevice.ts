@@ -16,7 +16,7 @@ const TOLERANCE = 1e-4;
 const TIME_LIMIT_S = 300;
 
 export type Verdict =
-  | { state: 'works'; /** In nats a token, from the CPU, or of the CPU from PyTorch. */ difference: number }
+  | { state: 'works'; /** In nats per token, from the CPU, or of the CPU from PyTorch. */ difference: number }
   | { state: 'wrong' | 'unavailable'; problem: string };
 
 function sampleJob(script: string): KlJob {
@@ -44,7 +44,7 @@ export async function scoreSample(device: DeviceName, options: JobOptions): Prom
     return samples.map(({ kl, tokens }) => kl / tokens);
   } catch (error) {
     options.signal.throwIfAborted();
-    if (limit.aborted) return { state: 'unavailable', problem: `it gave no answer in ${TIME_LIMIT_S} s` };
+    if (limit.aborted) return { state: 'unavailable', problem: `it did not respond within ${TIME_LIMIT_S} s` };
     // The refusal's advice is to run this check, so only its cause is shown.
     const problem = error instanceof Error && typeof error.cause === 'string' ? error.cause : messageOf(error);
     return { state: codeOf(error) === 'wrong-result' ? 'wrong' : 'unavailable', problem };
@@ -53,7 +53,7 @@ export async function scoreSample(device: DeviceName, options: JobOptions): Prom
 
 function verdictOn(difference: number, peer: string): Verdict {
   if (difference <= TOLERANCE) return { state: 'works', difference };
-  return { state: 'wrong', problem: `its KL differs from ${peer} by ${difference.toPrecision(2)} nats a token` };
+  return { state: 'wrong', problem: `its KL differs from ${peer} by ${difference.toPrecision(2)} nats per token` };
 }
 
 export function againstPyTorch(cpu: number[]): Verdict {

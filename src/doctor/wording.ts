@@ -9,7 +9,7 @@ export interface Section {
   rows: [name: string, finding: string][];
 }
 
-const STATES = { wrong: 'GIVES WRONG NUMBERS', unavailable: 'cannot be used', skipped: 'not tested' };
+const STATES = { wrong: 'GIVES WRONG NUMBERS', unavailable: 'not available', skipped: 'not tested' };
 const FOLDER_VARIABLES: Record<string, string> = { cache: 'RUNLENS_CACHE', data: 'RUNLENS_DATA' };
 
 const nameOf = ({ device, gpu }: DeviceTest): string => DEVICE_LABELS[device] + (gpu ? `, GPU ${gpu}` : '');
@@ -17,7 +17,7 @@ const nameOf = ({ device, gpu }: DeviceTest): string => DEVICE_LABELS[device] + 
 function deviceRow(test: DeviceTest): [string, string] {
   if (test.state !== 'works') return [nameOf(test), `${STATES[test.state]}: ${test.problem}`];
   const peer = test.device === 'cpu' ? 'PyTorch' : 'the CPU';
-  return [nameOf(test), `works: its KL is within ${test.difference.toExponential(1)} nats a token of ${peer}`];
+  return [nameOf(test), `works: its KL is within ${test.difference.toExponential(1)} nats per token of ${peer}`];
 }
 
 function cudaRows({ driver, major, runtime, gpus, libraries }: CudaFacts): Section['rows'] {
@@ -43,13 +43,19 @@ function folderRow(folder: FolderFacts): [string, string] {
   return [`Folder for ${folder.use}`, `${folder.path} (${state})`];
 }
 
+/** Without an NVIDIA GPU, CUDA's libraries matter only on a cluster's login node, or if CUDA was asked for. */
+const mayUseCuda = ({ cuda, slurm, ok }: SetUpReport): boolean => cuda !== null && (cuda.driver !== null || cuda.gpus.length > 0 || slurm || !ok);
+
 export function sectionsOf(report: SetUpReport): Section[] {
   const { automatic, cuda } = report;
-  const devices = report.devices.map(deviceRow);
-  if (automatic) devices.push(['auto', `takes ${DEVICE_LABELS[automatic.device]} (${automatic.reason})`]);
+  const hasNoCuda = cuda !== null && !mayUseCuda(report);
+  const devices = report.devices.map((test) =>
+    deviceRow(hasNoCuda && test.device === 'cuda' && test.state === 'unavailable' ? { ...test, problem: 'no NVIDIA GPU was found' } : test),
+  );
+  if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device]]);
   return [
     { title: 'Devices', rows: devices },
-    ...(cuda ? [{ title: 'CUDA', rows: cudaRows(cuda) }] : []),
+    ...(cuda && mayUseCuda(report) ? [{ title: 'CUDA', rows: cudaRows(cuda) }] : []),
     {
       title: 'This machine',
       rows: [
@@ -73,13 +79,13 @@ export function lacksCudaLibraries({ cuda, devices, slurm }: SetUpReport): boole
 export function adviceOf(report: SetUpReport, setUpCommand: string): string[] {
   const { cuda, devices, folders } = report;
   const cudaFails = devices.some(({ device, state }) => device === 'cuda' && state === 'unavailable');
-  const obstacles = cuda && cudaFails ? [cuda.driverProblem, ...cuda.gpus.map(({ problem }) => problem)] : [];
+  const obstacles = cuda && cudaFails && mayUseCuda(report) ? [cuda.driverProblem, ...cuda.gpus.map(({ problem }) => problem)] : [];
   return [
     ...devices.flatMap((test) => (test.state === 'wrong' ? `Do not score on ${nameOf(test)}.` : [])),
     ...new Set(obstacles.flatMap((obstacle) => obstacle ?? [])),
-    ...(lacksCudaLibraries(report) ? [`For CUDA, run ${setUpCommand}. Missing: ${missingFrom(cuda).join(', ')}.`] : []),
+    ...(lacksCudaLibraries(report) ? [`To use CUDA, run ${setUpCommand}. These libraries are missing: ${missingFrom(cuda).join(', ')}.`] : []),
     ...folders.flatMap((folder) =>
-      'problem' in folder ? `Set ${FOLDER_VARIABLES[folder.use]} to a folder that you can write in.` : [],
+      'problem' in folder ? `Set ${FOLDER_VARIABLES[folder.use]} to a folder that you can write to.` : [],
     ),
   ];
 }

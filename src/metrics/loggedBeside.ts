@@ -66,27 +66,27 @@ function differences(run: RunData, result: KlResult, formula: string): LoggedBes
   return [
     [
       'Estimator',
-      `The trainer's "${formula}" is ${estimator ? `by its setting ${estimator}` : 'usually k1 or k3, from the sampled token alone'}, often in 16 bits. RunLens's KL sums over the whole vocabulary.`,
+      `The trainer's "${formula}" is ${estimator ? `the ${estimator} estimator` : 'usually the k1 or k3 estimator, which uses only the sampled token'}, often in 16-bit precision. RunLens's KL sums over the whole vocabulary.`,
     ],
     [
       'Mean',
-      'TRL, and verl by default in its KL loss, weigh every token alike, which is the token-weighted mean. Other logged KLs weigh every response alike.',
+      'TRL, and by default verl’s KL loss, weight every token equally (the token-weighted mean). Other logged KLs weight every response equally.',
     ],
     [
       'Step',
-      'The weights of checkpoint N wrote the batch that is logged at step N + 1, so that step’s KL and reward are shown with checkpoint N. A table takes step N where N + 1 was not logged.',
+      'Checkpoint N generated the batch that is logged at step N + 1, so that step’s KL and reward are shown with checkpoint N. Tables use step N if step N + 1 was not logged.',
     ],
     [
       'Clamp',
-      `${clamps ? 'With this estimator the trainer clamps each token’s value to 10' : 'A trainer may clamp each token’s value'}. RunLens clamps nothing.`,
+      `${clamps ? 'With this estimator the trainer clamps each token’s value to 10' : 'A trainer may clamp each token’s value'}. RunLens does not clamp.`,
     ],
     [
       'Temperature',
-      `${temperature ? `The trainer's is ${temperature.value}` : 'The run does not say its own'}, and this KL's is ${result.temperature}.`,
+      `${temperature ? `The trainer used temperature ${temperature.value}` : 'The run does not record its temperature'}, and RunLens used ${result.temperature}.`,
     ],
     [
       'Text',
-      `The trainer measures each step's own rollouts, before that step's update. This KL is on ${textsLabel(onTask.length > 0 ? onTask : result.sets)} of your sets, and against ${result.reference.name}, even if the trainer moved its reference.`,
+      `The trainer measures each step's own rollouts, before that step's update. RunLens measures the ${textsLabel(onTask.length > 0 ? onTask : result.sets)} of your sets, always against ${result.reference.name}, even if the trainer updated its reference.`,
     ],
   ];
 }
@@ -98,6 +98,6 @@ export function loggedBeside(run: RunData, result: KlResult, per: Averaging): Lo
   return {
     reward: reward === undefined ? null : curveOf(reward, byWeights(run.table.points(reward))),
     kl: typeof kl === 'string' ? null : curveOf(kl.formula, byWeights(kl.points)),
-    notes: typeof kl === 'string' ? [['Logged KL', `None is shown: ${kl}.`]] : differences(run, result, kl.formula),
+    notes: typeof kl === 'string' ? [['Logged KL', `The chart has no logged KL for this run, because ${kl}.`]] : differences(run, result, kl.formula),
   };
 }

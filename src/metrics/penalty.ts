@@ -127,8 +127,8 @@ export function referenceKl(run: RunData, roles: Roles, per: Per): Derived | str
     return { points: timesBeta(penalty, beta, -1), formula: `(${reward} − ${penalisedReward}) ÷ ${beta.source}` };
   if (other === undefined)
     return roles.bareKl
-      ? `its trainer is not known, so neither is what "${roles.bareKl}" measures or its unit`
-      : 'it logs no KL to the reference model';
+      ? `its trainer was not recognised, so the meaning and unit of "${roles.bareKl}" are unknown`
+      : 'its trainer did not log a KL to the reference model';
   if (length === undefined) return `"${other}" is not per ${per}, and no response length is logged to convert it`;
   const convert = (kl: number, tokens: number): number => (per === 'token' ? kl / tokens : kl * tokens);
   return {
@@ -176,6 +176,6 @@ export function penaltyInReward(run: RunData, roles: Roles): { beta: Beta | unde
   const ratio = gap && typeof kl === 'object' ? constantRatio(gap, kl.points) : undefined;
   if (!gap || ratio === undefined) return undefined;
   if (beta) return typeof beta.value === 'number' && Math.abs(ratio / beta.value - 1) < 0.2 ? { beta } : undefined;
-  const inferred = { value: Number(ratio.toPrecision(2)), source: 'the gap to its reward functions' };
+  const inferred = { value: Number(ratio.toPrecision(2)), source: 'the gap between its total reward and its reward functions' };
   return gap.steps.length >= 5 ? { beta: inferred } : undefined;
 }

@@ -13,11 +13,11 @@ export type RunStatus = RunState['kind'] | 'reading' | 'unreadable' | 'missing';
 
 export const STATUS_MEANINGS: Record<RunStatus, string> = {
   running: 'Its logs are being written.',
-  unconfirmed: 'Its logs changed recently, but it has not been seen running. A fresh copy looks the same.',
-  stalled: 'It was seen running, and its logs then went silent.',
-  ended: 'Its logs are no longer written, and none says how training ended.',
-  finished: 'It reached its last step, or says that it is done.',
-  crashed: 'Its latest launch ends in an error or a kill.',
+  unconfirmed: 'Its logs changed recently, but RunLens has not seen them grow. It may be running, or it may have just been copied.',
+  stalled: 'It was running, but its logs have stopped growing.',
+  ended: 'Its logs are no longer being written, and they do not say how training ended.',
+  finished: 'It reached its last step, or its log says that training finished.',
+  crashed: 'Its latest launch failed with an error or was killed.',
   reading: 'Its logs are still being read.',
   unreadable: 'No metrics could be read from its logs.',
   missing: 'It was moved or deleted, or its disk is not mounted.',

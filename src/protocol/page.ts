@@ -49,6 +49,7 @@ export type FromView =
   | { type: 'editComparison'; part: 'runs' | 'name' }
   /** The choices that the page is to start with when it is opened again. */
   | { type: 'keep'; view: object }
+  | { type: 'showSamples'; result: ResultKey }
   | { type: 'analyse'; request: AnalysisRequest }
   | { type: 'setup'; kind: ResultKind; id: string; action: SetupAction }
   | { type: 'columns'; choices: ColumnChoices }

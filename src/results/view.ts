@@ -61,6 +61,8 @@ export interface ResultsView<Checkpoint = CheckpointView> {
   /** Its results that are kept, but left out of charts and rankings. */
   stale: StaleResult[];
   failures: CheckpointFailure[];
+  /** The paths of scored checkpoints that are no longer on disk. */
+  deleted: string[];
   /** Messages about saved files that could not be read, and results that are in doubt. */
   problems: string[];
 }

@@ -28,7 +28,7 @@ export function runSummaryFacts(run: RunData): object {
     stateMeaning: STATUS_MEANINGS[run.status],
     summary: markdownOf(comparison.view()),
     keys: { reward: roles.keys.reward ?? null, evalScore: roles.keys.evalScore ?? null },
-    note: 'A reward or eval score is the value logged at that very step, which is noisy; null means that none was logged there.',
+    note: 'A reward or eval score is the value logged at exactly that step, which is noisy; null means that none was logged there.',
     checkpoints: run.checkpoints.map(({ name, step }) => ({
       name,
       step,
@@ -45,7 +45,7 @@ export function savedKlFacts(run: string, { setups, problems }: Setups<'kl'>): o
     measure: `${name} = ${formula}, in ${unitLabel('token')}, with 95% bootstrap intervals`,
     note:
       setups.length === 0
-        ? 'No KL is saved for this run. The user can right-click it and pick "Compute KL vs reference".'
+        ? 'No KL is saved for this run. The user can compute it with the command "RunLens: Compute KL vs reference".'
         : 'On-task KL is how far the model moved on its task, and off-task KL how far it moved elsewhere, which goes with forgetting. Compare checkpoints within one setup only.',
     setups: setups.slice(0, MOST_SETUPS).map(({ name, results, stale, all: [latest] }) => ({
       name,

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { messageOf } from '../base/errors';
 import { exactStamp } from '../files/digest';
 import { onceByStamp } from '../files/stampCache';
@@ -46,6 +47,7 @@ export function resultsView(
       meanKl,
       stale: stale as Staleness,
     })),
+    deleted: checkpoints.flatMap(({ path }) => (existsSync(path) ? [] : path)),
     // A trainer routinely deletes old checkpoints, which is no loss if they were scored first.
     failures: failures.filter(({ code, path }) => code !== 'deleted' || !results.some((each) => each.path === path)),
     problems: [...problems, ...damaged, ...doubtsOf({ results })],

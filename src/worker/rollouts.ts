@@ -23,7 +23,7 @@ async function replacing<Result>(key: string, work: (signal: AbortSignal) => Pro
   try {
     return await work(controller.signal);
   } catch (error) {
-    throw controller.signal.aborted ? new InputError('A later question has replaced this one.') : error;
+    throw controller.signal.aborted ? new InputError('A newer request has replaced this one.') : error;
   } finally {
     if (underWay.get(key) === controller) underWay.delete(key);
   }

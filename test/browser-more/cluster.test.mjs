@@ -157,7 +157,7 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
     await ui.view.getByRole('combobox', { name: 'Checkpoint' }).click();
     await ui.view.getByRole('option', { name: 'checkpoint-120' }).click();
     await ui.view.getByRole('heading', { name: /of checkpoint-120/ }).waitFor();
-    const figure = ui.view.getByRole('group', { name: 'on-task', exact: true }).locator('.figure');
+    const figure = ui.view.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure');
     expectClose(Number(await figure.innerText()), PYTORCH['grpo-beta-0/checkpoint-120']['on-task-addition'], 5e-4);
     const jobs = join(sample, 'grpo-beta-0/.runlens/slurm');
     const folder = join(jobs, readdirSync(jobs)[0]);

@@ -46,7 +46,7 @@ async function fromCli(...flags) {
   return JSON.parse(stdout).checkpoints[0];
 }
 const onTask = async () =>
-  Number(await ui.view.getByRole('group', { name: 'on-task', exact: true }).locator('.figure').innerText());
+  Number(await ui.view.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure').innerText());
 
 test('a file with unusual columns is previewed once they are named, and its text stays text', async () => {
   await ui.rightClick('notes.csv', 'Preview scored tokens');
@@ -90,21 +90,21 @@ test("verl's prompts are split by source, previewed, and scored on the reference
 
 test('own samples make a second setup, on which k3 is an estimate, and they can be read', async () => {
   await ui.rightClick('grpo-beta-0', 'Compute KL vs reference');
-  await ui.screen.choose('Whose text', "checkpoint's own samples");
+  await ui.screen.choose('Responses from', "checkpoint's own samples");
   await ui.screen.start();
-  await ui.view.getByText("Scored on: checkpoint's own samples").waitFor();
+  await ui.view.getByText("scored on the checkpoint's own samples").waitFor();
   await ui.view.getByRole('heading', { name: /of checkpoint-160/ }).waitFor();
   const wanted = await fromCli('--text', 'checkpoint');
   expectClose(await onTask(), wanted.summary.kl.onTask.mean, 5e-4);
   expect(await ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').count()).toBe(5);
+  await ui.moreOptions();
   await ui.view.getByRole('combobox', { name: 'Measure' }).click();
   await ui.view.getByRole('option', { name: 'k3' }).click();
   await ui.view.getByText(/Here it estimates KL/).waitFor();
   await ui.screenshot('own-samples');
 
-  await ui.rightClick('grpo-beta-0', 'Show sampled responses');
-  await answer('Result to show', /checkpoint-160.*own samples/);
-  await ui.view.getByRole('heading', { name: /^Responses on which checkpoint-160/ }).waitFor();
+  await ui.view.getByRole('button', { name: 'Show all sampled responses of checkpoint-160' }).click();
+  await ui.view.getByRole('heading', { name: /^Sampled responses for the KL of checkpoint-160/ }).waitFor();
   expect(await ui.view.locator('.response').allTextContents()).toEqual(
     wanted.sets.flatMap(({ samples }) => samples.map(({ response }) => response.text)),
   );

@@ -42,9 +42,9 @@ test("a column picked on the start screen gives PyTorch's score beside the KL", 
   await ui.view.getByText(/checkpoint's own samples · .*graded by "total"/).waitFor();
   await ui.screenshot('grading-start');
   await ui.screen.start();
-  await ui.view.getByRole('heading', { name: /of checkpoint-160, vs base/ }).waitFor();
-  const card = await ui.view.getByRole('group', { name: 'task score' }).innerText();
-  expect(card).toMatch(new RegExp(`${scoreOf('checkpoint-160')}\\s+base \\(reference\\): ${scoreOf('base')}`));
+  await ui.view.getByRole('heading', { name: /of checkpoint-160 vs base/ }).waitFor();
+  const card = await ui.view.getByRole('group', { name: 'Task score' }).innerText();
+  expect(card).toMatch(new RegExp(`${scoreOf('checkpoint-160')}\\s+95% CI .*\\s+base \\(reference\\): ${scoreOf('base')}`));
   await ui.screenshot('grading-overview');
 });
 
@@ -64,7 +64,7 @@ test("a prompt that flipped comes first, with every model's response", async () 
 
 test('tokens are ranked over the whole vocabulary on request', async () => {
   await ui.view.getByRole('tab', { name: 'Tokens' }).click();
-  await ui.view.getByRole('button', { name: 'Measure them' }).click();
+  await ui.view.getByRole('button', { name: 'Rank the whole vocabulary' }).click();
   const gained = ui.view.getByRole('table', { name: 'Probability gained' });
   await gained.scrollIntoViewIfNeeded();
   expect(await gained.locator('tbody tr td:last-child').allInnerTexts()).toContain('0');

@@ -49,9 +49,9 @@ test('right-clicking a run scores all its checkpoints, beside its reward and log
   await ui.view.getByRole('heading', { name: /of checkpoint-120/ }).waitFor();
   for (const step of [40, 80, 120])
     expectClose(Number((await rowOf('Sets by checkpoint', `checkpoint-${step}`))[1]), onTask(step), 5e-4);
-  await ui.view.getByText("Why the trainer's logged KL is another number").click();
-  await ui.view.getByText("The trainer's is 1, and this KL's is 1.").waitFor();
-  await ui.view.getByText(/at checkpoint-120 less that at checkpoint-80/).waitFor();
+  await ui.view.getByText("Why the trainer's logged KL differs").click();
+  await ui.view.getByText("The trainer used temperature 1, and RunLens used 1.").waitFor();
+  await ui.view.getByText(/at checkpoint-120 minus that at checkpoint-80/).waitFor();
   expectClose(Number((await rowOf('Difference', 'on-task'))[2]), onTask(120) - onTask(80), 2e-3);
 });
 
@@ -94,7 +94,7 @@ test('a watched run has each new checkpoint scored once it is whole, in a queue 
     return (await watching.count()) === 0;
   };
   await expect.poll(isStopped, patiently).toBe(true);
-  await ui.view.getByText("Why the trainer's logged KL is another number").click();
+  await ui.view.getByText("Why the trainer's logged KL differs").click();
   await ui.view.getByRole('tab', { name: 'Overview' }).evaluate((element) => element.closest('.kl').scrollTo(0, 0));
   await ui.screenshot('trajectory-dark');
 });
@@ -147,12 +147,20 @@ test('from the run to a deleted checkpoint, a sample and a token', async () => {
   await ui.screenshot('tokens-dark');
 });
 
+test('a deleted checkpoint is offered no analysis that needs its weights', async () => {
+  for (const name of ['Layers', 'Tokens']) {
+    await tab(name);
+    await ui.view.getByRole('tabpanel', { name }).getByText('This needs the weights of checkpoint-80, which has been deleted.').waitFor();
+    expect(await ui.view.getByRole('button', { name: /^(Attribute KL|Rank the whole)/ }).count()).toBe(0);
+  }
+});
+
 test('the distribution, with Jensen–Shannon on request', async () => {
   await choose('Checkpoint', 'checkpoint-160');
   await ui.view.getByRole('heading', { name: /of checkpoint-160/ }).waitFor();
   await tab('Distribution');
   await ui.view.getByRole('button', { name: 'Measure' }).first().click();
-  const divergence = async () => Number((await rowOf('Figures', 'Jensen–Shannon divergence, nats'))?.[1]);
+  const divergence = async () => Number((await rowOf('Statistics', 'Jensen–Shannon divergence, nats'))?.[1]);
   await expect.poll(divergence, patiently).toBeGreaterThan(0);
   expectClose(await divergence(), (await cli('distribution', join(sample, RUN))).sets[0].jensenShannon, 5e-4);
   await ui.screenshot('distribution-dark');
@@ -168,7 +176,7 @@ test('layers and weights, in light and high contrast', async () => {
   await expect.poll(async () => (await tableText('Drops')).length).toBe(parts.length + 1);
   expectClose(Number((await rowOf('Drops', 'block 1'))[1]), parts[2].onTask.drop, 5e-4);
   expect(existsSync(join(sample, RUN, '.runlens/weights'))).toBe(true);
-  await ui.view.getByRole('button', { name: 'Also restore attention and MLP alone' }).click();
+  await ui.view.getByRole('button', { name: 'Split each block into attention and MLP' }).click();
   await expect.poll(async () => (await tableText('Drops')).length, patiently).toBe(3 * parts.length - 3);
   const mlp = (await cli('layers', join(sample, RUN), '--halves')).parts.findLast(({ kind }) => kind === 'mlp');
   expectClose(Number((await tableText('Drops')).findLast(([label]) => /MLP/.test(label))[1]), mlp.onTask.drop, 5e-4);

@@ -231,14 +231,15 @@ test('the table has each run at the same step, blank where it logged nothing, an
 
 test('computed KL reaches the trade-off, which names the best checkpoint within a budget', async () => {
   await openTab('Reward vs KL');
-  await ui.view.getByText(/^No KL: it logs no KL/).waitFor();
+  await ui.view.getByText(/^No KL: its trainer did not log a KL/).waitFor();
   const checkpoints = ['grpo-beta-0', 'grpo-beta-0.2'].flatMap((name) =>
     [40, 80, 120, 160].map((step) => `${name}/checkpoint-${step}`),
   );
   const flags = ['--ref', 'base', '--on-task', 'sets/on-task-addition.jsonl', '--device', 'cpu'];
   expect((await runCli(['kl', ...checkpoints, ...flags], { cwd: workspace })).status).toBe(0);
   await choose('Unit', 'per token');
-  await choose('KL', 'exact only');
+  await ui.moreOptions();
+  await choose('KL source', 'exact only');
   const exact = readJson(join(ROOT, 'test/fixtures/sample-kl.json'))['grpo-beta-0.2/checkpoint-120'][
     'on-task-addition'
   ];
@@ -246,7 +247,7 @@ test('computed KL reaches the trade-off, which names the best checkpoint within 
   await expect
     .poll(() => ui.view.locator('.verdict').first().innerText(), patiently)
     .toContain(`grpo-beta-0.2/checkpoint-120, with eval score 0.8031 at exact KL ${exact.toPrecision(4)}`);
-  await choose('KL', 'exact, else logged');
+  await choose('KL source', 'exact if available');
   await ui.view
     .getByRole('note')
     .getByText(/different measures/)
@@ -346,7 +347,7 @@ test('a kind of alert can be silenced from its notification', async () => {
   await run(/^second, step 1/).waitFor();
   await run(/^first, step 1/).waitFor();
   appendFileSync(logs[0], '{"step": 2, "loss": NaN}\n');
-  await ui.notification('first, step 2: NaN').getByRole('button', { name: 'Silence this kind' }).click();
+  await ui.notification('first, step 2: NaN').getByRole('button', { name: 'Silence this kind of alert' }).click();
   await expect
     .poll(() => readJson(join(home, 'data/User/settings.json'))['runlens.alerts.silence'], patiently)
     .toEqual(['not-finite']);

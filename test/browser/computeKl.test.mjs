@@ -96,16 +96,21 @@ test("right-clicking checkpoints in the installed extension shows PyTorch's KL",
   await page.keyboard.press('Enter');
 
   await ui.view
-    .getByRole('heading', { name: 'KL(checkpoint ‖ reference) of checkpoint-160, vs base, on CPU' })
+    .getByRole('heading', { name: 'KL of checkpoint-160 vs base' })
     .waitFor();
   const wanted = PYTORCH['grpo-beta-0/checkpoint-160'];
   const [on, off] = [wanted['on-task-addition'], (wanted['off-task-stories'] + wanted['off-task-weather']) / 2];
   // The page shows four digits.
-  for (const [name, value] of Object.entries({ 'on-task': on, 'off-task': off, 'off ÷ on': off / on }))
+  for (const [name, value] of Object.entries({ 'On-task KL': on, 'Off-task KL': off, 'Off-task ÷ on-task': off / on }))
     expectClose(await figure(name), value, 5e-4, 0, name);
-  expect(await card('on-task').innerText()).toMatch(
-    /Σ p log\(p\/q\), nats per token\s+95% interval: [\d.]+ to [\d.]+\s+48 samples/,
-  );
+  expect(await card('On-task KL').innerText()).toMatch(/95% CI [\d.]+ to [\d.]+/);
+  expect(await card('On-task KL').getAttribute('title')).toBe('48 samples in 1 set');
+  await ui.view.getByText('in nats per token, scored on the given text').waitFor();
+  const formula = ui.view.getByText('KL(checkpoint ‖ reference) = Σ p log(p/q)');
+  expect(await formula.isVisible()).toBe(false);
+  await ui.view.getByText('How this was computed').click();
+  await formula.waitFor();
+  await ui.view.getByText('How this was computed').click();
   expect(await ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').count()).toBe(5);
   expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).getByRole('row').count()).toBe(4);
   await expect
@@ -132,15 +137,16 @@ test('another checkpoint and unit need no rescoring, and survive a reload', asyn
   };
   await choose('Checkpoint', 'checkpoint-40');
   await ui.view.getByRole('heading', { name: /of checkpoint-40/ }).waitFor();
-  expectClose(await figure('on-task'), PYTORCH['grpo-beta-0/checkpoint-40']['on-task-addition'], 5e-4);
+  expectClose(await figure('On-task KL'), PYTORCH['grpo-beta-0/checkpoint-40']['on-task-addition'], 5e-4);
+  await ui.moreOptions();
   await choose('Unit', 'nats per sequence');
-  await card('on-task').getByText('nats per sequence').waitFor();
+  await ui.view.locator('.headline').getByText('nats per sequence').waitFor();
   await ui.view.getByRole('checkbox', { name: 'Log scale' }).click();
-  const perSequence = await figure('on-task');
+  const perSequence = await figure('On-task KL');
   await ui.screenshot('kl-log');
   await ui.command('Developer: Reload Window');
   await page.waitForEvent('load');
-  expect(await figure('on-task')).toBe(perSequence);
+  expect(await figure('On-task KL')).toBe(perSequence);
 });
 
 test("the same panel has the run's metrics, reward first", async () => {
@@ -206,9 +212,10 @@ test('a hub reference is fetched only after consent; with no dataset the built-i
     .getByText(/identical to the reference/)
     .waitFor();
   expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).innerText()).toMatch(
-    /built-in general text\s+off-task\s+given text\s+0\s/,
+    /built-in general text\s+off-task\s+0\s/,
   );
-  expect(await card('off ÷ on').innerText()).toMatch(/undefined\s+Because there is no on-task set/);
+  expect(await card('On-task KL').innerText()).toMatch(/–\s+This setup has no on-task set/);
+  expect(await card('Off-task ÷ on-task').count()).toBe(0);
   await ui.screenshot('identical');
   await ui.command('View: Close All Editors');
 });
@@ -227,7 +234,7 @@ test("right-clicking verl's global_step folder scores its FSDP shards", async ()
   await ui.screen.start();
   await ui.view.getByRole('heading', { name: /of global_step_7/ }).waitFor();
   const [first, second] = verl.expected.map(({ kl, tokens }) => kl / tokens);
-  expectClose(await figure('on-task'), (first + second) / 2, 5e-4);
+  expectClose(await figure('On-task KL'), (first + second) / 2, 5e-4);
   await ui.command('View: Close All Editors');
 });
 
@@ -245,14 +252,14 @@ test('a job says its cost, progress shows speed and time left, and Cancel ends t
 
 test('when the scorer dies, the editor says so and finished results stay', async () => {
   await startSlowJob();
-  await card('on-task').waitFor();
+  await card('On-task KL').waitFor();
   process.kill(ui.scorers()[0], 'SIGKILL');
   await ui.notification(/Scoring stopped: the scorer process died.* [123] of 4 checkpoints finished/).waitFor();
   await ui.screenshot('died');
   await ui.command('View: Close All Editors');
   await ui.rightClick('slow', 'Open run metrics and KL');
   await ui.view.getByRole('tab', { name: 'KL vs reference' }).click();
-  expect(await figure('on-task')).toBeGreaterThan(0);
+  expect(await figure('On-task KL')).toBeGreaterThan(0);
 });
 
 test("a set's name stays text, and the page's policy blocks inline code but nothing of ours", async () => {

@@ -59,7 +59,7 @@ test("right-clicking state_N.pt shows DPPO's own numbers", async () => {
   await table('Sets').waitFor();
 
   const [on, off] = DPPO[20].map((samples) => meanOf(samples, ({ kl }) => kl));
-  for (const [name, value] of Object.entries({ 'on-task': on, 'off-task': off, 'off ÷ on': off / on }))
+  for (const [name, value] of Object.entries({ 'On-task KL': on, 'Off-task KL': off, 'Off-task ÷ on-task': off / on }))
     expectClose(await figure(name), value, SHOWN, 0, name);
   const [samples] = DPPO[20];
   const meansOf = (key) => samples[0][key].map((_, at) => meanOf(samples, (sample) => sample[key][at]));
@@ -80,7 +80,7 @@ test('the whole run is drawn beside its reward and success rate, and its KL join
   await table('All checkpoints').getByRole('button', { name: 'state_10.pt' }).click();
   await ui.view.getByText('KL by denoising step, at state_10.pt').waitFor();
   expectClose(
-    await figure('on-task'),
+    await figure('On-task KL'),
     meanOf(DPPO[10][0], ({ kl }) => kl),
     SHOWN,
   );

@@ -72,7 +72,7 @@ test('a half-written checkpoint is not ticked, and a NaN one is named while the 
     .getByText(/checkpoint-80.*NaN/)
     .first()
     .waitFor();
-  const shown = await ui.view.getByRole('group', { name: 'on-task', exact: true }).locator('.figure').innerText();
+  const shown = await ui.view.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure').innerText();
   expectClose(Number(shown), PYTORCH['grpo-beta-0/checkpoint-120']['on-task-addition'], 5e-4);
   expect(saved('broken')).toEqual([[40, 120]]);
   await ui.screenshot('job-with-failure');
@@ -120,7 +120,7 @@ test('a watch keeps its own sets when others are picked, and shows a broken chec
 test("a reward model's run can be watched", async () => {
   await ui.command('View: Show Explorer');
   await ui.rightClick('reward-run', WATCH);
-  await answer(/^Rows of "chosen"/, 'How the texts end');
+  await answer(/^Rows of "chosen"/, 'Whether to add an EOS token to each text');
   await expect.poll(() => saved('reward-run', 'reward'), patiently).toEqual([[10, 20, 30]]);
 });
 

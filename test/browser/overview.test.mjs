@@ -90,6 +90,10 @@ test('Compare keeps the selection while a run trains', async () => {
 test('the overview follows a run that trains, and is searched, sorted and tagged', async () => {
   await item(/^All runs/).click();
   await ui.view.getByText('14 runs', { exact: true }).waitFor();
+  const overhang = () => ui.view.locator('.runs').evaluate(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth);
+  expect(await overhang()).toBe(0);
+  await press('All columns');
+  expect(await overhang()).toBeGreaterThan(0);
   await press('Reward');
   await expect.poll(async () => (await column('Runs', 'Reward')).slice(2, 4), patiently).toEqual(['0.6875', '0.6250']);
   const liveStep = async () => Math.max(...(await column('Runs', 'Step')));
@@ -100,10 +104,10 @@ test('the overview follows a run that trains, and is searched, sorted and tagged
   await field('Search').fill('qwen lr = 5e-6');
   await expect.poll(() => column('Runs', 'Eval score'), patiently).toEqual(['0.2500', '0.2188', '0.1250', '0.0938']);
   expect(await column('Runs', 'Seed')).toEqual(['1', '0', '1', '0']);
-  await ui.view.getByRole('checkbox', { name: 'Tick all the runs shown' }).click();
+  await ui.view.getByRole('checkbox', { name: 'Select all the runs shown' }).click();
   await press('Tag…');
-  await answer('Tags, with commas between them', 'fast, <b>v2</b>');
-  await press('Untick all');
+  await answer('Tags, separated by commas', 'fast, <b>v2</b>');
+  await press('Clear selection');
   await ui.view.getByRole('button', { name: 'Note on …lr5e-6…seed1' }).first().click();
   await answer('What this run was for', 'The one to keep');
   await expect.poll(() => column('Runs', 'Note'), patiently).toContain('The one to keep');
@@ -130,8 +134,8 @@ let chosen, coloured;
 test('a dozen runs of three trainers are compared, and runs come and go in place while one trains', async () => {
   await field('Search').fill('-baseline -tinker-math-lr5e-6-bs256-seed1');
   await ui.view.getByText('12 of 14 runs').waitFor();
-  await ui.view.getByRole('checkbox', { name: 'Tick live' }).click();
-  await ui.view.getByRole('checkbox', { name: `Tick trl/${TRL}0` }).click({ modifiers: ['Shift'] });
+  await ui.view.getByRole('checkbox', { name: 'Select live' }).click();
+  await ui.view.getByRole('checkbox', { name: `Select trl/${TRL}0` }).click({ modifiers: ['Shift'] });
   await ui.screenshot('overview-dark');
   await press('Compare 12 runs');
   await heading('12 runs');
@@ -197,7 +201,7 @@ test('a run is added from the overview, and the comparison is renamed and delete
   await ui.useTheme('Light Modern');
   await item(/^All runs/).click();
   await field('Search').fill('');
-  await ui.view.getByRole('checkbox', { name: /^Tick .*tinker-math-lr5e-6-bs256-seed1/ }).click();
+  await ui.view.getByRole('checkbox', { name: /^Select .*tinker-math-lr5e-6-bs256-seed1/ }).click();
   expect(await column('Runs', 'Note')).toContain('The one to keep');
   await ui.screenshot('overview-light');
   await press('Add to a comparison…');

@@ -37,14 +37,14 @@ const figure = (name) => ui.view.getByRole('group', { name, exact: true }).locat
 const row = (name) => ui.prompt.locator('.monaco-list-row').filter({ hasText: name });
 
 async function toggleSets(...names) {
-  const offered = await ui.question(/^Rows of/);
+  const offered = await ui.question(/^Files with/);
   for (const name of names) await row(name).click();
   await ui.prompt.getByRole('button', { name: 'OK' }).click();
   return offered;
 }
 
 async function answerEnding(choice) {
-  await ui.question(/^How the texts end/);
+  await ui.question(/^Whether to add an EOS token to each text/);
   await row(choice).click();
 }
 
@@ -56,8 +56,8 @@ test('a run of RewardTrainer shows the accuracy and loss that TRL logged, beside
   await answerEnding('As in training');
 
   await ui.view.getByRole('heading', { name: 'checkpoint-30 on sums' }).waitFor();
-  expect(await figure('accuracy')).toBe(percent(TRL[2].accuracy));
-  expectClose(Number(await figure('loss')), TRL[2].loss, 5e-4);
+  expect(await figure('Accuracy')).toBe(percent(TRL[2].accuracy));
+  expectClose(Number(await figure('Loss')), TRL[2].loss, 5e-4);
   await ui.view.getByRole('img', { name: /beside the logged accuracy and eval_accuracy/ }).waitFor();
   const rows = await ui.view.getByRole('table', { name: 'All checkpoints' }).getByRole('row').allInnerTexts();
   expect(rows.slice(1).map((text) => /[\d.]+%/.exec(text)[0])).toEqual(TRL.map(({ accuracy }) => percent(accuracy)));
@@ -81,14 +81,19 @@ test('a run of RewardTrainer shows the accuracy and loss that TRL logged, beside
   expect(await pairs.count()).toBe(20);
 
   await ui.view.getByRole('button', { name: 'checkpoint-10' }).click();
-  await expect.poll(() => figure('accuracy')).toBe(percent(TRL[0].accuracy));
+  await expect.poll(() => figure('Accuracy')).toBe(percent(TRL[0].accuracy));
   expect(readdirSync(join(project, 'reward-model/.runlens/reward'))).toHaveLength(3);
 });
 
-test('KL of a reward model is explained, and scoring pairs is offered in its place', async () => {
+test('a reward model has no KL in its menu, and the command offers to score pairs instead', async () => {
   await ui.item('reward-model').click();
   await ui.item('checkpoint-20').click();
-  await ui.rightClick('checkpoint-20', 'Compute KL vs reference');
+  await ui.item('checkpoint-20').click({ button: 'right' });
+  await page.getByRole('menuitem', { name: SCORE }).waitFor();
+  expect(await page.getByRole('menuitem', { name: 'Compute KL vs reference' }).count()).toBe(0);
+  await page.keyboard.press('Escape');
+  await ui.command('RunLens: Compute KL vs reference');
+  await ui.typePath(join(project, 'reward-model/checkpoint-20'));
   const explanation = ui.notification(/checkpoint-20 is a reward model or critic.*distribution over the next token/);
   await explanation.waitFor();
   await ui.screenshot('reward-no-kl');
@@ -113,11 +118,11 @@ test('a process reward model colours each step by its score, from the Runs view'
   await ui.question(/^Checkpoints to score/);
   await page.keyboard.press('Enter');
   await toggleSets('steps.jsonl');
-  await ui.prompt.getByPlaceholder('What follows each step').fill('\\n');
+  await ui.prompt.getByPlaceholder('The marker that follows each step').fill('\\n');
   await page.keyboard.press('Enter');
 
   // The other run's page stays in the window until this one has replaced it.
-  await expect.poll(() => figure('step accuracy').catch(() => ''), patiently).toBe(percent(PRM.accuracy));
+  await expect.poll(() => figure('Step accuracy').catch(() => ''), patiently).toBe(percent(PRM.accuracy));
   await ui.view.getByRole('img', { name: /beside the logged eval_accuracy/ }).waitFor();
   await ui.screenshot('reward-process');
   const solutions = ui.view.getByRole('list', { name: 'Solutions by step' }).getByRole('listitem');

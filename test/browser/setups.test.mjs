@@ -16,7 +16,10 @@ const setupList = () => ui.view.getByRole('combobox', { name: 'Setup', exact: tr
 const shownSetup = () => setupList().locator('.selected-value').innerText();
 const heading = (text) => ui.view.getByRole('heading', { name: text });
 const tab = (name) => ui.view.getByRole('tab', { name }).click();
-const action = (name) => ui.view.locator('.setup-actions').getByRole('button', { name, exact: true }).click();
+async function action(name) {
+  await ui.moreOptions();
+  await ui.view.locator('.setup-actions').getByRole('button', { name, exact: true }).click();
+}
 const resultFiles = () => {
   const folder = join(project, RUN, '.runlens/kl');
   return readdirSync(folder).map((name) => [name, statSync(join(folder, name)).mtimeMs]);
@@ -29,8 +32,8 @@ async function chooseSetup(name) {
 }
 
 async function expectFirstSetup() {
-  await heading(/of checkpoint-160, vs base/).waitFor();
-  const figure = ui.view.getByRole('group', { name: 'on-task', exact: true }).locator('.figure');
+  await heading(/of checkpoint-160 vs base/).waitFor();
+  const figure = ui.view.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure');
   expectClose(Number(await figure.innerText()), WANTED, 1e-3);
 }
 
@@ -60,14 +63,14 @@ test('a run is scored under three setups, each named by what sets it apart', asy
   await ui.screen.fill('Temperature', '2');
   await ui.screen.tickOnly('checkpoint-40');
   await ui.screen.start();
-  await heading(/of checkpoint-40, vs base/).waitFor();
+  await heading(/of checkpoint-40 vs base/).waitFor();
   expect(await shownSetup()).toBe('T = 2');
 
   await action('Score again with changes');
   await ui.screen.fill('Reference', join(project, RUN, 'checkpoint-40'));
   await ui.screen.tickOnly('checkpoint-80');
   await ui.screen.start();
-  await heading(/of checkpoint-80, vs checkpoint-40/).waitFor();
+  await heading(/of checkpoint-80 vs checkpoint-40/).waitFor();
   await setupList().click();
   expect(await ui.view.getByRole('option').allInnerTexts()).toEqual(['vs checkpoint-40', 'vs base · T = 2', FIRST]);
   await ui.screenshot('setups-dark');
@@ -83,11 +86,11 @@ test('the spot checks leave Reward vs KL alone, and a choice there is followed b
   await expect.poll(shownSetup, patiently).toBe('vs base · T = 2');
   await ui.screenshot('setups-metrics');
   await tab('KL vs reference');
-  await heading(/of checkpoint-40, vs base/).waitFor();
+  await heading(/of checkpoint-40 vs base/).waitFor();
 });
 
 test('one is removed after a confirmation, and the first is renamed and pinned', async () => {
-  await action('Remove');
+  await action('Remove setup');
   await page.getByText('Remove the setup "vs base · T = 2" and its 1 result?').waitFor();
   expect(resultFiles()).toHaveLength(6);
   await page.getByRole('dialog').getByRole('button', { name: 'Remove' }).click();
@@ -96,11 +99,11 @@ test('one is removed after a confirmation, and the first is renamed and pinned',
 
   await chooseSetup('vs base');
   await heading(/vs base/).waitFor();
-  await action('Rename');
+  await action('Rename setup');
   await ui.prompt.locator('input').first().fill('main <b>');
   await page.keyboard.press('Enter');
   await expect.poll(shownSetup, patiently).toBe('main <b>');
-  await action('Pin');
+  await action('Pin setup');
   await expect.poll(shownSetup, patiently).toBe('main <b> (pinned)');
 });
 
@@ -121,7 +124,7 @@ test('right-clicking one checkpoint opens the page on it', async () => {
   await ui.item(RUN).click();
   await ui.rightClick('checkpoint-40', COMPUTE);
   await ui.screen.start();
-  await heading(/of checkpoint-40, vs base/).waitFor();
+  await heading(/of checkpoint-40 vs base/).waitFor();
 });
 
 test('an open page leaves out the old results when the run is launched again', async () => {

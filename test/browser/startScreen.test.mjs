@@ -15,7 +15,7 @@ const patiently = { timeout: 60_000 };
 let editor, page, ui, screen, project;
 const at = (...names) => join(project, ...names);
 const onTask = async () =>
-  Number(await ui.view.getByRole('group', { name: 'on-task', exact: true }).locator('.figure').innerText());
+  Number(await ui.view.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure').innerText());
 
 beforeAll(async () => {
   project = join(scratchFolder(), 'project');
@@ -118,6 +118,7 @@ test("the page's links open the screen on its setup, with the checkpoints that e
   await ui.view.getByRole('heading', { name: /of global_step_120/ }).waitFor();
   expect(savedSetupsOf(at(RUN), 'kl').map(({ name, scored }) => [name, scored.length])).toEqual([['plain', 3]]);
 
+  await ui.moreOptions();
   await ui.view.getByRole('button', { name: 'Score again with changes' }).click();
   expect(await screen.ticked()).toEqual(['global_step_40', 'global_step_80', 'global_step_120']);
   await screen.tickOnly('global_step_40');

@@ -62,16 +62,12 @@ test('the VSIX without scoring says so, and shows logs and saved results', async
 });
 
 test.skipIf(!platformHasCuda())(
-  "this machine's VSIX scores the sample in its check, and asks before CUDA",
+  'setting up CUDA asks before it downloads, and checks what arrives',
   async () => {
     const index = await startMockIndex(CUDA_13.components.map((component) => withTinyWheel(component)));
     const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), {
       'runlens.cuda.indexUrl': index.url,
     });
-    await ui.command('RunLens: Check my set-up');
-    await ui.view.getByText(/CPU: works: its KL is within .* of PyTorch/).waitFor();
-    await ui.screenshot('check my set-up');
-
     await ui.command('RunLens: Set up CUDA');
     const dialog = page.locator('.monaco-dialog-box');
     await dialog.getByText(`download ${CUDA_13.provider.wheel.project}`).waitFor();

@@ -26,7 +26,7 @@ export function startScreen(view) {
       if (!(await row(label).isVisible())) await view.getByText('More options').click();
       await row(label).getByRole('textbox').fill(text);
     },
-    /** Picks from a list, such as "Setup", "Whose text", "Where" or "Add a set". */
+    /** Picks from a list, such as "Setup", "Responses from", "Where" or "Add a set". */
     choose: (label, option) => choose(view, label, option),
     chosen: (label) => view.getByRole('combobox', { name: label, exact: true }).locator('.selected-value').innerText(),
     /** Picks from one of a set's lists, such as "Role", "Prompt column" or "Split by". */

@@ -16,6 +16,12 @@ export function workbench({ page, pid }) {
     notification: (text) => page.locator('.notification-toast').filter({ hasText: text }),
     screenshot: (name) => page.screenshot({ path: join(ROOT, 'test/output', `${name}.png`) }),
 
+    /** Unfolds the less used controls of the page in front, unless they are shown already. */
+    async moreOptions() {
+      const toggle = view.getByRole('button', { name: 'More options' });
+      if ((await toggle.getAttribute('aria-expanded')) === 'false') await toggle.click();
+    },
+
     async rightClick(name, entry) {
       // A menu opened before the extension has found the runs lacks its entries.
       const choice = page.getByRole('menuitem', { name: entry });

@@ -1,4 +1,4 @@
-import { Chart, type ChartConfiguration, type ChartDataset, type Plugin } from 'chart.js';
+import { Chart, type ChartConfiguration, type ChartDataset, type LegendItem, type Plugin } from 'chart.js';
 import type { Interval } from '../../src/base/statistics';
 import { element } from '../dom';
 import { applyTheme, onThemeChange, type ChartTheme } from './theme';
@@ -127,6 +127,17 @@ function intervals({ kind, series }: IntervalChartData, theme: ChartTheme): Plug
   return { id: 'intervals', [kind === 'bar' ? 'afterDatasetsDraw' : 'beforeDatasetsDraw']: draw };
 }
 
+/** Every entry has the same width: a piece of its line, or a box for bars. One series needs no legend. */
+function legendOf({ kind, series, failures }: IntervalChartData): object {
+  const generateLabels = (chart: Chart<'line'>): LegendItem[] =>
+    Chart.defaults.plugins.legend.labels.generateLabels(chart as Chart).map((item, index) => {
+      const { borderDash, borderWidth } = chart.data.datasets[index];
+      return index < series.length ? { ...item, pointStyle: 'line', lineDash: borderDash as number[], lineWidth: Number(borderWidth) } : item;
+    });
+  const labels = kind === 'bar' ? { boxWidth: 12, boxHeight: 12 } : { usePointStyle: true, pointStyleWidth: 18, boxHeight: 7, generateLabels };
+  return { display: series.length > 1 || failures !== undefined, labels };
+}
+
 export type OnPick = (x: ChartPoint['x']) => void;
 
 function configuration(
@@ -149,7 +160,7 @@ function configuration(
     backgroundColor: `color-mix(in srgb, ${theme.colour(colour)} ${secondary ? 25 : 80}%, transparent)`,
     borderWidth: context ? 1 : 2,
     borderDash: secondary ? (context ? [2, 2] : [6, 4]) : [],
-    pointStyle: context ? 'line' : secondary ? 'rect' : 'circle',
+    pointStyle: secondary ? 'rect' : 'circle',
     pointRadius: context ? 0 : 4,
     grouped: data.sideBySide ?? false,
     maxBarThickness: 64,
@@ -179,7 +190,7 @@ function configuration(
         ...(data.failures && { failures: { type: 'linear', axis: 'y', display: false, min: 0, max: 1 } }),
         x: categories
           ? { type: 'category', offset: true, ...axis(data.xTitle) }
-          : { type: 'linear', grace: '4%', ticks: { precision: 0 }, ...axis(data.xTitle) },
+          : { type: 'linear', bounds: 'data', grace: '3%', ticks: { precision: 0, includeBounds: false }, ...axis(data.xTitle) },
         y: logScale
           ? {
               type: 'logarithmic',
@@ -197,7 +208,7 @@ function configuration(
             },
       },
       plugins: {
-        legend: { labels: { usePointStyle: true } },
+        legend: legendOf(data),
         tooltip: { callbacks: { label: ({ raw }) => (raw as ChartPoint).tooltip } },
       },
     },

@@ -88,7 +88,7 @@ export class ConfigPage {
       [row.key, row.label, ...(row.sources ?? [])].some((text) => text?.toLowerCase().includes(this.filter));
     const [rows, agreed] = [view.config.rows.filter(matches), view.config.agreed.filter(matches)];
     if (rows.length + agreed.length === 0)
-      return this.filter ? [quiet('No setting that differs has such a name.')] : [];
+      return this.filter ? [quiet('No setting that differs matches the filter.')] : [];
     const of = (kind: ConfigRow['kind']): ConfigRow[] => rows.filter((row) => row.kind === kind);
     if (view.runs.length === 1)
       return this.bySetting(view, 'Settings', [

@@ -35,7 +35,7 @@ function sortChoices(keys: string[]): Choice<string>[] {
       label: `${descending ? 'highest' : 'lowest'} ${by}`,
     })),
   );
-  return [{ value: 'null', label: 'as dumped' }, ...both];
+  return [{ value: 'null', label: 'original order' }, ...both];
 }
 
 /** A long run's list has evenly spaced steps, and all those near the one shown. */
@@ -237,11 +237,11 @@ export class RolloutsPage {
     clearTimeout(this.looking);
     if (view.isFresh) this.looking = setTimeout(() => this.refresh(), LOOK_AGAIN_AFTER_MS);
     if (!statistics || !found || source === null || step === null) return this.showOnly(problem ?? '');
-    if (found.responses === 0) return this.showOnly(`Step ${step} does not have this prompt.`);
+    if (found.responses === 0) return this.showOnly(`This prompt was not sampled at step ${step}.`);
 
     const figures = search || prompt ? queryFigures(found) : rolloutFigures(statistics);
     this.figures.show([figures, notes], () => [
-      element('div', { class: 'cards' }, ...figures.map(({ title, value, detail }) => card(title, '', value, detail))),
+      element('div', { class: 'cards' }, ...figures.map(({ title, value, detail }) => card(title, '', value, [detail]))),
       ...notices(notes),
     ]);
     const actions: GroupActions = {
@@ -249,7 +249,7 @@ export class RolloutsPage {
       follow: prompt ? undefined : (promptId) => this.change({ prompt: promptId, step, filter: 'all' }),
     };
     this.groups.show([source, step, search, prompt, groups], () => groups.map((group) => groupBlock(group, actions)));
-    const none = found.matches === 0 ? `No response of step ${step} matches.` : 'No group passes the filter.';
+    const none = found.matches === 0 ? `No response of step ${step} matches.` : 'No group matches the filter.';
     setText(this.position, total === 0 ? none : `Prompts ${first + 1} to ${first + groups.length} of ${total}`);
     this.pager.hidden = false;
     this.previous.hidden = first === 0;

@@ -6,18 +6,20 @@ import { KL_FORMULAS, ROLES, type KlFormula, type Role } from '../../src/results
 import { element, setText } from '../dom';
 import { send, state } from '../state';
 import { button, choicesFrom, choicesOf, numberField, select } from '../ui/controls';
+import { moreOptions } from '../ui/parts';
 import type { CompareModel } from './model';
 
-const KL_SOURCE_LABELS = { auto: 'exact, else logged', computed: 'exact only', logged: 'logged only' };
+const KL_SOURCE_LABELS = { auto: 'exact if available', computed: 'exact only', logged: 'logged only' };
 
 /** What ranks the checkpoints, and which KL the budget is for. */
 export class TradeOffControls {
   private readonly score = select('Score', (score) => this.model.choose({ score, better: null }));
   private readonly better = select<Direction>('Better is', (better) => this.model.choose({ better }));
   private readonly role = select<Role>('on', (klRole) => this.model.choose({ klRole }));
-  private readonly formula = select<KlFormula>('Formula', (formula) => this.model.choose({ formula }));
-  private readonly source = select<CompareOptions['klSource']>('KL', (klSource) => this.model.choose({ klSource }));
+  private readonly formula = select<KlFormula>('Measure', (formula) => this.model.choose({ formula }));
+  private readonly source = select<CompareOptions['klSource']>('KL source', (klSource) => this.model.choose({ klSource }));
   private readonly unit = element('span', { class: 'quiet' });
+  private readonly more: HTMLElement;
   readonly element: HTMLElement;
 
   constructor(private readonly model: CompareModel) {
@@ -25,16 +27,11 @@ export class TradeOffControls {
     const report = button('Save report…', () => send({ type: 'exportReport', options: state.options }));
     report.title = 'One HTML file with this answer, its charts and tables, and the setup';
     this.better.element.classList.add('short');
-    this.element = element(
-      'div',
-      { class: 'controls choices' },
-      this.score.element,
-      this.better.element,
-      element('div', { class: 'controls budget' }, budget, this.unit, this.role.element),
-      this.formula.element,
-      this.source.element,
-      report,
-    );
+    const more = element('div', { class: 'controls more-options' }, this.formula.element, this.source.element);
+    this.more = moreOptions(more);
+    const limit = element('div', { class: 'controls budget' }, budget, this.unit, this.role.element);
+    const main = element('div', { class: 'controls choices' }, this.score.element, this.better.element, limit, this.more, report);
+    this.element = element('div', {}, main, more);
   }
 
   update({ score, scores, per, setup, runs }: TradeOff): void {
@@ -60,5 +57,6 @@ export class TradeOffControls {
     this.role.element.hidden = setup === null && klRole === 'on-task';
     this.formula.element.hidden = setup === null && formula === 'kl';
     this.source.element.hidden = klSource === 'auto' && runs.every(({ source }) => source === null);
+    this.more.hidden = this.formula.element.hidden && this.source.element.hidden;
   }
 }

@@ -10,7 +10,7 @@ import { TradeOffChart } from '../charts/tradeOffChart';
 import { element, link, notices, Section, setText, type Child } from '../dom';
 import { ask, coalesced } from '../requests';
 import { send, state } from '../state';
-import { headAndBody, quiet } from '../ui/parts';
+import { folded, headAndBody, quiet } from '../ui/parts';
 import type { CompareModel } from './model';
 import { TradeOffControls } from './tradeOffControls';
 
@@ -44,6 +44,7 @@ class Figure {
 export class TradeOffPage {
   private readonly controls: TradeOffControls;
   private readonly best = element('p', { class: 'verdict', role: 'status' });
+  private readonly cautions = new Section(element('div'));
   private readonly reasons = new Section(element('div', { class: 'reasons' }));
   private readonly figures = AGAINST_KL.map((id) => new Figure(id));
   private readonly hint = element('p', { class: 'quiet hint' });
@@ -61,9 +62,10 @@ export class TradeOffPage {
       { class: 'scrolls trade-off' },
       this.controls.element,
       this.best,
-      this.reasons.element,
+      this.cautions.element,
       element('div', { class: 'charts' }, frontier, drift),
       this.hint,
+      this.reasons.element,
       this.tables.element,
       element('div', { class: 'charts further' }, reward),
       this.sources.element,
@@ -91,7 +93,9 @@ export class TradeOffPage {
     this.controls.update(tradeOff);
     setText(this.best, bestLine(tradeOff, names));
     const reasons = reasonsOf(tradeOff, names);
-    this.reasons.show([reasons, tradeOff.cautions], () => [listOf(reasons), ...notices(tradeOff.cautions)]);
+    this.cautions.show(tradeOff.cautions, () => notices(tradeOff.cautions));
+    const why = tradeOff.keep ? [element('h2', {}, 'Why this checkpoint')] : [];
+    this.reasons.show(reasons, () => [...why, listOf(reasons)]);
     const plots = plotsOf(tradeOff, names);
     for (const { id, chart, title, element: figure } of this.figures) {
       const plot = plots.find((each) => each.id === id);
@@ -107,7 +111,7 @@ export class TradeOffPage {
       this.tablesOf(tradeOff, names),
     );
     const origins = tradeOff.runs.map(({ note, source }, run) => {
-      const objective = `Reward − β·KL: ${view.runs[run].objective.replace(/^None:/, 'none, since')}`;
+      const objective = `Reward − β·KL: ${view.runs[run].objective.replace(/^None:/, 'not available, because')}`;
       return { run, note, objective, source };
     });
     const remarks = tradeOff.notes.slice(tradeOff.cautions.length);
@@ -138,12 +142,12 @@ export class TradeOffPage {
     return [
       ...checkpoints,
       ...this.tableOf(runsTable(tradeOff)),
-      ...(tradeOff.differences ? differences : [quiet('Reading the samples, to set the runs against each other…')]),
+      ...(tradeOff.differences ? differences : [quiet('Reading the samples, to compare the runs…')]),
       ...forgettingLines(tradeOff, names).map(([question, ...answers]) =>
         element('div', { class: 'reasons' }, element('p', {}, question), listOf(answers)),
       ),
       ...(differences.length > 0
-        ? [element('details', {}, element('summary', {}, 'How runs are matched'), quiet(DIFFERENCES_METHOD))]
+        ? [folded('How runs are matched', quiet(DIFFERENCES_METHOD))]
         : []),
     ];
   }
@@ -173,7 +177,7 @@ export class TradeOffPage {
     );
     const cut =
       rows.length > MOST_LISTED
-        ? ` These are the first ${MOST_LISTED} of ${rows.length} rows, and the report has all.`
+        ? ` These are the first ${MOST_LISTED} of ${rows.length} rows, and the report lists them all.`
         : '';
     return [element('h2', {}, title), quiet(caption + cut), element('div', { class: 'wide', tabindex: '0' }, table)];
   }

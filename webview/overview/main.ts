@@ -42,10 +42,10 @@ const search = textField('Search', 'qwen, reward > 0.5, tag = best', state.overv
   query({ search: text }),
 );
 search.title =
-  'Words are looked for in names, projects, tags, notes and the main settings, and -word leaves runs out. ' +
+  'A word searches names, projects, tags, notes and the main settings, and -word excludes runs. ' +
   'A condition names a column or a setting, as in step >= 100, state = running or seed != 0.';
 const setup = setupSelect((id) => query({ setup: id }));
-setup.element.title = 'The KL columns show only results of this setup, so that they compare like with like.';
+setup.element.title = 'The KL columns show only results of this setup, so that the runs are comparable.';
 const problems = new Section(element('div', { class: 'notices' }));
 const footnote = element('p', { class: 'quiet' });
 const compare = button('Compare', () => actOn(state.overview.ticked, 'compare'));
@@ -55,7 +55,7 @@ const tickedActions = element(
   { class: 'controls' },
   link('Add to a comparison…', () => actOn(state.overview.ticked, 'addToComparison')),
   link('Tag…', () => actOn(state.overview.ticked, 'editTags')),
-  link('Untick all', () => tick(state.overview.ticked, false)),
+  link('Clear selection', () => tick(state.overview.ticked, false)),
 );
 
 function drawActions(): void {
@@ -65,8 +65,8 @@ function drawActions(): void {
   setText(compare, ticked.length > 1 ? `Compare ${countOf(ticked.length, 'run')}` : 'Compare');
   compare.toggleAttribute('disabled', ticked.length === 0);
   tickedActions.hidden = ticked.length === 0;
-  const aside = hidden > 0 ? `${hidden} of the ticked runs ${hidden === 1 ? 'is' : 'are'} not shown.` : '';
-  setText(tickedCount, ticked.length === 0 ? 'Tick runs to compare or tag them. Shift+click ticks a range.' : aside);
+  const aside = hidden > 0 ? `${hidden} of the selected runs ${hidden === 1 ? 'is' : 'are'} not shown.` : '';
+  setText(tickedCount, ticked.length === 0 ? 'Select runs to compare or tag them. Shift+click selects a range.' : aside);
 }
 
 function draw(overview: RunsOverview): void {
@@ -96,7 +96,7 @@ const refresh = coalesced(
 
 document.body.append(
   element('header', {}, element('h1', {}, 'All runs'), count, search, setup.element),
-  element('div', { class: 'controls actions' }, compare, tickedActions, tickedCount),
+  element('div', { class: 'controls actions' }, compare, tickedActions, tickedCount, table.columnsToggle),
   problems.element,
   table.element,
   footnote,

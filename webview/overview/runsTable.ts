@@ -1,8 +1,8 @@
 import { mostOf } from '../../src/base/lists';
-import { FIXED_COLUMNS, settingColumns, textsOf, type OverviewColumn } from '../../src/metrics/overview/columns';
+import { FIXED_COLUMNS, SETTING_PREFIX, settingColumns, textsOf, type OverviewColumn } from '../../src/metrics/overview/columns';
 import type { OverviewQuery, OverviewRow, RunsOverview } from '../../src/metrics/overview/view';
-import { element, link, Section } from '../dom';
-import { state } from '../state';
+import { element, link, Section, setText } from '../dom';
+import { remember, state } from '../state';
 import { placeChildren } from '../ui/placeChildren';
 import { cellContent, describeColumn, hoverText } from './cells';
 
@@ -55,6 +55,20 @@ function columnsOf({ rows, settings }: RunsOverview): ShownColumn[] {
   });
 }
 
+const widthOf = (columns: ShownColumn[]): number => columns.reduce((total, { width }) => total + width, TICK_WIDTH);
+
+/** Drops the least useful columns until the table fits `room`. The column that sorts the rows always stays. */
+function fitted(columns: ShownColumn[], room: number): ShownColumn[] {
+  const withIds = (...ids: string[]): ShownColumn[] => ids.flatMap((id) => columns.filter((each) => each.id === id));
+  const settings = columns.filter(({ id }) => id.startsWith(SETTING_PREFIX));
+  const empty = columns.filter(({ texts }) => !texts.some(Boolean));
+  const expendable = [...empty.toReversed(), ...withIds('updated'), ...settings.toSorted((first, second) => second.width - first.width), ...withIds('note', 'tags', 'kl-step', 'alerts', 'eval')];
+  return expendable.reduce(
+    (shown, column) => (widthOf(shown) > room && column.id !== state.overview.query.sortBy ? shown.filter((each) => each !== column) : shown),
+    columns,
+  );
+}
+
 /** Draws only the rows on screen, and changes only the cells that changed, so that a live update loses no click. */
 export class RunsTable {
   private readonly head = new Section(element('tr'));
@@ -65,8 +79,15 @@ export class RunsTable {
     element('thead', {}, this.head.element),
     this.body,
   );
-  readonly element = element('div', { class: 'runs', tabindex: '0' }, this.table);
-  private readonly tickAll = element('input', { type: 'checkbox', 'aria-label': 'Tick all the runs shown' });
+  /** One `ch` wide, which is the unit of the columns' widths. */
+  private readonly digit = element('div', { class: 'digit' });
+  readonly element = element('div', { class: 'runs', tabindex: '0' }, this.table, this.digit);
+  readonly columnsToggle = link('', () => {
+    remember({ overview: { ...state.overview, showsAllColumns: !state.overview.showsAllColumns } });
+    this.redraw();
+  });
+  private overview: RunsOverview | undefined;
+  private readonly tickAll = element('input', { type: 'checkbox', 'aria-label': 'Select all the runs shown' });
   private readonly spacers = [0, 1].map(() => element('tr', { 'aria-hidden': 'true' }));
   private rows: OverviewRow[] = [];
   private columns: ShownColumn[] = [];
@@ -75,7 +96,7 @@ export class RunsTable {
 
   constructor(private readonly handlers: Handlers) {
     this.element.addEventListener('scroll', () => this.drawRows());
-    new ResizeObserver(() => this.drawRows()).observe(this.element);
+    new ResizeObserver(() => this.redraw()).observe(this.element);
     this.tickAll.addEventListener('change', () => handlers.tick(this.paths, this.tickAll.checked));
   }
 
@@ -84,7 +105,12 @@ export class RunsTable {
   }
 
   show(overview: RunsOverview): void {
-    const columns = columnsOf(overview);
+    this.overview = overview;
+    const all = columnsOf(overview);
+    const fitting = fitted(all, this.element.clientWidth / this.digit.getBoundingClientRect().width);
+    const columns = state.overview.showsAllColumns ? all : fitting;
+    this.columnsToggle.hidden = fitting.length === all.length;
+    setText(this.columnsToggle, state.overview.showsAllColumns ? 'Fewer columns' : 'All columns');
     if (columns.map(({ id }) => id).join() !== this.columns.map(({ id }) => id).join()) this.drawn.clear();
     [this.rows, this.columns] = [overview.rows, columns];
     const { sortBy, descending } = state.overview.query;
@@ -93,9 +119,13 @@ export class RunsTable {
       element('th', { scope: 'col' }, this.tickAll),
       ...columns.map((column) => this.header(column, overview)),
     ]);
-    this.table.style.width = `${columns.reduce((total, { width }) => total + width, TICK_WIDTH)}ch`;
+    this.table.style.width = `${widthOf(columns)}ch`;
     this.table.ariaRowCount = String(this.rows.length + 1);
     this.drawRows();
+  }
+
+  private redraw(): void {
+    if (this.overview) this.show(this.overview);
   }
 
   drawRows(): void {
@@ -134,7 +164,7 @@ export class RunsTable {
     drawn.element.ariaRowIndex = String(index + 2);
     drawn.element.classList.toggle('ticked', isTicked);
     drawn.tick.checked = isTicked;
-    drawn.tick.ariaLabel = `Tick ${row.name}`;
+    drawn.tick.ariaLabel = `Select ${row.name}`;
     this.columns.forEach((column, at) => {
       const [text, title] = [column.texts[index], hoverText(column, row)];
       drawn.cells[at].element.title = title;

@@ -59,7 +59,7 @@ export function loggedSeries(
   rightAxis: boolean,
 ): ChartSeries {
   return {
-    label: `${label}: ${formula}`,
+    label: label.startsWith(formula) ? label : `${label}: ${formula}`,
     colour,
     secondary: !rightAxis,
     context: true,

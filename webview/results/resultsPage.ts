@@ -7,7 +7,7 @@ import { asker } from '../requests';
 import { chooseSetup } from '../setupChoice';
 import { remember, send, state } from '../state';
 import { button, select } from '../ui/controls';
-import { quiet } from '../ui/parts';
+import { moreOptions, quiet } from '../ui/parts';
 import { failureNotices } from './failures';
 import type { KlTabName } from './kl/klState';
 import { checkpointChoices, keyOf, type CheckpointPlace } from './overTraining';
@@ -20,6 +20,8 @@ const LOGGED_EVERY_MS = 2000;
 export interface PageActions {
   /** Fetches the results again. */
   load(): void;
+  /** Like `load`, but only if the results have been shown before. */
+  reload(): void;
   /** Draws the results that are already loaded again. */
   draw(): void;
   readonly pick: (checkpoint: CheckpointPlace) => void;
@@ -36,7 +38,7 @@ export interface ResultsPane<Checkpoint> {
   showsAnalyses?: boolean;
   /** Brings one of the pane's own tabs to the front. */
   openPane?(pane: KlTabName): void;
-  /** The pane's own controls, which follow the choice of checkpoint. */
+  /** The pane's own controls, which are under "More options". */
   controls?(): HTMLElement[];
   /** By default, the page shows the warnings of the selected checkpoint. */
   warnings?(shown: Checkpoint, checkpoints: Checkpoint[]): string[];
@@ -56,7 +58,8 @@ export class ResultsPage<Kind extends ResultKind> implements PageActions {
   private view: ResultsView<CheckpointOf<Kind>> | undefined;
   private readonly setup: SetupBar;
   private readonly checkpoint = select('Checkpoint', (key) => this.showCheckpoint(key));
-  private readonly controls = element('div', { class: 'controls', hidden: '' }, this.checkpoint.element);
+  private readonly paneControls = element('div', { class: 'controls' });
+  private readonly toolbar = element('div', { hidden: '' });
   private readonly error = element('div');
   private readonly failures = new Section(element('div'));
   private readonly body = element('div');
@@ -70,8 +73,12 @@ export class ResultsPage<Kind extends ResultKind> implements PageActions {
     this.pane = new Pane(this);
     this.pane.element.hidden = true;
     this.setup = new SetupBar(kind, kind === 'reward' ? (id) => this.load(id) : chooseSetup);
-    this.controls.append(...(this.pane.controls?.() ?? []));
-    const parts = [this.setup.element, this.controls, this.error, this.failures.element, this.body, this.pane.element];
+    const { choice, scoreMore, actions, stale } = this.setup;
+    this.paneControls.append(...(this.pane.controls?.() ?? []));
+    const more = element('div', { class: 'controls more-options' }, this.paneControls, actions.element);
+    const main = [this.checkpoint.element, choice.element, scoreMore.element, moreOptions(more)];
+    this.toolbar.append(element('div', { class: 'controls' }, ...main), more);
+    const parts = [this.toolbar, stale.element, this.error, this.failures.element, this.body, this.pane.element];
     this.element = element('section', { class: 'kl' }, ...parts);
   }
 
@@ -99,7 +106,6 @@ export class ResultsPage<Kind extends ResultKind> implements PageActions {
     this.load(setup);
   }
 
-  /** Loads the results again, unless the page has never shown this kind. */
   reload(): void {
     if (this.view) this.load();
   }
@@ -119,13 +125,15 @@ export class ResultsPage<Kind extends ResultKind> implements PageActions {
       checkpoints.findLast((each) => [keyOf(each), each.path].includes(state.checkpoint ?? '')) ?? checkpoints.at(-1);
     this.setup.show(view);
     this.failures.show(failures, () => failureNotices(failures));
-    this.controls.hidden = pane.element.hidden = !shown;
+    this.toolbar.hidden = view.setup === null;
+    this.checkpoint.element.hidden = pane.element.hidden = !shown;
+    this.paneControls.hidden = !shown || !pane.controls;
     if (!shown) {
       const start = button(pane.labels.action, () => send({ type: 'command', name: pane.command, run: 0 }));
       const invitation = element(
         'p',
         {},
-        view.setup === null ? pane.labels.empty : 'This setup has no result for the present checkpoints.',
+        view.setup === null ? pane.labels.empty : 'None of the run’s current checkpoints has been scored with this setup.',
       );
       return this.body.replaceChildren(...notices(problems), invitation, start, pane.showEmpty?.() ?? '');
     }

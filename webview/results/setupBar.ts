@@ -16,7 +16,7 @@ function staleNotice(stale: StaleResult[], kind: ResultKind): HTMLElement {
     const kl = values.length > 0 ? ` Its KL per ${unit} was ${values.join(' and ')}.` : '';
     return element('li', {}, `${name}, scored on ${computedAt.slice(0, 10)}: ${staleLabel(cause)}.${kl}`);
   });
-  const summary = `Left out of the charts: ${countOf(stale.length, 'result')} from before a relaunch or an overwrite`;
+  const summary = `The charts leave out ${countOf(stale.length, 'result')} from before the run was relaunched or a checkpoint was overwritten`;
   return element(
     'div',
     { class: 'notice failures', role: 'note' },
@@ -26,24 +26,22 @@ function staleNotice(stale: StaleResult[], kind: ResultKind): HTMLElement {
 
 /** Names the setup that a page shows, and offers the others and what can be done with it. */
 export class SetupBar {
-  private readonly choice: SetupSelect;
-  private readonly actions = new Section(element('div', { class: 'setup-actions' }));
-  private readonly stale = new Section(element('div'));
-  readonly element: HTMLElement;
+  readonly choice: SetupSelect;
+  readonly scoreMore = new Section(element('div', { class: 'setup-actions' }));
+  readonly actions = new Section(element('div', { class: 'setup-actions' }));
+  readonly stale = new Section(element('div'));
 
   constructor(
     private readonly kind: ResultKind,
     onChange: (id: string) => void,
   ) {
     this.choice = setupSelect(onChange);
-    const row = element('div', { class: 'controls' }, this.choice.element, this.actions.element);
-    this.element = element('div', { class: 'setup-bar', hidden: '' }, row, this.stale.element);
   }
 
   show({ setups, setup, stale }: ResultsView<unknown>): void {
     const { kind } = this;
     const shown = setups.find(({ id }) => id === setup);
-    this.element.hidden = !shown;
+    this.stale.show(stale, () => (stale.length > 0 ? [staleNotice(stale, kind)] : []));
     if (!shown) return;
     const { id, isPinned, description } = shown;
     this.choice.update(
@@ -53,14 +51,12 @@ export class SetupBar {
     this.choice.element.title = description;
     const action = (label: string, action: SetupAction): HTMLElement =>
       link(label, () => send({ type: 'setup', kind, id, action }));
+    this.scoreMore.show(id, () => (kind === 'kl' ? [action('Score more checkpoints', 'scoreMore')] : []));
     this.actions.show([id, isPinned], () => [
-      ...(kind === 'kl'
-        ? [action('Score more checkpoints', 'scoreMore'), action('Score again with changes', 'scoreWithChanges')]
-        : []),
-      action('Rename', 'rename'),
-      isPinned ? action('Unpin', 'unpin') : action('Pin', 'pin'),
-      action('Remove', 'remove'),
+      ...(kind === 'kl' ? [action('Score again with changes', 'scoreWithChanges')] : []),
+      action('Rename setup', 'rename'),
+      isPinned ? action('Unpin setup', 'unpin') : action('Pin setup', 'pin'),
+      action('Remove setup', 'remove'),
     ]);
-    this.stale.show(stale, () => (stale.length > 0 ? [staleNotice(stale, kind)] : []));
   }
 }

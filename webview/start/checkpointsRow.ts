@@ -10,7 +10,7 @@ export function checkpointsRow(model: StartModel): HTMLElement {
   const problem = remark('problem');
   model.onChange(() => problem.show(model.verdict?.problems.checkpoints));
   if (purpose === 'watch') {
-    const saved = checkpoints.length > 0 ? 'Those that are saved already, and then each' : 'Each';
+    const saved = checkpoints.length > 0 ? 'The existing checkpoints, and then each' : 'Each';
     return row('Checkpoints', line(`${saved} new checkpoint as the trainer saves it.`), problem.element);
   }
 
@@ -21,7 +21,7 @@ export function checkpointsRow(model: StartModel): HTMLElement {
       take((each) => (each === path ? isTicked : model.draft.checkpoints.includes(each))),
     );
     const mark = element('span', { class: isIncomplete ? 'mark warning' : 'mark' });
-    if (isIncomplete) mark.title = 'Some of its files are missing or cut short.';
+    if (isIncomplete) mark.title = 'Some of its files are missing or truncated.';
     model.onChange(() => {
       box.update(model.draft.checkpoints.includes(path));
       setText(

@@ -21,18 +21,18 @@ function refusalOf({ verdict, form }: StartModel): string {
     ...form.fields.map(({ name, label }) => problems[name] && label),
     problems.name && 'Setup name',
   ].filter((label) => typeof label === 'string');
-  return labels.length > 0 ? `To go on, correct ${new Intl.ListFormat('en-GB').format(labels)} above.` : '';
+  return labels.length > 0 ? `To continue, correct ${new Intl.ListFormat('en-GB').format(labels)} above.` : '';
 }
 
 function statusOf(model: StartModel): string {
   const { state, awaited, verdict, draft, preset, form } = model;
   if (state === 'refused') return refusalOf(model);
-  if (state === 'checking') return `Checking the models and the sets${awaited ? ', and then going on' : ''}…`;
-  if (verdict?.cost === undefined || form.purpose === 'preview') return 'The models and the sets are in order.';
+  if (state === 'checking') return `Checking the models and the sets${awaited ? ' before starting' : ''}…`;
+  if (verdict?.cost === undefined || form.purpose === 'preview') return 'The models and the sets passed their checks.';
   if (form.purpose === 'watch') return `Each checkpoint gets a job of its own. ${verdict.cost}`;
   const reuses =
     !model.isChanged && !draft.options.rescore && draft.checkpoints.some((path) => preset.scored.includes(path));
-  return verdict.cost + (reuses ? ' It takes less where saved results are still current.' : '');
+  return verdict.cost + (reuses ? ' Saved results that are still current are reused.' : '');
 }
 
 /** The cost and the button, which stay in view. */

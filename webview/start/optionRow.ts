@@ -8,8 +8,8 @@ import { CHANGED, line, remark, row } from './row';
 function truthChoices({ verdict }: StartModel, chosen: string): Choice<string>[] {
   const columns = verdict?.sets.flatMap((set) => set.columns.map(({ name }) => name)) ?? [];
   const fixed = {
-    '': 'a usual column, if responses are sampled anyway',
-    auto: 'a usual column, with each checkpoint answering',
+    '': 'auto-detect the column, if responses are sampled',
+    auto: 'auto-detect the column, and sample responses',
     none: 'nothing',
   };
   const named = [...new Set([...columns, chosen])].filter((name) => !Object.hasOwn(fixed, name));
@@ -18,7 +18,7 @@ function truthChoices({ verdict }: StartModel, chosen: string): Choice<string>[]
 
 /** Asking for grades changes what the automatic choice of text does. */
 function choicesFor({ draft }: StartModel, name: string, choices: Choice<string>[]): Choice<string>[] {
-  const label = "checkpoint's own samples, or a file's attempts";
+  const label = "checkpoint's own samples, or the responses in the file";
   const isGraded = name === 'text' && asksForGrades(draft.options.grade || undefined);
   return choices.map((each) => (isGraded && each.value === 'auto' ? { ...each, label } : each));
 }
@@ -56,9 +56,9 @@ export function optionRow(model: StartModel, field: OptionField): HTMLElement {
     const isUnused = isForSampling && verdict?.samplesResponses === false;
     control.update(text, verdict?.problems[name] !== undefined);
     const from = (text === filled ? source : CHANGED) ?? '';
-    origin.show(from + (from && isUnused ? ' · unused, since nothing is sampled' : ''));
+    origin.show(from + (from && isUnused ? ' · not used, because this job samples nothing' : ''));
     // A field that says where its value came from keeps its help as a tooltip.
-    meaning.show(from ? '' : help + (isUnused ? ' Nothing is sampled here.' : ''));
+    meaning.show(from ? '' : help + (isUnused ? ' Not used, because this job samples nothing.' : ''));
     problem.show(verdict?.problems[name]);
   });
   const shown = row(label, line(control.element, origin.element, meaning.element), problem.element);

@@ -13,7 +13,7 @@ export function whereRow(model: StartModel): HTMLElement {
     choice.update(choicesFrom({ here: 'On this machine', slurm: 'On Slurm' }), onSlurm ? 'slurm' : 'here');
     const resources = slurm ? ` (${slurm})` : '';
     facts.show(
-      onSlurm ? `A task for each checkpoint${resources}. You can read the script before it is submitted.` : '',
+      onSlurm ? `One task per checkpoint${resources}. You can read the script before it is submitted.` : '',
     );
   });
   const shown = row('Where', line(choice.element, facts.element));
@@ -40,7 +40,7 @@ export function gpusRow(model: StartModel): HTMLElement {
     const { onSlurm, options } = model.draft;
     shown.hidden = gpus.length === 0 || onSlurm || !['auto', 'cuda'].includes(options.device);
     const now = `GPU${ids.length > 1 ? 's' : ''} ${ids.join(', ')}`;
-    usual.show(options.gpus ? '' : `With none ticked, the job takes the idle ones or else the emptiest: now ${now}.`);
+    usual.show(options.gpus ? '' : `If none is selected, the job uses the idle GPUs, or else the one with the most free memory. Right now that is ${now}.`);
   });
   return shown;
 }

@@ -36,11 +36,11 @@ function reading(entry: SetRequest[], report: SetReport, change: (entry: SetRequ
   const [{ columns = {}, splitBy }] = entry;
   const ofColumns = COLUMN_KINDS.map((kind) => {
     const found = columns[kind] === undefined && report.found[kind];
-    const choices = columnChoices(report, found ? `found by its name: ${found}` : 'not named', columns[kind]);
+    const choices = columnChoices(report, found ? `detected: ${found}` : 'not specified', columns[kind]);
     const label = `${capitalized(kind)} column`;
     return chosen(label, choices, columns[kind] ?? '', (name) => change(withColumn(entry, kind, name)));
   });
-  const split = chosen('Split by', columnChoices(report, 'nothing: it is one set', splitBy), splitBy ?? '', (column) =>
+  const split = chosen('Split by', columnChoices(report, 'do not split', splitBy), splitBy ?? '', (column) =>
     change(withSplit(entry, column)),
   );
   const parts = report.parts ?? [];
@@ -125,7 +125,7 @@ export function setsRow(model: StartModel): HTMLElement {
     adder.update([{ value: 'none', label: 'Add a set…' }, ...choices], 'none');
     adder.element.hidden = free.length === 0;
     const lacksOnTask = sets.length > 0 && !sets.some(({ role }) => role === 'on-task');
-    hint.show(lacksOnTask ? 'No set is on-task. Add one with text like what the run trained on, if you have it.' : '');
+    hint.show(lacksOnTask ? 'There is no on-task set. If you can, add one with prompts like those that the run trained on.' : '');
     problem.show(model.verdict?.problems.sets);
   };
   model.onChange(draw);

@@ -25,7 +25,7 @@ export function setupRow(model: StartModel): HTMLElement {
 export function nameRow(model: StartModel): HTMLElement {
   const name = input('Setup name', 'optional', (text) => model.edit({ name: text }));
   const [help, problem] = [remark('quiet'), remark('problem')];
-  help.show('Without a name, a setup is named by what sets it apart.');
+  help.show('If you leave it empty, the setup is named after its reference and sets.');
   model.onChange(() => {
     name.update(model.draft.name, model.verdict?.problems.name !== undefined);
     problem.show(model.verdict?.problems.name);

@@ -1,4 +1,5 @@
-import { formatNumber } from '../../src/base/format';
+import { columnFormat } from '../../src/base/columnFormat';
+import { perOwner } from '../../src/base/remember';
 import type { ShownColumn } from '../../src/metrics/table/columnLayout';
 import type { Sort, TableWindow, WindowRow } from '../../src/metrics/table/view';
 import { swatch } from '../charts/palette';
@@ -68,6 +69,11 @@ function stepCell({ step, inferred, hasLine }: WindowRow, isCheckpoint: boolean)
   );
 }
 
+/** A column's format suits the rows that have been fetched, so one tiny value far away does not give all an exponent. */
+const formatsOf = perOwner(({ keys, rows }: TableWindow) =>
+  keys.map((_, index) => columnFormat(rows.flatMap(({ values }) => values[index] ?? []))),
+);
+
 function valueCell(row: WindowRow, key: string, window: TableWindow): HTMLElement {
   const index = window.keys.indexOf(key);
   if (index < 0) return element('td', { class: 'quiet' }, '…');
@@ -75,7 +81,7 @@ function valueCell(row: WindowRow, key: string, window: TableWindow): HTMLElemen
   if (value === null) return element('td');
   const best = window.bestSteps[index] === row.step;
   const kind = !Number.isFinite(value) ? 'non-finite' : best ? 'best' : '';
-  return element('td', { class: kind, title: `${value}${best ? ' (the best so far)' : ''}` }, formatNumber(value));
+  return element('td', { class: kind, title: `${value}${best ? ' (the best so far)' : ''}` }, formatsOf(window)[index](value));
 }
 
 export function bodyRow(

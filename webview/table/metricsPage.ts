@@ -137,7 +137,7 @@ export class MetricsPage {
     const { model } = this;
     const { selected } = model;
     this.columnTools.show(selected ?? null, () => {
-      if (!selected) return ['No column passes the filter.'];
+      if (!selected) return ['No column matches the filter.'];
       const { key, pinned } = selected;
       const description = selected.description ?? '';
       return [

@@ -33,7 +33,7 @@ export function drawNotices(section: Section, { overview, window }: TableModel):
       'p',
       { class: 'notice crash', role: 'alert' },
       `The run ${stateLabel(run)} `,
-      link('Open the log there', () => send({ type: 'openCrash' })),
+      link('Show it in the log', () => send({ type: 'openCrash' })),
     );
     return [...(run.kind === 'crashed' ? [crash] : []), ...notices(messages)];
   });
@@ -61,7 +61,7 @@ export function drawHiddenColumns(section: Section, model: TableModel): void {
       element(
         'div',
         {},
-        'Pick a column to bring it back.',
+        'Click a column to show it again.',
         showAll,
         link('Reset columns', () => model.resetColumns()),
       ),

@@ -24,7 +24,7 @@ async function addressOf(wheel: Wheel, index: URL, waiting: Waiting): Promise<UR
   const link = [...text.matchAll(/href=["']?([^"'\s>]+)/gi)]
     .map(([, href]) => href.replaceAll('&amp;', '&'))
     .find((href) => unescape(href.split(/[?#]/)[0]).split('/').at(-1) === wheel.file);
-  if (!link) throw new Error('it does not list this file');
+  if (!link) throw new Error('the index does not list this file');
   return new URL(link, url);
 }
 
@@ -48,6 +48,6 @@ export async function fetchWheel(
   throw inputError(
     wheel.file,
     `it cannot be downloaded from ${failures.join(' or ')}`,
-    `Check the network and any proxy, name another index, or run "pip install ${wheel.project}==${wheel.version}" and set up again`,
+    `Check the network and any proxy, choose another package index, or run "pip install ${wheel.project}==${wheel.version}" and run the CUDA setup again`,
   );
 }

@@ -49,9 +49,9 @@ export interface SetUpPlan {
 /** Reads folders only: nothing is written, loaded or asked of the network. */
 export function planSetUp({ build, places, projects, indexUrl }: SetUpRequest): SetUpPlan {
   if (!platformHasCuda())
-    throw inputError('CUDA', 'the runtime has it only on Linux x64', 'Use the device "auto", which tries WebGPU');
+    throw inputError('CUDA', 'ONNX Runtime supports it only on Linux x64', 'Use the device "auto", which tries WebGPU');
   const absent = places.find((place) => !existsSync(place));
-  if (absent) throw inputError(absent, 'there is no such folder', 'Name a Python environment or a folder of libraries');
+  if (absent) throw inputError(absent, 'there is no such folder', 'Choose a Python environment or a folder of libraries');
   const others = otherEnvironments(projects);
   const findings = findLibraries(build, places, others);
   const steps = build.components.map((component): Step => {
@@ -79,7 +79,7 @@ export function describePlan({ steps, extras, bytes, indexes }: SetUpPlan): stri
   const source = indexes.length > 0 ? ` from ${indexes.map(indexLabel).join(' or ')}` : '';
   return [
     ...lines,
-    `That downloads ${formatSize(bytes)}${source} into ${cudaFolder()}. Each file is checked against a pinned SHA-256, and comes under its maker's licence.`,
+    `That downloads ${formatSize(bytes)}${source} into ${cudaFolder()}. Each file is checked against a pinned SHA-256, and comes under its publisher's licence.`,
   ];
 }
 
@@ -134,8 +134,8 @@ export async function applySetUp(
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof InputError || !codeOf(error)) throw error;
-    const cause = `CUDA's libraries cannot be put there (${messageOf(error)})`;
-    throw inputError(cudaFolder(), cause, 'Make room, or set RUNLENS_DATA to another folder');
+    const cause = `CUDA's libraries cannot be written there (${messageOf(error)})`;
+    throw inputError(cudaFolder(), cause, 'Free some disk space, or set RUNLENS_DATA to another folder');
   }
 }
 

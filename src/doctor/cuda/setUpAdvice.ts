@@ -44,7 +44,7 @@ export function adviseOn(
     warnings.push(
       askedFor
         ? NO_DRIVER
-        : `${NO_DRIVER} If theirs are other drivers or cards, ${howToAsk(CUDA_12)}, which needs ${reachOf(CUDA_12)}.`,
+        : `${NO_DRIVER} If those nodes have older drivers or GPUs, ${howToAsk(CUDA_12)}, which needs ${reachOf(CUDA_12)}.`,
     );
   return {
     build,

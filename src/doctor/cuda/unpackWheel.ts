@@ -12,7 +12,7 @@ import { readZipDirectory } from '../../files/zip';
 const LICENCE = /^(license(\.txt)?|ThirdPartyNotices\.txt)$/i;
 
 function wrongFile(name: string, cause: string): InputError {
-  return inputError(name, cause, 'Nothing of it was kept. Fetch it again, or from another index');
+  return inputError(name, cause, 'The file was discarded. Download it again, or use another package index');
 }
 
 /** Checks the wheel's pinned SHA-256, and then extracts the component's libraries and licence. */

@@ -25,7 +25,7 @@ export async function openComparison(
 ): Promise<void> {
   const { panels } = services;
   if (runs.length === 1) panels.open(runs[0], 'charts');
-  if (runs.length > 1) panels.comparisons.open(runs, vscode.ViewColumn.Active, await namesOf(services, runs, found));
+  if (runs.length > 1) panels.comparisons.open(runs, await namesOf(services, runs, found));
 }
 
 /** With fewer than two runs selected, the user is asked which to compare. */

@@ -23,10 +23,12 @@ const VERSION = 'Choose the version…';
 /** Without a build, the machine's driver and card decide. */
 type Request = Omit<SetUpRequest, 'build'> & { build?: CudaBuild };
 
+/** A machine without a GPU driver may be a login node, so its advice is shown as information and not as a warning. */
 function pageOf(report: SetUpReport): Markup[] {
+  const advice = adviceOf(report, `"RunLens: ${SET_UP}"`);
   return [
     tag('h1', {}, verdictOf(report)),
-    ...notices(adviceOf(report, `"RunLens: ${SET_UP}"`)),
+    ...(report.ok && !report.cuda?.driver ? advice.map((text) => tag('p', {}, text)) : notices(advice)),
     ...sectionsOf(report).flatMap(({ title, rows }) => [
       tag('h2', {}, title),
       ...rows.map(([name, finding]) => tag('p', {}, tag('strong', {}, `${name}: `), finding)),
@@ -47,7 +49,7 @@ function requestOfWorkspace(): Request {
 
 async function pickBuild(): Promise<CudaBuild> {
   const items = BUILDS.map((build) => ({ label: `CUDA ${build.major}`, detail: `Needs ${reachOf(build)}.`, build }));
-  const options = { title: 'Set up CUDA', placeHolder: 'For the machines that will score', ignoreFocusOut: true };
+  const options = { title: 'Set up CUDA', placeHolder: 'CUDA version for the machines that will score', ignoreFocusOut: true };
   return (await pick(items, options)).build;
 }
 
@@ -56,7 +58,7 @@ async function agreedPlan(request: Request): Promise<SetUpPlan> {
   const { build, reason, warnings, refusal } = adviseOn(await listCards(), request.build, howToAsk);
   const plan = planSetUp({ ...request, build });
   const detail = refusal
-    ? `${sentencesOf(refusal)} To set up all the same, as for other machines, choose the version.`
+    ? `${sentencesOf(refusal)} To set it up anyway, for example for other machines, choose the version.`
     : [reason, ...describePlan(plan), ...warnings].join('\n\n');
   const go = plan.bytes > 0 ? 'Download' : 'Use these';
   const answer = await answered(
@@ -73,7 +75,7 @@ async function agreedPlan(request: Request): Promise<SetUpPlan> {
     return agreedPlan({ ...request, places: [folder.fsPath, ...request.places] });
   }
   if (plan.bytes === 0 || plan.indexes.length > 0) return plan;
-  const prompt = "Neither pip nor uv names a package index here. Give one, as for pip's --index-url";
+  const prompt = "No package index is configured for pip or uv. Enter the URL of one";
   const indexUrl = await answered(vscode.window.showInputBox({ prompt, ignoreFocusOut: true }));
   return agreedPlan({ ...request, indexUrl });
 }
@@ -97,7 +99,8 @@ export function doctorCommands(
 
   return {
     async 'runlens.doctor'() {
-      if (!lacksCudaLibraries(await check())) return;
+      const report = await check();
+      if (!report.cuda?.gpus.length || !lacksCudaLibraries(report)) return;
       void vscode.window
         .showInformationMessage("Some of CUDA's libraries are missing.", SET_UP)
         .then((choice) => choice && vscode.commands.executeCommand('runlens.setUpCuda'));

@@ -18,7 +18,7 @@ export async function editTags(services: Services, runs: string[]): Promise<void
   const value = shared.join(', ');
   const typed = vscode.window.showInputBox({
     title: `Tags of ${runs.length > 1 ? countOf(runs.length, 'run') : (await namesOf(services, runs))[0]}`,
-    placeHolder: 'Tags, with commas between them',
+    placeHolder: 'Tags, separated by commas',
     prompt: runs.length > 1 ? 'Tags that only some of these runs have stay as they are.' : undefined,
     value,
     valueSelection: [value.length, value.length],
@@ -31,7 +31,7 @@ export async function editNote(services: Services, [run]: string[]): Promise<voi
   const [{ note }] = await services.logs.ask('notesOf', [run]);
   const typed = vscode.window.showInputBox({
     title: `Note on ${(await namesOf(services, [run]))[0]}`,
-    placeHolder: 'What this run was for, or what came of it',
+    placeHolder: 'What this run was for, or what it showed',
     value: note,
     valueSelection: [note.length, note.length],
   });

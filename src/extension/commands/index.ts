@@ -36,11 +36,11 @@ function readingCommands(services: Services, tour: SampleTour): Record<string, H
     'runlens.openResult': (run, result) => void services.panels.open(run as string, 'kl', result as ShownResult),
     'runlens.compareRuns': (...given) => compareRuns(services, ...given),
     'runlens.attachLog': (clicked) => attachLog(services, givenPaths(clicked, undefined)),
-    'runlens.showSamples': (clicked) => showSamples(samples, clicked),
+    'runlens.showSamples': (clicked, wanted) => showSamples(samples, clicked, wanted),
     'runlens.addFolder': async () => folders.add(await selectedPaths('Folder of runs', undefined, undefined)),
     async 'runlens.removeFolder'() {
       const choices = folders.added.map((label) => ({ label }));
-      const placeHolder = choices.length > 0 ? 'Folder to stop searching. Nothing is deleted.' : 'None has been added';
+      const placeHolder = choices.length > 0 ? 'Folder to remove from the Runs view. No files are deleted.' : 'No folder has been added';
       await folders.remove((await pick(choices, { placeHolder })).label);
     },
     'runlens.refreshRuns': () => logs.ask('rescan'),
@@ -53,6 +53,8 @@ function readingCommands(services: Services, tour: SampleTour): Record<string, H
       await open();
       await open();
     },
+    'runlens.openManual': () =>
+      vscode.commands.executeCommand('markdown.showPreview', vscode.Uri.joinPath(context.extensionUri, 'docs/guide.md')),
     'runlens.sample.open': () => tour.open(),
     'runlens.sample.replay': () => tour.replay((error) => reportError(error, output)),
     'runlens.sample.compare': () => tour.compare(),
@@ -93,7 +95,7 @@ const MANAGE = 'Manage Workspace Trust';
 /** In Restricted Mode this explains why the command cannot run, and cancels it. */
 function requireTrust(): void {
   if (vscode.workspace.isTrusted) return;
-  const message = 'In Restricted Mode, RunLens only reads logs and saved results. Trust this workspace to go on.';
+  const message = 'In Restricted Mode, RunLens only reads logs and saved results. Trust this workspace to continue.';
   void vscode.window
     .showWarningMessage(message, MANAGE)
     .then((choice) => choice && vscode.commands.executeCommand('workbench.trust.manage'));

@@ -23,7 +23,7 @@ async function askName({ panels }: Services, id: string | undefined): Promise<st
   const typed = vscode.window.showInputBox({
     title: id === undefined ? 'Save the comparison' : 'Rename the comparison',
     placeHolder: 'Name of the comparison',
-    prompt: 'It is listed in the Runs view, and keeps its runs and how you have set it up.',
+    prompt: 'It will be listed in the Runs view, with its runs and chart settings.',
     value: saved.find(id)?.name,
     validateInput: (text) => problemOf(cleaned(text)),
   });
@@ -36,7 +36,7 @@ async function savedMeantBy({ panels }: Services, clicked: unknown, placeHolder:
   const meant = saved.find(clicked instanceof RunsItem ? clicked.id : clicked);
   if (meant) return meant;
   const choices = saved.all.map((each) => ({ label: each.name, description: countOf(each.runs.length, 'run'), each }));
-  const none = 'None has been saved yet. Compare some runs, and press Save… on their page.';
+  const none = 'No comparison has been saved yet. Compare some runs, and click Save… on that page.';
   return (await pick(choices, { placeHolder: choices.length > 0 ? placeHolder : none })).each;
 }
 
@@ -50,7 +50,7 @@ export async function editComparison(services: Services, comparison: OpenCompari
   if (part === 'name') return services.panels.comparisons.name(comparison, await askName(services, comparison.id));
   const runs = await pickRuns(services.tree, comparison.link.runs, 'Add or remove runs', 'Runs in this comparison');
   if (runs.length === 0)
-    throw inputError('Add or remove runs', 'no run is ticked', 'Leave at least one in the comparison');
+    throw inputError('Add or remove runs', 'no run is selected', 'Keep at least one run in the comparison');
   await setRuns(services, comparison, runs);
 }
 
@@ -80,7 +80,7 @@ export async function renameComparison(services: Services, clicked: unknown): Pr
 
 export async function deleteComparison(services: Services, clicked: unknown): Promise<void> {
   const saved = await savedMeantBy(services, clicked, 'Comparison to delete');
-  const question = plain(`Delete the comparison "${saved.name}"? Its runs are left as they are.`);
+  const question = plain(`Delete the comparison "${saved.name}"? The runs themselves are not deleted.`);
   if (!(await vscode.window.showWarningMessage(question, { modal: true }, 'Delete'))) throw new Cancelled();
   services.panels.comparisons.delete(saved);
 }

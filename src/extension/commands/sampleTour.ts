@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import * as vscode from 'vscode';
 import { checkpointsIn } from '../../checkpoints/runFolder';
 import type { JobRequest } from '../../jobs/request';
 import type { Result } from '../../results/kinds';
@@ -10,12 +9,6 @@ import { klRequest } from '../settings';
 
 const REPLAY_MS = 20_000;
 
-/** Panels open beside the walkthrough, which is recognised as the tab with no known input type. */
-function column(): vscode.ViewColumn {
-  const tab = vscode.window.tabGroups.all.find(({ viewColumn }) => viewColumn === vscode.ViewColumn.One)?.activeTab;
-  return tab && tab.input === undefined ? vscode.ViewColumn.Two : vscode.ViewColumn.Active;
-}
-
 /** The walkthrough's steps. Each works by itself, in any order, on the user's own copy of the sample. */
 export class SampleTour {
   private replaying: Replay | undefined;
@@ -23,7 +16,7 @@ export class SampleTour {
   constructor(private readonly services: Services) {}
 
   async open(): Promise<void> {
-    this.services.panels.open(join(await this.copy(), SAMPLE_RUNS[0]), 'metrics', undefined, column());
+    this.services.panels.open(join(await this.copy(), SAMPLE_RUNS[0]), 'metrics');
   }
 
   /** Resolves when the replay has started. */
@@ -34,7 +27,7 @@ export class SampleTour {
       this.services.context.subscriptions.push(this.replaying);
       this.replaying.play(REPLAY_MS).catch(onError);
     }
-    this.services.panels.open(this.replaying.path, 'metrics', undefined, column());
+    this.services.panels.open(this.replaying.path, 'metrics');
     await this.services.logs.ask('rescan');
   }
 
@@ -48,7 +41,7 @@ export class SampleTour {
       return { ...klRequest(run, checkpointsIn(run), choices), sampling: SAMPLE_SAMPLING };
     };
     const { panels, jobs } = this.services;
-    panels.open(shown, 'kl', undefined, column());
+    panels.open(shown, 'kl');
     const results = await jobs.run(requestFor(shown));
     await jobs.runInBackground(requestFor(other), new AbortController().signal, () => undefined);
     return results;
@@ -58,7 +51,6 @@ export class SampleTour {
     const sample = await this.copy();
     this.services.panels.comparisons.open(
       SAMPLE_RUNS.toReversed().map((name) => join(sample, name)),
-      column(),
     );
   }
 

@@ -54,7 +54,7 @@ export class SlurmActions implements vscode.Disposable {
       const saved = planned.plan.checkpoints.at(-1)?.saved as ResultKey;
       rememberRequest(request, saved);
       this.panels.open(planned.run, request.kind, saved);
-      return void vscode.window.showInformationMessage('Every checkpoint is scored already, so nothing was submitted.');
+      return void vscode.window.showInformationMessage('Every checkpoint has already been scored, so nothing was submitted.');
     }
     const agreed = await this.scripts.review({ ...planned, isFromEditor: true }, length, slurmSettings);
     await this.submitting(agreed, async () => (await startSlurmJob(agreed, programs)).submitted);
@@ -102,7 +102,7 @@ export class SlurmActions implements vscode.Disposable {
     const options = { location: vscode.ProgressLocation.Window, title: 'Submitting to Slurm' };
     try {
       if ((await vscode.window.withProgress(options, submit)) === 0)
-        void vscode.window.showInformationMessage('Every checkpoint is scored or under way, so nothing was submitted.');
+        void vscode.window.showInformationMessage('Every checkpoint has been scored or is being scored, so nothing was submitted.');
       this.jobs.showWhenScored(job);
     } finally {
       await this.jobs.look(job);
@@ -119,7 +119,7 @@ export class SlurmActions implements vscode.Disposable {
     const items = statuses
       .filter(fits)
       .map((status) => ({ label: basename(status.job.run), description: summaryOf(status), status }));
-    const placeHolder = items.length > 0 ? 'Which Slurm job' : 'There is no such Slurm job';
+    const placeHolder = items.length > 0 ? 'Which Slurm job' : 'No Slurm job can take this action';
     return (await pick(items, { placeHolder })).status;
   }
 }

@@ -48,7 +48,7 @@ export class SlurmScripts implements vscode.TextDocumentContentProvider, vscode.
         picker.items = this.itemsFor(job, checkpoints);
       } catch (error) {
         picker.items = [
-          { label: '$(error) Mend the Slurm settings…', detail: withoutIcons(messageOf(error)), action: 'settings' },
+          { label: '$(error) Fix the Slurm settings…', detail: withoutIcons(messageOf(error)), action: 'settings' },
         ];
       }
     };

@@ -51,7 +51,7 @@ export class WatchedRuns extends EventEmitter<{ change: [] }> implements vscode.
         if (!request)
           throw inputError(
             run,
-            'its reference and sets are forgotten',
+            'its reference and sets are no longer saved',
             'Pick "Score new checkpoints as they appear" again',
           );
         output.info(`Watching ${run} again`);

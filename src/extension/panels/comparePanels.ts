@@ -38,12 +38,12 @@ export class ComparePanels implements vscode.WebviewPanelSerializer {
     return [...this.opened].flatMap(({ link }) => link.runs);
   }
 
-  open(runs: string[], column = vscode.ViewColumn.Active, names?: string[]): void {
-    this.show(undefined, runs, titleOf(runs, names), column);
+  open(runs: string[], names?: string[]): void {
+    this.show(undefined, runs, titleOf(runs, names));
   }
 
   openSaved({ id, name, runs }: SavedComparison): OpenComparison {
-    return this.show(id, runs, `Compare: ${name}`, vscode.ViewColumn.Active);
+    return this.show(id, runs, `Compare: ${name}`);
   }
 
   /** Gives a comparison other runs, in the same page, so that all the user's choices stay. */
@@ -95,11 +95,11 @@ export class ComparePanels implements vscode.WebviewPanelSerializer {
     return [...this.opened].find(({ link }) => link.kept.key === key);
   }
 
-  private show(id: string | undefined, runs: string[], title: string, column: vscode.ViewColumn): OpenComparison {
+  private show(id: string | undefined, runs: string[], title: string): OpenComparison {
     const key = id ?? keyOfRuns(runs);
     const existing = this.find(key);
     existing?.link.panel.reveal();
-    return existing ?? this.adopt(id, runs, this.tabs.open(COMPARE_VIEW_TYPE, key, title, column));
+    return existing ?? this.adopt(id, runs, this.tabs.open(COMPARE_VIEW_TYPE, key, title));
   }
 
   /** Brings the tab's title, the page's heading and the place of its choices up to date. */

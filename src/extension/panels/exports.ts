@@ -18,10 +18,10 @@ const EXPORTS = [
   { label: 'Report’s figures', description: 'SVG, for a paper', format: 'svg' },
   { label: 'Report’s tables', description: 'LaTeX, for a paper', format: 'latex' },
   { label: 'Report’s text and tables', description: 'as a .md file', format: 'markdown' },
-  { label: 'Report’s checkpoints', description: 'a .csv file with a row for each', format: 'checkpoints' },
+  { label: 'Report’s checkpoints', description: 'a .csv file with one row per checkpoint', format: 'checkpoints' },
   {
     label: 'Report’s differences',
-    description: 'a .csv file with a row for each match of two runs',
+    description: 'a .csv file with one row per matched pair of runs',
     format: 'differences',
   },
 ] as const;

@@ -19,7 +19,7 @@ export class OverviewPanel implements vscode.WebviewPanelSerializer {
 
   open(): void {
     if (this.link) this.link.panel.reveal();
-    else this.adopt(this.tabs.open(OVERVIEW_VIEW_TYPE, OVERVIEW_VIEW_TYPE, TITLE, vscode.ViewColumn.Active));
+    else this.adopt(this.tabs.open(OVERVIEW_VIEW_TYPE, OVERVIEW_VIEW_TYPE, TITLE));
   }
 
   refresh(): void {

@@ -23,14 +23,14 @@ export class PageTabs {
   }
 
   /** Opens a tab for the page `key`. It replaces the page's restored tab, which an extension has no way to show. */
-  open(viewType: string, key: string, title: string, column: vscode.ViewColumn): vscode.WebviewPanel {
+  open(viewType: string, key: string, title: string): vscode.WebviewPanel {
     const restored = webviewTabs().find(
       ({ label }) => this.pagesByTitle.get(label) === digest(key) && !this.isHeld(label),
     );
     const panel = vscode.window.createWebviewPanel(
       viewType,
       this.freeTitle(key, title),
-      restored?.group.viewColumn ?? column,
+      restored?.group.viewColumn ?? vscode.ViewColumn.Active,
     );
     // This fails only if the tab has just been closed.
     if (restored) vscode.window.tabGroups.close(restored, true).then(undefined, () => undefined);

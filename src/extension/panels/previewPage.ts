@@ -34,7 +34,7 @@ export class PreviewPage extends TextPage {
 
   showSets(checkpoint: string, sets: SetPreview[], warnings: string[]): void {
     this.show('RunLens: scored tokens', [
-      tag('h1', {}, `Scored tokens, as ${basename(checkpoint)} reads them`),
+      tag('h1', {}, `Scored tokens, with the tokenizer of ${basename(checkpoint)}`),
       tag(
         'p',
         {},

@@ -33,10 +33,10 @@ export class RunPanels implements vscode.WebviewPanelSerializer {
     });
   }
 
-  open(run: string, tab: Tab, result?: ShownResult, column = vscode.ViewColumn.Active): RunPanel {
+  open(run: string, tab: Tab, result?: ShownResult): RunPanel {
     const existing = this.panels.get(run);
     existing?.panel.reveal();
-    const panel = existing ?? this.adopt(run, this.tabs.open(RUN_VIEW_TYPE, run, `RunLens: ${basename(run)}`, column));
+    const panel = existing ?? this.adopt(run, this.tabs.open(RUN_VIEW_TYPE, run, `RunLens: ${basename(run)}`));
     panel.show({ tab, result: result && { setup: result.setup, path: result.path, pane: result.pane } });
     if (result) this.comparisons.refresh(run);
     return panel;

@@ -17,7 +17,7 @@ import { OTHER_FILES } from './setFiles';
 
 const PROMPTS: Record<Role, string> = {
   'on-task': 'On-task observations: from the task that the run trained on (.npz or .npy)',
-  'off-task': 'Off-task observations: where training should have changed nothing. Tick none if you have none.',
+  'off-task': 'Off-task observations: where training should have changed nothing. This is optional.',
 };
 
 interface FileItem extends Choice {
@@ -76,7 +76,7 @@ async function askChoices(run: string): Promise<DiffusionChoices> {
     for (const file of await pickSets(role, run, title(index + 2), free, ticked)) sets.push({ role, file });
   }
   if (sets.length > 0) return { reference, sets };
-  throw inputError(run, 'no observations were chosen', "Tick a .npz or .npy file, such as the task's train.npz");
+  throw inputError(run, 'no observations were chosen', "Select a .npz or .npy file, such as the task's train.npz");
 }
 
 export async function askDiffusion(run: string, checkpoints: string[]): Promise<RequestOf<'diffusion'>> {

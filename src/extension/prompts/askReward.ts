@@ -11,7 +11,7 @@ import { pick, pickMany, type Choice } from './pick';
 import { browseForSets, OTHER_FILES } from './setFiles';
 import { ACTIONS } from './selection';
 
-const KIND_LABELS = { pairs: 'pairs', steps: 'solutions in steps' };
+const KIND_LABELS = { pairs: 'pairs', steps: 'step-by-step solutions' };
 
 /** Lists only the files nearby whose first row is a pair or a solution. */
 async function pickFiles(run: string, title: string, earlier: string[]): Promise<string[]> {
@@ -23,7 +23,7 @@ async function pickFiles(run: string, title: string, earlier: string[]): Promise
     found.push({ label: basename(file), description, file, picked: earlier.includes(file) });
   }
   if (found.length === 1) found[0].picked = true;
-  const placeHolder = 'Rows of "chosen" and "rejected". For a process reward model, solutions in steps.';
+  const placeHolder = 'Files with "chosen" and "rejected" columns, or step-by-step solutions for a process reward model';
   const items: typeof found = [...found, OTHER_FILES];
   const picked = await pickMany(items, { title, placeHolder, ignoreFocusOut: true });
   const files = picked.flatMap(({ file }) => file ?? []);
@@ -40,7 +40,7 @@ async function askIfAsTrained(title: string, earlier: boolean): Promise<boolean>
       asTrained: true,
     },
   ];
-  const options = { title, placeHolder: 'How the texts end', ignoreFocusOut: true };
+  const options = { title, placeHolder: 'Whether to add an EOS token to each text', ignoreFocusOut: true };
   return (await pick(earlier ? items.toReversed() : items, options)).asTrained;
 }
 
@@ -49,8 +49,8 @@ async function askStepMarker(title: string, earlier = ''): Promise<string | unde
     vscode.window.showInputBox({
       title,
       value: earlier.replaceAll('\n', '\\n'),
-      placeHolder: 'What follows each step',
-      prompt: "Leave it empty for TRL's step_separator or PaddleNLP's ки. \\n is a line end.",
+      placeHolder: 'The marker that follows each step',
+      prompt: "Leave it empty for TRL's step_separator or PaddleNLP's ки. \\n is a newline.",
       ignoreFocusOut: true,
     }),
   );

@@ -17,7 +17,7 @@ const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
 const factsOf = (gpu: Gpu): string => [gpu.name, freeMemoryLabel(gpu)].filter(Boolean).join(' · ');
 
 function slurmItem(): Item {
-  const detail = 'A task for each checkpoint. It outlives this window.';
+  const detail = 'One task per checkpoint. The job keeps running if you close this window.';
   return { icon: 'server-process', label: 'Run on Slurm', description: slurmResources(), detail, place: 'slurm' };
 }
 
@@ -33,7 +33,7 @@ function hereItems(device: DeviceChoice, gpus: Gpu[], checkpoints: number): Item
     { icon: 'checklist', label: 'Some GPUs…', place: 'some GPUs' },
   ];
   return [
-    { ...here, detail: 'On the GPUs that are idle, or else on the emptiest.' },
+    { ...here, detail: 'Uses the idle GPUs, or else the one with the most free memory.' },
     ...(checkpoints > 1 ? several : []),
     ...gpus.map((gpu) => ({
       icon: 'chip',
@@ -54,7 +54,7 @@ async function pickGpus(gpus: Gpu[], title: string): Promise<string[]> {
   }));
   const options = {
     title,
-    placeHolder: 'GPUs to share the checkpoints among',
+    placeHolder: 'GPUs to distribute the checkpoints over',
     ignoreFocusOut: true,
   };
   const picked = await pickMany(items, options);

@@ -15,7 +15,7 @@ export async function downloadWithConsent(id: string): Promise<LocalModel> {
     planDownload(id, { signal, onWait }),
   );
   const size = formatSize(plan.bytes);
-  const detail = `It comes from ${hubEndpoint()} and is kept in ${hubCacheFolder()}.`;
+  const detail = `It comes from ${hubEndpoint()} and is cached in ${hubCacheFolder()}.`;
   await answered(
     vscode.window.showInformationMessage(
       `Download ${id} (${describeSize(plan)})?`,

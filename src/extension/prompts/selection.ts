@@ -51,7 +51,7 @@ export async function checkpointsAmong(paths: string[], action: string): Promise
       const incomplete = looksIncomplete(path);
       return {
         label: basename(path),
-        description: incomplete ? 'incomplete: some of its files are missing or cut short' : undefined,
+        description: incomplete ? 'incomplete: some of its files are missing or truncated' : undefined,
         path,
         picked: path !== folder && !incomplete,
       };

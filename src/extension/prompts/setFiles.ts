@@ -5,7 +5,7 @@ import type { Choice } from './pick';
 export const OTHER_FILES: Choice = {
   icon: 'folder-opened',
   label: 'Other files…',
-  description: 'tick this to browse',
+  description: 'select this to browse',
   alwaysShow: true,
 };
 

@@ -8,7 +8,7 @@ import type { RunPanels } from '../panels/runPanels';
 
 const MEMORY_KEY = 'alertsTold';
 const MOST_REMEMBERED = 2000;
-const [SHOW, SILENCE_RUN, SILENCE_KIND] = ['Show chart', 'Silence this run', 'Silence this kind'];
+const [SHOW, SILENCE_RUN, SILENCE_KIND] = ['Show chart', 'Silence this run', 'Silence this kind of alert'];
 
 const settings = (): vscode.WorkspaceConfiguration => vscode.workspace.getConfiguration('runlens.alerts');
 

@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import * as vscode from 'vscode';
+import type { RunSummary } from '../../protocol/worker';
 import type { LogService } from '../../worker/client';
 
 /** Spells a path as the editor's `resourcePath` does, which over SSH is the URI's path. */
@@ -19,13 +20,16 @@ export function informExplorerMenus(logs: LogService): vscode.Disposable {
   return logs.onEvent((event) => {
     if (event.type !== 'runs') return;
     const runs = event.runs.map(({ path }) => path);
-    const scorable = event.runs.flatMap(({ path, checkpoints }) =>
-      checkpoints.length > 0 ? [path, dirname(checkpoints[0])] : [],
-    );
+    const scorable = event.runs.filter(({ checkpoints }) => checkpoints.length > 0);
+    const foldersOf = ({ path, checkpoints }: RunSummary): string[] => [path, dirname(checkpoints[0])];
     const lists = {
       runs,
       aroundRuns: [...runs.map(dirname), ...event.sources, ...event.sources.map(dirname)],
-      models: [...scorable, ...event.models],
+      models: [...scorable.flatMap(foldersOf), ...event.models],
+      rewardModels: [
+        ...scorable.filter(({ kind }) => kind === 'reward').flatMap((run) => [...foldersOf(run), ...run.checkpoints]),
+        ...event.rewardModels,
+      ],
     };
     for (const [key, paths] of Object.entries(lists)) tell(key, [...new Set(paths)].map(spelled));
     tell('hasSearched', !event.cutShort);

@@ -78,7 +78,7 @@ export class QueueView implements vscode.TreeDataProvider<Row>, vscode.Disposabl
       (clicked as Row | undefined) ??
       (
         await maybePick(items, {
-          placeHolder: rows.length > 0 ? 'What to stop' : 'Nothing is running',
+          placeHolder: rows.length > 0 ? 'Job or watch to stop' : 'Nothing is running',
         })
       )?.row;
     if (row && 'watch' in row) await this.watched.stop(row.run);

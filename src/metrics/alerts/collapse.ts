@@ -61,7 +61,7 @@ export function noRewardVariance(signals: Signals): Finding {
     const first = (isCoarse ? levels(flat, 40) : all).find(({ mean, error }) => mean - error >= MOSTLY_FLAT);
     // On a hard task every response fails at first, so there is no alert if the share has since come down.
     if (!first || all[all.length - 1].mean < MOSTLY_FLAT - 0.15) return undefined;
-    const evidence = `In ${percent(first.mean)} of groups all responses got the same reward (${flat.key}), so they give no gradient.`;
+    const evidence = `In ${percent(first.mean)} of groups all responses got the same reward (${flat.key}), so those groups produce no gradient.`;
     return { step: first.step, key: flat.key, evidence };
   }
   // Without groups, returns that tighten around a higher level are convergence.
@@ -102,7 +102,7 @@ export function lengthCap(signals: Signals): Finding {
   if (!found) return undefined;
   const latest = all[all.length - 1].mean;
   const evidence = capped
-    ? `${percent(found.mean)} of responses were cut off (${blocks.key}), and ${percent(latest)} lately.`
-    : `${blocks.key} reached ${about(found.mean)} against a cap of ${cap}, and is ${about(latest)} lately.`;
+    ? `${percent(found.mean)} of responses were truncated (${blocks.key}). In the latest steps it is ${percent(latest)}.`
+    : `${blocks.key} reached ${about(found.mean)} against a cap of ${cap}, and is ${about(latest)} in the latest steps.`;
   return { step: found.step, key: blocks.key, evidence };
 }

@@ -30,7 +30,7 @@ function blowUp(kl: Blocks, unit: number, reward: Blocks | undefined): Finding {
     const isPaidFor = reward && riseBetween(reward, since, steps[Math.min(steps.length - 1, end + (end >> 2))], 2);
     const later = Math.max(...levels.slice(end - WIDTH + 1).map((level) => level.median));
     if (now.median < EXCESSIVE * unit && (isPaidFor || later < 4 * HARMLESS * unit)) continue;
-    const evidence = `${key} grew from about ${about(earlier)} at step ${since} to ${about(now.median)}${later > 1.5 * now.median ? `, and on to ${about(later)}` : ''}.`;
+    const evidence = `${key} grew from about ${about(earlier)} at step ${since} to ${about(now.median)}${later > 1.5 * now.median ? `, and later to ${about(later)}` : ''}.`;
     return { step: now.step, key, evidence };
   }
   return undefined;

@@ -37,5 +37,5 @@ function hasUnearnedPart(signals: Signals): boolean {
 export function solved(signals: Signals): string | undefined {
   const [reward, top] = [signals.of('reward'), topReward(signals)];
   if (!reward || top === undefined || !(lately(reward) >= NEAR_TOP * top) || hasUnearnedPart(signals)) return undefined;
-  return `The training task looks solved: ${reward.key} is ${about(lately(reward))} lately, out of ${about(top)}. That is why the policy hardly changes any more.`;
+  return `The training task looks solved: ${reward.key} is ${about(lately(reward))} in the latest steps, out of ${about(top)}. That is why the policy has almost stopped changing.`;
 }

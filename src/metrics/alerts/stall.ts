@@ -37,7 +37,7 @@ export function noProgress(signals: Signals): Finding {
   const gradient = signals.of('gradNorm');
   const since = (gradient?.values.findLastIndex((value) => value !== 0) ?? 0) + 1;
   if (gradient && gradient.values.length - since >= ZERO_GRADIENTS)
-    return { step: gradient.steps[since], key: gradient.key, evidence: `${gradient.key} has been 0 ever since.` };
+    return { step: gradient.steps[since], key: gradient.key, evidence: `${gradient.key} has been 0 since this step.` };
 
   const { run } = signals;
   const [reward, evals] = [signals.of('reward'), signals.of('evalScore')];

@@ -120,9 +120,9 @@ function againstKl(tradeOff: TradeOff, names: string[], what: 'score' | 'reward'
     title: `${yTitle} against ${klName(tradeOff, klRole)}`,
     xTitle: `${capitalized(klName(tradeOff, klRole))}, ${unitLabel(per)} (√ scale)`,
     caption: [
-      what === 'score' ? 'The grey staircase is the frontier: the best score that each KL allows.' : '',
+      what === 'score' ? 'The grey staircase is the Pareto frontier: the best score within each KL.' : '',
       tradeOff.keep?.kl == null ? '' : 'The ring marks the checkpoint to keep.',
-      hasLogged ? 'Hollow marks have the trainer’s logged KL, and small ones are steps between checkpoints.' : '',
+      hasLogged ? 'Hollow markers use the trainer’s logged KL, and small ones are steps between checkpoints.' : '',
     ]
       .filter(Boolean)
       .join(' '),
@@ -151,7 +151,7 @@ export function plotsOf(tradeOff: TradeOff, names: string[]): Plot[] {
       id: 'off-task-on-task',
       title: `${capitalized(offTask)} against ${onTask}`,
       caption:
-        'Of two runs at the same place from left to right, the lower one has changed less off the task. Lines join a run’s checkpoints in step order, and bars are 95% intervals.',
+        'At the same on-task KL, the lower run has changed less off the task. Lines join a run’s checkpoints in step order, and bars are 95% intervals.',
       xTitle: `${capitalized(onTask)}, ${unitLabel(tradeOff.per)}`,
       yTitle: `${capitalized(offTask)}, ${unitLabel(tradeOff.per)}`,
       isRoot: false,

@@ -60,8 +60,8 @@ export function runKlOf(comparison: AlignedRuns, run: number, results?: Computed
   if (typeof logged === 'object')
     return { source: 'logged', note: `Logged KL: ${logged.formula}.`, kl: logged.points, formula: logged.formula };
   const notComputed = results
-    ? `none was computed on an ${klRole} set in this formula`
+    ? `none was computed on an ${klRole} set with this measure`
     : 'none was computed on the same reference and sets';
-  const reason = logged ?? (klSource === 'logged' ? 'a trainer logs no KL of this kind' : notComputed);
+  const reason = logged ?? (klSource === 'logged' ? 'trainers do not log this kind of KL' : notComputed);
   return { source: null, note: `No KL: ${reason}. Compute KL for its checkpoints.`, kl: NO_POINTS };
 }

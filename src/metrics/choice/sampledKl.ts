@@ -75,6 +75,6 @@ export function sampledKlOf(result: ResultOf<'kl' | 'diffusion'>, formula: KlFor
   if (result.kind === 'kl') return ofLanguageModel(result, formula, per);
   // A diffusion policy has one formula, whose means are listed with the result.
   const ratio: Ratio =
-    formula === 'kl' ? summarizeDiffusion(result).ratio : { value: null, reason: 'it has no such formula' };
+    formula === 'kl' ? summarizeDiffusion(result).ratio : { value: null, reason: 'this measure was not saved for it' };
   return { onTask: null, offTask: null, ratio, draws: {}, scoreDraws: new Map(), prompts: '', note: '' };
 }

@@ -136,7 +136,7 @@ export function checkpointsTable(tradeOff: TradeOff, names: string[]): Table {
   const hasIntervals = columns.some(({ cells }) => cells.some((cell) => cell?.spread));
   return tableOf(
     'Checkpoints',
-    `The best comes first. KL is in ${unitLabel(tradeOff.per)}${hasIntervals ? ', and 95% intervals are in brackets' : ''}.`,
+    `Checkpoints are sorted from best to worst. KL is in ${unitLabel(tradeOff.per)}${hasIntervals ? ', and 95% intervals are in brackets' : ''}.`,
     columns,
     all.map((checkpoint) => ({
       run: checkpoint.run,
@@ -164,7 +164,7 @@ export function runsTable(tradeOff: TradeOff): Table {
   });
   const [onTitle, offTitle] = klTitles(tradeOff);
   const pooled = tradeOff.groups.some(({ runs }) => runs.length > 1)
-    ? ' A group has the mean ± the standard deviation of its runs, at the last step that all of them have.'
+    ? ' A group shows the mean ± standard deviation of its runs, at the last step that they all share.'
     : '';
   return tableOf(
     'Runs',
@@ -207,16 +207,16 @@ export function differencesTable(tradeOff: TradeOff, names: string[], which: 'ma
       ? `step ${level}`
       : `${match === 'onTask' ? klName(tradeOff, 'on-task') : tradeOff.score.label} ${formatNumber(level)}`;
   const how = ({ runSteps, baselineSteps, isAtEdge }: RunDifference): string =>
-    `${runSteps.join('–')} vs ${baselineSteps.join('–')}${isAtEdge ? ', near an end' : ''}`;
+    `${runSteps.join('–')} vs ${baselineSteps.join('–')}${isAtEdge ? ', near the end of the range' : ''}`;
   return tableOf(
     which === 'main' ? 'Differences' : 'Every match',
-    `Each run less ${names[shown.at(0)?.baseline ?? 0]}, with paired 95% intervals. KL is in ${unitLabel(tradeOff.per)}. A range of steps means a place between two checkpoints.${shown.some(({ isAtEdge }) => isAtEdge) ? ' A match near the end of a run’s range has no interval.' : ''}`,
+    `Each run minus ${names[shown.at(0)?.baseline ?? 0]}, with paired 95% intervals. KL is in ${unitLabel(tradeOff.per)}. A range of steps means that the value is interpolated between two checkpoints.${shown.some(({ isAtEdge }) => isAtEdge) ? ' A match near the end of a run’s range has no interval.' : ''}`,
     [
       texts(
         'Run',
         shown.map(({ run }) => names[run]),
       ),
-      texts('Both at', shown.map(matched)),
+      texts('Matched on', shown.map(matched)),
       numbers(
         offTitle,
         shown.map(({ offTask }) => offTask),

@@ -32,7 +32,7 @@ export class Comparison extends AlignedRuns {
       warnings: [
         ...warnings,
         ...config.warnings,
-        ...(table.hasInferredSteps ? ['Its log does not state some steps, so they are inferred.'] : []),
+        ...(table.hasInferredSteps ? ['Some step numbers are missing from its log, so they were inferred.'] : []),
       ],
       alerts: this.alertsOf(run),
       objective: this.objectives[run].note,
@@ -74,7 +74,7 @@ export class Comparison extends AlignedRuns {
     return [
       ...named(this.runs.map(remarksOf)),
       evalKeys.length > 1 &&
-        `The eval scores have different keys (${evalKeys.join(', ')}), and may be of different sets.`,
+        `The runs log their eval scores under different keys (${evalKeys.join(', ')}), so they may come from different datasets.`,
       elsewhere.length > 0 &&
         `The exact KL of ${elsewhere.join(', ')} is left out: it was computed on another reference or other sets.`,
       ...named(ofResults),

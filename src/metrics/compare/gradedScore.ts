@@ -5,8 +5,8 @@ import { GRADED_SCORE, type SharedMetric } from './view';
 
 /** The list is empty if no run has a graded checkpoint. */
 export function gradedMetrics(computed: (ComputedKl | undefined)[]): SharedMetric[] {
-  const keys = computed.map((results) => (gradedPoints(results).steps.length > 0 ? 'graded score' : null));
+  const keys = computed.map((results) => (gradedPoints(results).steps.length > 0 ? 'task score' : null));
   if (!keys.some(Boolean)) return [];
   const description = 'The share of correct answers that each checkpoint gave on the on-task sets, graded by RunLens.';
-  return [{ id: GRADED_SCORE, title: 'Graded score', group: 'eval', description, isMain: true, isExact: true, keys }];
+  return [{ id: GRADED_SCORE, title: 'Task score', group: 'eval', description, isMain: true, isExact: true, keys }];
 }

@@ -77,7 +77,7 @@ export function objectiveMetric(has: boolean[], per: Per): SharedMetric {
     title: `Reward − β·KL, per ${per}`,
     group: 'reward',
     description:
-      'The reward less the penalty for KL to the reference model. RunLens derives it from the logged values.',
+      'The reward minus the penalty for KL to the reference model. RunLens derives it from the logged values.',
     isMain: true,
     keys: has.map((each) => (each ? OBJECTIVE_KEY : null)),
   };

@@ -47,9 +47,9 @@ function perSequence(run: RunData, roles: Roles, reward: string, chosen: Beta | 
   if (beta?.value === 0 && !paid) return { points: logged, formula: reward };
   const kl = referenceKl(run, roles, 'sequence');
   if (typeof kl === 'string') return kl;
-  if (!beta) return 'its β was not found in its settings or its log, so you need to give one';
+  if (!beta) return 'its β was not found in its settings or its log, so you need to enter one';
   const score = paid?.beta ? combine(logged, timesBeta(kl.points, paid.beta), (a, b) => a + b) : logged;
-  const factor = paid?.beta ? `(${spelled(beta)} − ${spelled(paid.beta)} already charged)` : spelled(beta);
+  const factor = paid?.beta ? `(${spelled(beta)} − ${spelled(paid.beta)} already included in the reward)` : spelled(beta);
   return {
     points: combine(score, timesBeta(kl.points, beta), (a, b) => a - b),
     formula: `${reward} − ${factor} × ${kl.formula}`,
@@ -67,7 +67,7 @@ export const objectiveOf = perOwner((run: RunData, roles: Roles, userBeta: numbe
     return refused('a reward per token needs the response length, which is not logged');
   const points =
     per === 'token' ? combine(whole.points, pointsOfRole(run, roles, 'length'), (a, b) => a / b) : whole.points;
-  if (points.steps.length === 0) return refused('no step logs all its parts');
+  if (points.steps.length === 0) return refused('no step logs both the reward and the KL');
   const beta = chosen ?? trainerBeta(run, roles);
   const formula =
     per === 'token' ? `${whole.formula === reward ? reward : `(${whole.formula})`} ÷ ${length}` : whole.formula;

@@ -103,22 +103,22 @@ function cautionsOf({ names, options }: AlignedRuns, kls: RunKl[], byRun: Checkp
   const formulas = [...new Set(kls.flatMap(({ formula }) => formula ?? []))];
   return [
     new Set(kls.flatMap(({ source }) => source ?? [])).size > 1 &&
-      'Exact KL on your sets and a trainer’s estimate on its rollouts are different measures. Compute KL for all runs to compare like with like.',
+      'Exact KL on your sets and a trainer’s estimate on its rollouts are different measures. Compute KL for all runs to make them comparable.',
     formulas.length > 1 &&
-      `The runs log their KL in different ways (${listed(formulas)}). Compute KL for all runs to compare like with like.`,
+      `The runs log their KL in different ways (${listed(formulas)}). Compute KL for all runs to make them comparable.`,
     unscored.length > 0 &&
       byRun.flat().some((each) => each.score !== null) &&
       `No checkpoint of ${listed(unscored)} has this score (${score.label}), so none of them can be chosen.`,
     unmeasured.length > 0 &&
       options.klBudget !== null &&
-      `No checkpoint of ${listed(unmeasured)} has a KL to hold against the budget, so none of them can be chosen.`,
+      `No checkpoint of ${listed(unmeasured)} has a KL to compare with the budget, so none of them can be chosen.`,
     options.score !== null &&
       options.score !== score.id &&
       !score.keys.includes(options.score) &&
       `No run has the score "${options.score}", so the checkpoints are ranked by ${score.label}.`,
     score.better === null &&
       options.better === null &&
-      `RunLens does not know whether a higher or a lower ${score.label} is better, and takes a higher one to be.`,
+      `RunLens does not know whether a higher or a lower ${score.label} is better, so it assumes that higher is better.`,
   ].filter((note) => note !== false);
 }
 
@@ -128,12 +128,12 @@ function remarksOf({ options }: AlignedRuns, all: Checkpoint[], score: Score, sa
   const prompts = new Set(samples.map((each) => each.prompts));
   return [
     options.formula !== 'kl' && samples.length > 0 && `${MEASURE_LABELS[options.formula].name}: ${samples[0].note}`,
-    score.id.endsWith('-mean') && `The ${score.label} is that of ${score.keys.join(', ')}, each of which counts once.`,
+    score.id.endsWith('-mean') && `The ${score.label} averages ${score.keys.join(', ')} with equal weights.`,
     all.some(({ step, loggedStep, kl }) => loggedStep > step && (kl !== null || score.isOfBatch)) &&
-      'Checkpoint N has the reward and logged KL of step N + 1, whose batch its weights wrote. Where that step was not logged, it has those of step N.',
+      'Checkpoint N is shown with the reward and KL logged at step N + 1, because its weights generated that batch. If that step was not logged, step N is used.',
     withoutKl > 0 &&
-      `Left out${options.klBudget === null ? ' of the frontier' : ''}: ${countOf(withoutKl, 'checkpoint')} with no KL at that very step.`,
-    unranked > 0 && `Not ranked: ${countOf(unranked, 'checkpoint')} with no ${score.label} at that very step.`,
+      `Left out${options.klBudget === null ? ' of the frontier' : ''}: ${countOf(withoutKl, 'checkpoint')} with no KL at exactly that step.`,
+    unranked > 0 && `Not ranked: ${countOf(unranked, 'checkpoint')} with no ${score.label} at exactly that step.`,
     (prompts.has(null) || prompts.size > 1) &&
       'Not all checkpoints were scored on the same prompts. Where they were not, a difference is unpaired and its interval is wider.',
   ].filter((note) => note !== false);

@@ -127,7 +127,7 @@ function budgetOf(tradeOff: TradeOff, keep: Checkpoint, names: string[]): string
   return [
     ...(!isSame(leader, keep) ? [`Without the budget, the best would be ${described(leader)}.`] : []),
     ...(keep.klInterval && keep.klInterval.high > budget
-      ? [`The interval of its KL, ${intervalLabel(keep.klInterval)}, reaches past the budget.`]
+      ? [`The interval of its KL, ${intervalLabel(keep.klInterval)}, extends beyond the budget.`]
       : []),
   ];
 }
@@ -182,7 +182,7 @@ export function forgettingLines(tradeOff: TradeOff, names: string[]): string[][]
     const hasOnTask = tradeOff.groups.some(({ steps }) => steps.some((each) => each.onTask));
     const unmatched =
       hasOnTask && !own.some(({ match }) => match === 'onTask')
-        ? [`Their ranges of ${onTask} do not overlap, so they cannot be compared at the same one.`]
+        ? [`Their ranges of ${onTask} do not overlap, so they cannot be compared at equal KL.`]
         : [];
     const question = `Does ${names[run]} have more ${offTask} than ${names[own[0].baseline]}?`;
     return [question, ...own.map(sentenceOf), ...unmatched];
@@ -190,7 +190,7 @@ export function forgettingLines(tradeOff: TradeOff, names: string[]): string[][]
 }
 
 export const DIFFERENCES_METHOD =
-  'To match two runs, a checkpoint of one is set against the place where the other first has the same value, on a straight line between two of its checkpoints. Nothing is extrapolated. The 95% intervals resample the prompts, the same ones for both runs, and make the match anew each time. They do not cover other seeds, the error of the straight line, or the noise in a logged score that has no interval.';
+  'A checkpoint of one run is compared with the point where the other run first reaches the same value, interpolated linearly between two of its checkpoints. Nothing is extrapolated. The 95% intervals come from a paired bootstrap over prompts, which repeats the matching for each resample. They do not cover variation between seeds, interpolation error, or the noise in a logged score that has no interval.';
 
 /** The answer as the terminal prints it under a comparison. */
 export function tradeOffLines(tradeOff: TradeOff, names: string[]): string[] {

@@ -11,9 +11,9 @@ export interface Entry {
 type Row = [names: string, description: string, overrides?: Omit<Entry, 'description'>];
 
 const TO_REFERENCE = 'KL to the reference model';
-const TO_OLD_POLICY = 'KL to the old policy, not to the reference model: how far the updates on one batch moved it.';
+const TO_OLD_POLICY = 'KL to the old policy, which shows how far the updates on one batch moved the model. It is not the KL to the reference model.';
 const SAMPLER_TO_TRAINER =
-  'KL of the sampler against the trainer, not to the reference model: how far they disagree on the sampled tokens.';
+  'KL between the sampler and the trainer, which shows how much they disagree on the sampled tokens. It is not the KL to the reference model.';
 
 const REWARDS: Row[] = [
   ['reward, rewards', 'Reward per completion or episode.'],
@@ -23,7 +23,7 @@ const REWARDS: Row[] = [
   ],
   ['group reward std', 'Spread of the reward among the completions of one prompt. At 0 there is no learning signal.'],
   ['objective scores', "The reward model's score, before the KL penalty."],
-  ['objective rlhf reward, rlhf reward', 'The score less the KL penalty: what PPO maximises.'],
+  ['objective rlhf reward, rlhf reward', 'The score minus the KL penalty, which is what PPO maximises.'],
   [
     'objective non score reward, kl reward',
     'The KL penalty as a part of the reward: the KL to the reference model, scaled and negated.',
@@ -57,13 +57,13 @@ const REWARDS: Row[] = [
     'rewards rejected',
     'Implicit reward of the rejected answers. In DPO, beta times their log-probability ratio to the reference model.',
   ],
-  ['rewards margins', 'Implicit reward of the preferred answer less that of the rejected one.'],
+  ['rewards margins', 'Implicit reward of the preferred answer minus that of the rejected one.'],
   ['rewards accuracies', 'Share of pairs in which the preferred answer gets the higher implicit reward.'],
   [
     'accuracy, acc',
-    'Share of correct answers. For a reward model or DPO, of pairs in which the preferred answer scores higher.',
+    'Share of correct answers. For a reward model or DPO, it is the share of pairs in which the preferred answer scores higher.',
   ],
-  ['margin', "For a reward model, the preferred answer's score less the rejected one's."],
+  ['margin', "For a reward model, the preferred answer's score minus the rejected one's."],
 ];
 
 const KLS: Row[] = [

@@ -41,7 +41,7 @@ export function setupTerms(head: ResultHead<'kl' | 'diffusion'>, { formula, per 
     ...head.sets.map((set): Term => [`${capitalized(set.role)} set`, `${set.name}: ${originLabel(set)}`]),
     head.sampling && ['Sampling', samplingLabel(head.sampling)],
     ['KL', `${name} = ${written}, in ${unitLabel(per)}, at temperature ${head.temperature}. ${SYMBOLS}`],
-    ['Its intervals', 'They come from a bootstrap over prompts. Each set counts once in a mean.'],
+    ['Intervals', 'They come from a bootstrap over prompts. Sets are weighted equally in a mean.'],
     head.sets.some(({ grading }) => grading) && ['Task score', MATCHER_NOTE],
     ['Computed on', `${deviceLabel(head.device)}, with up to ${countOf(head.maxLength, 'token')} in a sample`],
   ];
@@ -66,7 +66,7 @@ function exampleOf({ reference, name }: KlResult, prompt: ChangedPrompt): Exampl
     const about = [
       author,
       verdict?.replace('no-truth', 'not graded').replace('-', ' '),
-      !shown.stopped && 'cut at the limit',
+      !shown.stopped && 'truncated',
     ];
     return [{ about: about.filter(Boolean).join(' · '), text: quoted(shown.text), verdict }];
   };
@@ -99,7 +99,7 @@ export function changesIn(result: KlResult): SavedFacts['changes'] {
     const [header, ...rows] = changesCells(result.reference.name, [{ name: result.name, changes, score }]);
     const caption = [
       ...(score ? scoreCaveats(score) : []),
-      `Below are the prompts ${flipped.length > 0 ? 'whose score changed most' : 'with the highest KL'}, which are not typical ones.`,
+      `Below are the prompts ${flipped.length > 0 ? 'whose score changed most' : 'with the highest KL'}. They are not typical of the set.`,
     ];
     return {
       table: tableOfCells(`Responses on ${set.name}`, caption.join(' '), [header.map(capitalized), ...rows], 1),

@@ -65,7 +65,7 @@ function missingKl({ tradeOff }: Report, { compute }: Commands): Block[] {
   const missing = all.filter(({ result }) => !result).length;
   const text =
     missing === all.length
-      ? 'No checkpoint has a saved KL, so this report rests on the logs alone. To add exact KL on and off the task, run this with your own sets:'
+      ? 'No checkpoint has a saved KL, so this report uses only the logs. To add exact KL on and off the task, run this with your own sets:'
       : `No KL is saved for ${missing} of the ${all.length} checkpoints. This computes the rest:`;
   return [...each('text', [text]), ...each('command', [compute.join('\n')])];
 }
@@ -115,7 +115,7 @@ export function sectionsOf(report: Report, commands: Commands): Section[] {
   };
   const alerts = view.runs.flatMap(({ name, alerts }) => alerts.map((alert) => alertLine(name, alert)));
   const alertsByThen = (keep ? view.runs[keep.run].alerts.filter(({ step }) => step <= keep.step) : []).map(
-    (alert) => `Its run had an alert by then. ${alertLine(names[Number(keep?.run)], alert)}`,
+    (alert) => `Its run had raised an alert by that step. ${alertLine(names[Number(keep?.run)], alert)}`,
   );
   const sections: Section[] = [
     {
@@ -130,14 +130,14 @@ export function sectionsOf(report: Report, commands: Commands): Section[] {
       title: 'Score against KL',
       blocks: [...plots('frontier', 'off-task-on-task'), ...table(checkpointsTable(tradeOff, names))],
     },
-    { title: 'Runs against each other', blocks: names.length > 1 ? runBlocks(report) : [] },
+    { title: 'Differences between runs', blocks: names.length > 1 ? runBlocks(report) : [] },
     {
       title: 'What changed',
       blocks: changes ? [...table(changes.table), { kind: 'examples', examples: changes.examples }] : [],
     },
     { title: 'Training', blocks: [...plots('score', 'reward', 'on-task', 'off-task'), ...list(alerts)] },
     { title: 'Setup', blocks: setupBlocks(report) },
-    { title: 'To repeat this report', blocks: each('command', [commands.repeat]) },
+    { title: 'To reproduce this report', blocks: each('command', [commands.repeat]) },
   ];
   return sections.filter(({ blocks }, at) => at === 0 || blocks.length > 0);
 }

@@ -25,7 +25,7 @@ export function expressionOf({ text, isRegex, matchesCase }: Search): RegExp {
   } catch (error) {
     const cause = messageOf(error).split(': ').at(-1);
     throw new InputError(
-      `The pattern ${text} is no regular expression (${cause}). Mend it, or search for it as plain text.`,
+      `The pattern ${text} is not a valid regular expression (${cause}). Fix it, or search for it as plain text.`,
     );
   }
 }

@@ -1,4 +1,4 @@
-import { countOf, formatNumber } from '../../base/format';
+import { countOf, formatPercent, numberOrDash } from '../../base/format';
 import { mean } from '../../base/statistics';
 import type { QueryFigures, RolloutGroup, RolloutResponse, RolloutStatistics } from './view';
 
@@ -15,13 +15,6 @@ export interface RolloutFigure {
 }
 
 export const meanOrNull = (values: number[]): number | null => (values.length > 0 ? mean(values) : null);
-
-const shown = (value: number | null): string => (value === null ? 'undefined' : formatNumber(value));
-
-/** A rare pattern must not read as 0%, so a small share keeps two digits. */
-export function percentOf(share: number): string {
-  return `${Number(share < 0.01 ? (100 * share).toPrecision(2) : (100 * share).toFixed(1))}%`;
-}
 
 const rewardsOf = (responses: Pick<RolloutResponse, 'reward'>[]): number[] =>
   responses.flatMap(({ reward }) => reward ?? []);
@@ -83,18 +76,18 @@ export function rolloutFigures(statistics: RolloutStatistics): RolloutFigure[] {
   return [
     {
       title: 'Mean reward',
-      value: shown(meanReward),
+      value: numberOrDash(meanReward),
       detail: `${countOf(responses, 'response')} to ${countOf(groups, 'prompt')}`,
     },
     {
       title: 'Groups with no reward variance',
-      value: flatShare === null ? 'undefined' : `${Number((100 * flatShare).toFixed(1))}%`,
-      detail: flatShare === null ? noGroups : 'These give no gradient',
+      value: formatPercent(flatShare),
+      detail: flatShare === null ? noGroups : 'These groups produce no gradient',
     },
-    { title: 'Second moment, no baseline', value: shown(secondMoment), detail: 'Mean of reward²' },
+    { title: 'Second moment, no baseline', value: numberOrDash(secondMoment), detail: 'Mean of reward²' },
     {
       title: 'Second moment, with baseline',
-      value: shown(centred),
+      value: numberOrDash(centred),
       detail: centred === null ? noGroups : `Mean of (reward − group mean)²${ratio}`,
     },
   ];
@@ -105,17 +98,17 @@ export function queryFigures(found: QueryFigures): RolloutFigure[] {
   const { responses, matches, rate, advantageOfMatches: advantage } = found;
   if (matches === null)
     return [
-      { title: 'Mean reward of this prompt', value: shown(found.meanReward), detail: countOf(responses, 'response') },
-      { title: 'Mean length', value: shown(found.meanLength && Math.round(found.meanLength)), detail: 'In characters' },
+      { title: 'Mean reward of this prompt', value: numberOrDash(found.meanReward), detail: countOf(responses, 'response') },
+      { title: 'Mean length', value: numberOrDash(found.meanLength && Math.round(found.meanLength)), detail: 'In characters' },
     ];
   return [
     {
       title: 'Responses that match',
-      value: rate === null ? 'undefined' : percentOf(rate),
+      value: formatPercent(rate),
       detail: `${matches} of ${countOf(responses, 'response')}`,
     },
-    { title: 'Reward of matches', value: shown(found.rewardOfMatches), detail: 'Their mean' },
-    { title: 'Reward of the others', value: shown(found.rewardOfOthers), detail: 'Their mean' },
-    { title: 'Advantage of matches', value: shown(advantage), detail: 'Above zero, training favours them' },
+    { title: 'Reward of matches', value: numberOrDash(found.rewardOfMatches), detail: 'Mean over matching responses' },
+    { title: 'Reward of the others', value: numberOrDash(found.rewardOfOthers), detail: 'Mean over the other responses' },
+    { title: 'Advantage of matches', value: numberOrDash(advantage), detail: 'If positive, training reinforces them' },
   ];
 }

@@ -17,7 +17,7 @@ const SCORE_COLUMN: Column = {
   key: 'task score',
   group: 'reward',
   meaning: {
-    description: "The share of each checkpoint's on-task responses whose final answer RunLens found to be right.",
+    description: "The share of each checkpoint's on-task responses whose final answer RunLens graded as correct.",
     noiseReason: null,
     better: 'higher',
   },
@@ -60,7 +60,7 @@ export function truncationNotes({ checkpoints }: ComputedKl, roles: readonly Rol
     );
     const over = means.length > 1 ? ` over ${means.length} checkpoints` : '';
     return truncated > 0
-      ? `The exact ${role} KL rests on responses that were cut at a length limit (${truncatedLabel({ truncated, samples })}${over}).`
+      ? `The exact ${role} KL includes responses that were truncated at a length limit (${truncatedLabel({ truncated, samples })}${over}).`
       : [];
   });
 }
@@ -71,7 +71,7 @@ function describeComputed(computed: ComputedKl, role: Role, per: Averaging): str
   return [
     `${MEASURE_LABELS.kl.name} that RunLens computed at checkpoints, in ${unit}, ${labels[role]}.`,
     ...(per === 'token-weighted'
-      ? ['Compare it with the KL that is logged one step later, on the batch that these weights wrote.']
+      ? ['Compare it with the KL that is logged one step later, on the batch that this checkpoint generated.']
       : []),
     ...truncationNotes(computed, [role]),
   ].join(' ');

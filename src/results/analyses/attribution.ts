@@ -7,7 +7,7 @@ import type { DeviceName } from '../result';
 import type { Attribution, ModelPart, SampleTotals } from './result';
 
 export const ATTRIBUTION_NOTE =
-  'A drop is how much of the KL goes away when that part alone has the reference’s weights. Parts work together, so the drops need not sum to the total, and one can be negative.';
+  'A drop is how much the KL falls when only that layer is restored to the reference’s weights. Layers interact, so the drops do not always add up to the total, and a drop can be negative.';
 
 const KIND_ORDER: ModelPart['kind'][] = ['embedding', 'block', 'attention', 'mlp', 'head'];
 

@@ -5,7 +5,7 @@ import type { DeviceName, ModelIdentity, WeightsFile } from '../result';
 export const DEFAULT_ATTRIBUTION_SAMPLES = 16;
 
 export const WEIGHTS_NOTE =
-  'Relative change is ‖checkpoint − reference‖ ÷ ‖reference‖. A layer’s experts count as one tensor. Checkpoints stored in another precision than the reference differ by rounding too.';
+  'Relative change is ‖checkpoint − reference‖ ÷ ‖reference‖. A layer’s experts count as one tensor. If the checkpoint is stored in a different precision from the reference, rounding adds to the change.';
 
 export interface JensenShannon {
   kind: 'jensen-shannon';

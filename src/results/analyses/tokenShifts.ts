@@ -1,12 +1,12 @@
 /** Which tokens a checkpoint gives more or less probability than the reference does, over the whole vocabulary. */
-import { formatNumber } from '../../base/format';
+import { formatColumns } from '../../base/columnFormat';
 import type { SetShifts, ShiftedToken } from './result';
 
 const MOST_KEPT = 50;
 export const SHIFTS_SHOWN = 15;
 
 export const SHIFTS_NOTE =
-  "Σ (p − q) adds up the checkpoint's probability of a token less the reference's, over every scored position. It is how many more times the checkpoint would be expected to write it there.";
+  "Each model's expected count of a token is its probability summed over all scored positions. The change is the checkpoint's count minus the reference's.";
 
 /** `p` and `q` hold each token's probability summed over a set's scored positions. `written` lists the tokens at those. */
 export function shiftsOf(
@@ -27,10 +27,8 @@ export function shiftsOf(
   return { positions: written.length, promoted: most(1), suppressed: most(-1) };
 }
 
-export const SHIFT_COLUMNS = ['Σ (p − q)', 'Σ p', 'Σ q', 'times in the text'];
+export const SHIFT_COLUMNS = ['change', 'checkpoint', 'reference', 'count in the text'];
 
-/** The sums share their decimals, unless even the largest shift is too small to show in that way. */
 export function shiftCells(tokens: ShiftedToken[]): string[][] {
-  const format = Math.abs(tokens.at(0)?.shift ?? 0) < 0.1 ? formatNumber : (sum: number): string => sum.toFixed(3);
-  return tokens.map(({ label, shift, p, q, count }) => [label, ...[shift, p, q].map(format), String(count)]);
+  return formatColumns(tokens.map(({ label, shift, p, q, count }) => [label, shift, p, q, count]));
 }

@@ -1,5 +1,5 @@
-import { countOf, formatNumber } from '../../base/format';
-import { gradeLabel, shareLabel } from '../grading/labels';
+import { countOf, formatNumber, formatPercent } from '../../base/format';
+import { gradeLabel } from '../grading/labels';
 import type { GradedSet } from '../grading/score';
 import {
   statisticsOf,
@@ -33,7 +33,7 @@ export function flipLabel({ reference, checkpoint }: Pick<ChangedPrompt, 'refere
 export function shownResponseLabel({ tokens, stopped, kl, grade }: ShownResponse): string {
   return [
     ...(grade ? [gradeLabel(grade)] : []),
-    countOf(tokens, 'token') + (stopped ? '' : ', cut at the limit'),
+    countOf(tokens, 'token') + (stopped ? '' : ', truncated'),
     ...(kl === undefined ? [] : [`KL ${formatNumber(kl)}`]),
   ].join(' · ');
 }
@@ -56,10 +56,10 @@ export function changesCells(reference: string, checkpoints: ModelOnSet[]): stri
     flips?: SetChanges['flips'],
   ): string[] => [
     name,
-    ...(hasScore ? [score ? shareLabel(score.mean) : ''] : []),
+    ...(hasScore ? [score ? formatPercent(score.mean) : ''] : []),
     ...(hasFlips ? [flips?.gained, flips?.lost].map((count) => String(count ?? '')) : []),
     of.meanTokens.toFixed(1),
-    shareLabel(of.stopRate),
+    formatPercent(of.stopRate),
   ];
   return [
     [

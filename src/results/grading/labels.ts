@@ -1,10 +1,11 @@
-import { countOf } from '../../base/format';
+import { countOf, formatPercent } from '../../base/format';
 import type { Interval } from '../../base/statistics';
+import { intervalLabel } from '../kl/labels';
 import type { AnswerForm, Grade, TextSource, Verdict } from '../kl/result';
 import type { Accuracy, SetScore } from './score';
 
 export const MATCHER_NOTE =
-  "A plain matcher compares each final answer with the ground truth. It knows no algebra, and is not your reward function. A response with no final answer counts as wrong. The interval is Wilson's, over prompts.";
+  "RunLens matches each final answer against the ground truth. It does not simplify algebra, and it is not your reward function. A response with no final answer counts as wrong. The interval is a Wilson interval over prompts.";
 
 /** Says whose score it is, where it is not the checkpoint's. */
 export const NOT_THE_CHECKPOINTS: Record<Exclude<TextSource, 'checkpoint'>, string> = {
@@ -28,12 +29,10 @@ const FORM_LABELS: Record<AnswerForm, string> = {
   whole: 'the whole response',
 };
 
-export const shareLabel = (share: number): string => `${(100 * share).toFixed(1)}%`;
-
-export const shareIntervalLabel = ({ low, high }: Interval): string => `${shareLabel(low)} to ${shareLabel(high)}`;
+export const shareIntervalLabel = (interval: Interval | null): string => intervalLabel(interval, formatPercent);
 
 export const accuracyLabel = ({ mean, interval }: Accuracy): string =>
-  `${shareLabel(mean)} (95%: ${shareIntervalLabel(interval)})`;
+  `${formatPercent(mean)} (95%: ${shareIntervalLabel(interval)})`;
 
 /** Such as "wrong: 13 (the last number)". */
 export function gradeLabel({ verdict, answer, form }: Grade): string {
@@ -57,8 +56,8 @@ export function scoreCaveats({
   const share = (count: number): string => `${count.toLocaleString('en-US')} of ${countOf(responses, 'response')}`;
   return [
     ...(noAnswer > 0 ? [`No final answer was found in ${share(noAnswer)}.`] : []),
-    ...(truncated > 0 ? [`A length limit cut ${share(truncated)}.`] : []),
-    ...(noTruth > 0 ? [`Left out for lack of a ground truth: ${countOf(noTruth, 'response')}.`] : []),
+    ...(truncated > 0 ? [`A length limit truncated ${share(truncated)}.`] : []),
+    ...(noTruth > 0 ? [`Not graded, because there is no ground truth: ${countOf(noTruth, 'response')}.`] : []),
   ];
 }
 
@@ -69,9 +68,9 @@ export function scoreCells(rows: { model: string; set: string; score: SetScore }
   const lacksTruth = rows.some(({ score }) => score.noTruth > 0);
   const counts = ['right', 'responses', 'no answer', 'truncated', ...(lacksTruth ? ['no ground truth'] : [])];
   const cellsOf = ({ mean, interval, passAt, right, responses, noAnswer, truncated, noTruth }: SetScore): string[] => [
-    shareLabel(mean),
+    formatPercent(mean),
     shareIntervalLabel(interval),
-    ...ks.map((k) => passAt.flatMap((each) => (each.k === k ? shareLabel(each.value) : [])).join()),
+    ...ks.map((k) => passAt.flatMap((each) => (each.k === k ? formatPercent(each.value) : [])).join()),
     ...[right, responses, noAnswer, truncated, noTruth].slice(0, counts.length).map(String),
   ];
   return [

@@ -1,4 +1,5 @@
-import { formatNumber } from '../../base/format';
+import { columnFormat, formatColumns, TABLE_DIGITS } from '../../base/columnFormat';
+import { formatPercent } from '../../base/format';
 import { PERCENTILES, type Bin, type Distribution, type Estimate } from './distribution';
 import { TRUNCATED_NOTE, truncatedLabel } from './labels';
 
@@ -14,21 +15,21 @@ function percentileLabel(percent: number): string {
 
 export const MAIN_FIGURES: Figure[] = [
   { label: 'Scored tokens', value: ({ tokens }) => tokens },
-  { label: 'Mean KL, Σ p log(p/q), nats', value: ({ kl }) => kl },
+  { label: 'Mean KL, nats', value: ({ kl }) => kl },
   { label: 'Share of KL in the top 1% of tokens', value: ({ topPercentShare }) => topPercentShare, isShare: true },
   { label: 'Jensen–Shannon divergence, nats', value: ({ jensenShannon }) => jensenShannon },
   { label: 'Perplexity of the checkpoint', value: ({ perplexity }) => perplexity },
   { label: 'Perplexity of the reference', value: ({ referencePerplexity }) => referencePerplexity },
   { label: 'Perplexity, checkpoint ÷ reference', value: ({ perplexityRatio }) => perplexityRatio },
-  { label: 'Log of that ratio', value: ({ logPerplexityRatio }) => logPerplexityRatio },
+  { label: 'Log of the perplexity ratio', value: ({ logPerplexityRatio }) => logPerplexityRatio },
   {
     label: 'Perplexity, checkpoint − reference',
     value: (all) => all.referencePerplexity * Math.expm1(all.logPerplexityRatio.mean),
   },
-  { label: 'Correlation of log p(y) and log q(y)', value: ({ logProbCorrelation }) => logProbCorrelation },
-  { label: 'Same top token', value: ({ topTokenAgreement }) => topTokenAgreement, isShare: true },
-  { label: 'Mean p(y) − q(y)', value: ({ probabilityChange }) => probabilityChange },
-  { label: 'RMS of p(y) − q(y)', value: ({ probabilityChange }) => probabilityChange.rms },
+  { label: 'Correlation of the two models’ log-probabilities', value: ({ logProbCorrelation }) => logProbCorrelation },
+  { label: 'Top-1 agreement', value: ({ topTokenAgreement }) => topTokenAgreement, isShare: true },
+  { label: 'Mean change in token probability', value: ({ probabilityChange }) => probabilityChange },
+  { label: 'RMS change in token probability', value: ({ probabilityChange }) => probabilityChange.rms },
 ];
 
 export const KL_PERCENTILES: Figure[] = PERCENTILES.map((percent, at) => ({
@@ -37,25 +38,22 @@ export const KL_PERCENTILES: Figure[] = PERCENTILES.map((percent, at) => ({
 }));
 
 export const CHANGE_PERCENTILES: Figure[] = PERCENTILES.map((percent, at) => ({
-  label: `p(y) − q(y), ${percentileLabel(percent)}`,
+  label: `Change in probability, ${percentileLabel(percent)}`,
   value: ({ probabilityChange }) => probabilityChange.percentiles[at],
 }));
 
-export function percentLabel(share: number): string {
-  return `${formatNumber(100 * share)}%`;
-}
+const meanOf = (value: number | Estimate): number => (typeof value === 'number' ? value : value.mean);
 
-export function figureLabel({ value, isShare }: Figure, distribution: Distribution): string {
-  const shown = value(distribution);
-  const format = isShare ? percentLabel : formatNumber;
-  if (shown === null) return isShare ? 'undefined' : 'not measured';
-  if (typeof shown === 'number') return format(shown);
-  return (
-    format(shown.mean) +
-    (shown.error === null
-      ? ''
-      : ` ± ${format(Number(shown.error.toPrecision(2))).replace(/(\.\d*?[1-9])0+(?=\D|$)/, '$1')}`)
-  );
+/** A figure's text for each set. All the values of `alike` share one number format, and so do their errors. */
+export function figureLabels(figure: Figure, sets: Distribution[], alike = [figure]): string[] {
+  const values = alike.flatMap(({ value }) => sets.flatMap((set) => value(set) ?? []));
+  const format = figure.isShare
+    ? (share: number): string => formatPercent(share, 2)
+    : columnFormat(values.map(meanOf), TABLE_DIGITS);
+  return sets.map(figure.value).map((value) => {
+    if (value === null) return figure.isShare ? '–' : 'not measured';
+    return format(meanOf(value)) + (typeof value === 'number' || !value.error ? '' : ` ± ${format(value.error)}`);
+  });
 }
 
 export const BREAKDOWNS = ['part', 'turn'] as const;
@@ -72,11 +70,10 @@ export function breakdownCells(sets: Distribution[], by: 'part' | 'turn'): strin
     portionsOf(set, by).map((portion) => [
       set.name,
       'part' in portion ? portion.part : String(portion.turn),
-      ...[portion.tokens, portion.meanKl].map(formatNumber),
-      portion.share === null ? 'undefined' : percentLabel(portion.share),
+      portion.tokens, portion.meanKl, formatPercent(portion.share),
     ]),
   );
-  return [['set', by, 'tokens', 'mean KL', 'share of KL'], ...rows];
+  return [['set', by, 'tokens', 'mean KL', 'share of KL'], ...formatColumns(rows)];
 }
 
 export function truncationNotes(sets: Distribution[]): string[] {

@@ -43,7 +43,7 @@ function restoreSet(set: SetResult): void {
   for (const sample of set.samples) {
     restoreNumbers(sample);
     const texts = sample.response ? [sample.response.text, set.prompts?.[sample.prompt]?.text] : [];
-    if (texts.some((text) => typeof text !== 'string')) throw new Error('a sample has lost its text');
+    if (texts.some((text) => typeof text !== 'string')) throw new Error('a sample's text is missing');
   }
 }
 
@@ -93,7 +93,7 @@ export const KL_RESULTS: KindOfResult<KlResult> = {
     `up to ${countOf(maxLength, 'token')}`,
     ...(sampling
       ? [
-          `${countOf(sampling.responses, 'response')} a prompt`,
+          `${countOf(sampling.responses, 'response')} per prompt`,
           `sampled at T = ${sampling.temperature}`,
           `top-p ${sampling.topP}`,
           `up to ${countOf(sampling.maxNewTokens, 'new token')}`,

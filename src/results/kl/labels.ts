@@ -27,12 +27,12 @@ export const MEASURE_LABELS: Record<Measure, { name: string; formula: string; no
   kl: {
     name: 'KL(checkpoint ‖ reference)',
     formula: 'Σ p log(p/q)',
-    note: "Exact over the vocabulary. RL penalises it on the checkpoint's own samples.",
+    note: "It is summed exactly over the vocabulary. This is the KL that RL penalises, on the checkpoint's own samples.",
   },
   reverseKl: {
     name: 'KL(reference ‖ checkpoint)',
     formula: 'Σ q log(q/p)',
-    note: 'Exact over the vocabulary. It is the one tied to forgetting.',
+    note: 'It is summed exactly over the vocabulary. This is the direction that is linked to forgetting.',
   },
   k1: { name: 'k1', formula: 'log p(y) − log q(y)', note: 'It can be negative.' },
   k3: {
@@ -45,6 +45,9 @@ export const MEASURE_LABELS: Record<Measure, { name: string; formula: string; no
   entropy: { name: 'Checkpoint entropy', formula: '−Σ p log p', note: '' },
   refEntropy: { name: 'Reference entropy', formula: '−Σ q log q', note: '' },
 };
+
+/** The headline measure is called just "KL". The others keep their full names, so that none is taken for it. */
+export const measureName = (measure: Measure): string => (measure === 'kl' ? 'KL' : MEASURE_LABELS[measure].name);
 
 type HowScored = Pick<KlResult, 'temperature' | 'sampling'>;
 
@@ -67,7 +70,7 @@ export function measureNote(measure: Measure, per: Averaging, sets: SetOrigin[],
   }
   const scope = estimated.length < sets.length ? `On ${estimated.map(({ name }) => name).join(', ')} only,` : 'Here';
   // A sample's length depends on its tokens, so dividing by it brings in a bias.
-  const bias = per !== 'sequence' ? ' (without bias only per sequence)' : '';
+  const bias = per !== 'sequence' ? ' (the estimate is unbiased only per sequence)' : '';
   return `${note} ${scope} it estimates ${MEASURE_LABELS.kl.name}${bias}.`;
 }
 
@@ -82,7 +85,7 @@ export function textsLabel(sets: SetOrigin[]): string {
 
 export function samplingLabel({ responses, temperature, topP, maxNewTokens, stop, seed }: Sampling): string {
   return [
-    `${countOf(responses, 'response')} a prompt`,
+    `${countOf(responses, 'response')} per prompt`,
     ...(temperature === 0 ? ['greedy'] : [`temperature ${temperature}`, `top-p ${topP}`, `seed ${seed}`]),
     `up to ${countOf(maxNewTokens, 'new token')}`,
     ...(stop.length > 0 ? [`stopping at ${stop.map((text) => JSON.stringify(text)).join(' or ')}`] : []),
@@ -116,7 +119,7 @@ export function unitLabel(per: Averaging): string {
 }
 
 export const TOKEN_WEIGHTED_NOTE =
-  "The mean counts every token once. The std, median, min and max are those of the samples' own means.";
+  "The mean weights every token equally. The std, median, min and max are over the per-sample means.";
 
 /** Returns an empty text if no sample was truncated. */
 export function truncatedLabel({ truncated = 0, samples = 0 }: { truncated?: number; samples?: number }): string {
@@ -126,8 +129,10 @@ export function truncatedLabel({ truncated = 0, samples = 0 }: { truncated?: num
 export const TRUNCATED_NOTE =
   'A truncated sample was cut at a length limit, when it was sampled or when it was scored, so only its start is measured.';
 
-export function intervalLabel(interval: Interval | null): string {
-  return interval ? `${formatNumber(interval.low)} to ${formatNumber(interval.high)}` : 'needs 2 prompts';
+export const NO_INTERVAL = 'needs 2 or more prompts';
+
+export function intervalLabel(interval: Interval | null, format: (value: number) => string = formatNumber): string {
+  return interval ? `${format(interval.low)} to ${format(interval.high)}` : NO_INTERVAL;
 }
 
 export function meanLabel({ mean, withinNoiseFloor }: { mean: number; withinNoiseFloor: boolean }): string {
@@ -146,6 +151,6 @@ export function ratioLabel(ratio: Ratio): string {
 
 export function responseLabel({ tokens, kl, response }: SampleResult): string {
   if (tokens === 0) return 'no response: the prompt fills the maximum length';
-  const cut = response?.stopped === false ? ', cut at the limit' : '';
-  return `${countOf(tokens, 'token')}${cut} · ${MEASURE_LABELS.kl.name} ${formatNumber(kl / tokens)} ${unitLabel('token')}`;
+  const cut = response?.stopped === false ? ', truncated' : '';
+  return `${countOf(tokens, 'token')}${cut} · KL ${formatNumber(kl / tokens)} ${unitLabel('token')}`;
 }

@@ -17,14 +17,14 @@ export function mismatchOf(server: ArrayLike<number>, ours: ArrayLike<number>): 
   return { tokens, meanGap: absolute / tokens, largestGap: largest, k1: k1 / tokens, k3: k3 / tokens };
 }
 
-/** In nats a token: about twice what 8-bit weights gave on a small model. */
+/** In nats per token: about twice what 8-bit weights gave on a small model. */
 const USUAL_GAP = 0.1;
 
 export function mismatchWarnings(sampler: KlResult['sampler']): string[] {
   if (!sampler || sampler.mismatch.meanGap <= USUAL_GAP) return [];
-  const gap = `${formatNumber(sampler.mismatch.meanGap)} nats a token from the ${sampler.author}'s`;
+  const gap = `${formatNumber(sampler.mismatch.meanGap)} nats per token from the ${sampler.author}'s`;
   return [
-    `The log-probabilities of ${sampler.server} are ${gap}. It may be heavily quantized, or hold a nearby checkpoint.`,
+    `The log-probabilities of ${sampler.server} are ${gap}. It may be heavily quantized, or may be serving a nearby checkpoint.`,
   ];
 }
 
@@ -33,8 +33,8 @@ export const MISMATCH_NAME = 'Sampler-trainer mismatch';
 export function mismatchLabel({ server, model, author, temperature, drawnAt, mismatch }: SamplerReport): string {
   const [mean, largest, k3] = [mismatch.meanGap, mismatch.largestGap, mismatch.k3].map(formatNumber);
   return (
-    `${server} drew the ${author}'s responses with ${model} on ${drawnAt.slice(0, 10)}. Its log-probabilities differ from ` +
-    `the exact ones by ${mean} nats a token on average and ${largest} at most, and their k3 is ${k3} ` +
+    `${server} sampled the ${author}'s responses with ${model} on ${drawnAt.slice(0, 10)}. Its log-probabilities differ from ` +
+    `the exact ones by ${mean} nats per token on average and ${largest} at most, and their k3 is ${k3} ` +
     `(${countOf(mismatch.tokens, 'token')}, at temperature ${temperature}).`
   );
 }

@@ -32,7 +32,7 @@ export function previewSizeLabel({ rows, tokens, textSource }: SetPreview): stri
 
 export function sampleHeading({ line, tokens, truncated }: SamplePreview, { unit, textSource }: SetPreview): string {
   const scored = textSource === 'given' ? `: ${countOf(tokens, 'scored token')}` : '';
-  return `${unit} ${line}${scored}${truncated ? ', cut at the maximum length' : ''}`;
+  return `${unit} ${line}${scored}${truncated ? ', truncated at the maximum length' : ''}`;
 }
 
 /** The placeholder for a response that is still to be sampled. */

@@ -176,10 +176,10 @@ function ratioOf(off: WithDraws<RoleSummary> | null, on: WithDraws<RoleSummary> 
   if (!on || !off) return undefinedAs(`there is no ${on ? 'off' : 'on'}-task set`);
   const divisor = on.summary.mean;
   if (!Number.isFinite(divisor) || !Number.isFinite(off.summary.mean)) return undefinedAs('a mean is not finite');
-  if (divisor === 0) return undefinedAs('on-task is zero');
+  if (divisor === 0) return undefinedAs('the on-task mean is zero');
   if (Math.abs(divisor) <= noiseFloor)
-    return undefinedAs(`on-task is within the noise floor of ${noiseFloor.toExponential(1)}`);
-  if (divisor < 0) return undefinedAs('on-task is negative');
+    return undefinedAs(`the on-task mean is within the noise floor of ${noiseFloor.toExponential(1)}`);
+  if (divisor < 0) return undefinedAs('the on-task mean is negative');
   const [offDraws, onDraws] = [off.draws, on.draws];
   // If a bootstrap draw of the on-task mean reaches zero, the ratio has no bounded interval.
   const bounded = offDraws && onDraws?.every((draw) => draw > noiseFloor);
@@ -222,7 +222,7 @@ export function summarizeKlWithDraws(
   const ratio: Ratio =
     floor !== undefined
       ? ratioOf(off, on, floor * tokensPerValue)
-      : { value: null, reason: 'this is not a divergence' };
+      : { value: null, reason: 'this measure is not a divergence' };
   const summary = {
     measure,
     per,

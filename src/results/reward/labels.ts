@@ -1,28 +1,19 @@
 import { countOf, formatNumber } from '../../base/format';
-import type { Interval } from '../../base/statistics';
 import type { PairResult, SolutionResult, StepResult } from './result';
 import { marginOf, wrongStepsOf } from './summary';
 
 export const PAIR_NOTE =
-  'Accuracy is the share of pairs with chosen > rejected; a tie is wrong. The loss is the mean of −log σ(chosen − rejected).';
+  'Accuracy is the share of pairs with chosen > rejected; a tie counts as wrong. The loss is the mean of −log σ(chosen − rejected).';
 export const STEP_NOTE =
-  "A step's score is the probability that it is good. Accuracy is the share of labelled steps whose likeliest class is their label.";
-
-export function shareLabel(share: number | null): string {
-  return share === null ? 'none' : `${(100 * share).toFixed(1)}%`;
-}
-
-export function shareIntervalLabel(interval: Interval | null): string {
-  return interval ? `${shareLabel(interval.low)} to ${shareLabel(interval.high)}` : 'needs 2 prompts';
-}
+  "A step's score is the probability that it is good. Accuracy is the share of labelled steps whose most likely class matches their label.";
 
 export function correlationLabel(correlation: number | null): string {
-  return correlation === null ? 'undefined' : correlation.toFixed(2);
+  return correlation === null ? '–' : correlation.toFixed(2);
 }
 
 export function pairLabel(pair: PairResult): string {
   const [chosen, rejected] = [pair.chosen, pair.rejected].map(formatNumber);
-  const cut = pair.truncated ? ' · cut at the maximum length' : '';
+  const cut = pair.truncated ? ' · truncated at the maximum length' : '';
   return `margin ${formatNumber(marginOf(pair))} (chosen ${chosen}, rejected ${rejected}) · line ${pair.line}${cut}`;
 }
 
@@ -30,7 +21,7 @@ export function solutionLabel(solution: SolutionResult): string {
   const { steps, line, truncated } = solution;
   const count = countOf(steps.length, 'step');
   const judged = steps.some(({ right }) => right !== null) ? `${wrongStepsOf(solution)} of ${count} misjudged` : count;
-  return `${judged} · line ${line}${truncated ? ' · cut at the maximum length' : ''}`;
+  return `${judged} · line ${line}${truncated ? ' · truncated at the maximum length' : ''}`;
 }
 
 export function verdictLabel({ label, right }: StepResult): string {

@@ -44,7 +44,7 @@ export interface StepStatistics {
   solutions: number;
   steps: number;
   labelledSteps: number;
-  /** The share of labelled steps whose likeliest class is their label. Null if none has a label. */
+  /** The share of labelled steps whose most likely class matches their label. Null if none has a label. */
   accuracy: number | null;
   interval: Interval | null;
   goodAccuracy: number | null;

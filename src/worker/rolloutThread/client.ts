@@ -44,7 +44,7 @@ export class RolloutThread implements StepReading {
       requester.failPending(error);
     };
     worker.on('message', (reply: Reply) => requester.receive(reply));
-    worker.on('error', lose).on('exit', () => lose(new Error('The reader of rollouts stopped.')));
+    worker.on('error', lose).on('exit', () => lose(new Error('The rollout reader stopped.')));
     return { worker, requester };
   }
 

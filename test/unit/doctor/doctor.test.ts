@@ -50,7 +50,7 @@ describe.skipIf(!platformHasCuda())('runlens doctor', () => {
     const other = join(write(join(folder, 'conda/libonnxruntime.so.1'), 'no library'), '..');
     const env = { ...withDriver('550.54.15'), HOME: home, LD_LIBRARY_PATH: other, ORT_DISABLE_TELEMETRY: undefined };
     const { code, stdout } = await run(['doctor', '--device', 'cuda', '--gpus', '2'], env);
-    expect(stdout).toMatch(/CPU +works: its KL is within \d\.\de-\d+ nats a token of PyTorch/);
+    expect(stdout).toMatch(/CPU +works: its KL is within \d\.\de-\d+ nats per token of PyTorch/);
     expect(stdout).toMatch(/CUDA, GPU 2 +cannot be used: its provider libraries are not installed/);
     expect(stdout).toMatch(/Build +CUDA 12 with ONNX Runtime 1.26.0/);
     expect(stdout).toContain('run "runlens setup-cuda". Missing: ONNX Runtime 1.26.0 and its CUDA provider');

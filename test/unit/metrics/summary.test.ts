@@ -63,7 +63,7 @@ test('the summary has exact on-task and off-task KL and the graded score, with t
     '–',
   ]);
   expect(column('Exact off-task KL per token [95% interval]')[0]).toBe('0.05000 [0.04000, 0.07000]');
-  expect(column('Graded score [95% interval]')[1]).toBe('0.2500 [0.1000, 0.9000] (−0.2500)');
+  expect(column('Task score [95% interval]')[1]).toBe('0.2500 [0.1000, 0.9000] (−0.2500)');
   expect(column('Logged as')).toEqual(['reward', 'reward', 'critic/score/mean']);
   expect(comparison.points('gradedScore', 1)).toEqual({ steps: Float64Array.of(10), values: Float64Array.of(0.25) });
 });

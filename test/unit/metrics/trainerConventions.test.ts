@@ -21,7 +21,7 @@ function betaOf(row: Row, config = {}): unknown {
 const objectiveOf = (row: Row, config = {}): number =>
   compare([runOf([row], { config })]).points('objective', 0).values[0];
 const describes = (key: string, row: Row = {}): string => meaningsOf([key, ...Object.keys(row)]).get(key).description;
-const NO_KL = 'it logs no KL to the reference model';
+const NO_KL = 'its trainer did not log a KL to the reference model';
 
 describe('the KL to the reference, per sequence', () => {
   test("is open-instruct's objective/kl_avg times the length, and its PPO's objective/kl as logged", () => {

@@ -22,7 +22,7 @@ function meanNotes(traces: Trace[], axisName: string): string[] {
   const how = means.some(({ isInterpolated }) => isInterpolated) ? ', interpolated onto a common grid' : '';
   return [
     `Mean ± std of ${least === most ? most : `${least} to ${most}`} runs${where}${how}.`,
-    ...(traces.some(({ n }) => n[0] < n[1]) ? ['Faint where a run is missing.'] : []),
+    ...(traces.some(({ n }) => n[0] < n[1]) ? ['The line is faint where some runs have no data.'] : []),
   ];
 }
 

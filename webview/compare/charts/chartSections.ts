@@ -34,7 +34,7 @@ const NO_OBJECTIVE: Omit<SharedMetric, 'keys'> = {
   id: OBJECTIVE,
   title: 'Reward − β·KL',
   group: 'reward',
-  description: 'The reward less the penalty for KL to the reference model.',
+  description: 'The reward minus the penalty for KL to the reference model.',
   isMain: true,
 };
 

@@ -1,3 +1,4 @@
+import { columnFormat } from '../../../src/base/columnFormat';
 import { messageOf } from '../../../src/base/errors';
 import { formatNumber, numberOrDash } from '../../../src/base/format';
 import { toJson, type JsonObject } from '../../../src/base/json';
@@ -10,6 +11,8 @@ export interface GroupActions {
   /** Missing while a prompt is being followed. */
   follow?: (promptId: string) => void;
 }
+
+type Score = 'reward' | 'advantage' | 'trainerAdvantage';
 
 /** The page shows these elsewhere. */
 const SHOWN_ELSEWHERE = /^(step|advantages?)$/;
@@ -52,6 +55,7 @@ function responseRow(
   response: RolloutResponse,
   hasTrainers: boolean,
   names: string[],
+  format: Record<Score, (value: number | null) => string>,
   actions: GroupActions,
 ): HTMLElement {
   const { id, reward, advantage, trainerAdvantage, parts, length, isCut } = response;
@@ -66,14 +70,14 @@ function responseRow(
     element(
       'td',
       { title: parts.map(([name, score]) => `${name}: ${numberOrDash(score)}`).join('\n') },
-      numberOrDash(reward),
+      format.reward(reward),
     ),
     element(
       'td',
       { class: sign > 0 ? 'better' : sign < 0 ? 'worse' : 'quiet' },
-      `${sign > 0 ? '+' : ''}${numberOrDash(advantage)}`,
+      `${sign > 0 ? '+' : ''}${format.advantage(advantage)}`,
     ),
-    ...(hasTrainers ? [element('td', { class: 'quiet' }, numberOrDash(trainerAdvantage))] : []),
+    ...(hasTrainers ? [element('td', { class: 'quiet' }, format.trainerAdvantage(trainerAdvantage))] : []),
     element('td', { class: 'quiet' }, length.toLocaleString('en')),
     element('td', { class: 'text' }, text),
   );
@@ -90,13 +94,18 @@ export function groupBlock(group: RolloutGroup, actions: GroupActions): HTMLElem
     typeof first.fields[name] === 'string' && responses.every(({ fields }) => fields[name] === first.fields[name]);
   const [shared, own] = [names.filter(isShared), names.filter((name) => !isShared(name))];
   const hasTrainers = responses.some(({ trainerAdvantage }) => trainerAdvantage !== null);
-  const headers = ['Reward', 'Advantage', ...(hasTrainers ? ['Trainer’s'] : []), 'Characters'].map((name) =>
+  const headers = ['Reward', 'Advantage', ...(hasTrainers ? ['Trainer’s advantage'] : []), 'Characters'].map((name) =>
     columnHeader(name),
   );
   const heading = foldable([markedText({ text: prompt }), ...fieldList(first.fields, shared)], isCut, async () => {
     const whole = await actions.fetch(first.id);
     return [markedText({ text: whole.prompt }), ...fieldList(whole.fields, shared)];
   });
+  const formatOf = (score: Score): ((value: number | null) => string) => {
+    const format = columnFormat(responses.flatMap((response) => response[score] ?? []));
+    return (value) => (value === null ? '–' : format(value));
+  };
+  const format = { reward: formatOf('reward'), advantage: formatOf('advantage'), trainerAdvantage: formatOf('trainerAdvantage') };
   const { follow } = actions;
   return element(
     'article',
@@ -115,7 +124,7 @@ export function groupBlock(group: RolloutGroup, actions: GroupActions): HTMLElem
       {},
       ...headAndBody(
         [...headers, element('th', { scope: 'col', class: 'text' }, 'Response')],
-        responses.map((response) => responseRow(response, hasTrainers, own, actions)),
+        responses.map((response) => responseRow(response, hasTrainers, own, format, actions)),
       ),
     ),
   );

@@ -1,5 +1,4 @@
-import { countOf, formatNumber } from '../../../src/base/format';
-import { percentOf } from '../../../src/metrics/rollouts/statistics';
+import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import type { QueryFigures, RolloutHistory } from '../../../src/metrics/rollouts/view';
 import { IntervalChart, type ChartSeries, type IntervalChartData } from '../../charts/intervalChart';
 import { element, setText } from '../../dom';
@@ -49,7 +48,7 @@ function seriesOf({ steps }: RolloutHistory, { key, label, colour, secondary = f
     const { responses, matches } = found;
     const count =
       key === 'rewardOfMatches' ? Number(matches) : responses - (key === 'rewardOfOthers' ? Number(matches) : 0);
-    const said = key === 'rate' ? `${percentOf(value)}: ${matches} of` : `${label}: ${formatNumber(value)}, over`;
+    const said = key === 'rate' ? `${formatPercent(value)}: ${matches} of` : `${label}: ${formatNumber(value)}, over`;
     const tooltip = [`${said} ${countOf(count, 'response')}`, ...(note?.split(/(?<=\.) /) ?? [])];
     return [{ x: step, y: key === 'rate' ? 100 * value : value, interval: null, tooltip }];
   });
@@ -77,7 +76,7 @@ export class HistoryCharts {
     const noted = steps.filter(({ note }) => note !== null).length;
     const doubts =
       noted > 0
-        ? ` ${countOf(noted, 'step')} may be incomplete or of an evaluation, which a point’s tooltip says.`
+        ? ` ${countOf(noted, 'step')} may be incomplete or come from an evaluation. Hover over a point for details.`
         : '';
     setText(
       this.status,

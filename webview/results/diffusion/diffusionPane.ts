@@ -1,17 +1,17 @@
 import type { LoggedCurves } from '../../../src/metrics/loggedKeys';
-import { SUCCESS_RATE } from '../../../src/results/diffusion/result';
-import { DEVICE_LABELS } from '../../../src/results/result';
+import { DIFFUSION_KL, SUCCESS_RATE } from '../../../src/results/diffusion/result';
 import type { DiffusionCheckpoint, ResultsView } from '../../../src/results/view';
 import { IntervalChart, type IntervalChartData } from '../../charts/intervalChart';
 import { element } from '../../dom';
-import { figure } from '../../ui/parts';
+import { figure, headline } from '../../ui/parts';
 import { withFailures } from '../failures';
+import { klCards } from '../klCards';
 import { loggedSeries, picking, spansTraining } from '../overTraining';
 import { LoggedCurvesLoader, watchLink, type PageActions, type ResultsPane } from '../resultsPage';
 import { breakdownChart, BREAKDOWNS, klOverCheckpoints, valueOverCheckpoints } from './diffusionCharts';
 import { breakdownTable, cards, checkpointsTable, likelihoodTable, provenance, setsTable } from './diffusionTables';
 
-const LOGGED_COLOURS = ['--vscode-charts-green', '--vscode-charts-purple'];
+const LOGGED_COLOURS = ['--reward', '--run-4'];
 
 interface Drawing {
   chart: IntervalChart;
@@ -23,7 +23,7 @@ export class DiffusionPane implements ResultsPane<DiffusionCheckpoint> {
   readonly element = element('div');
   readonly labels = {
     tab: 'Diffusion KL',
-    empty: 'No KL has been computed for this diffusion policy yet. It takes a .npz or .npy file of observations.',
+    empty: 'No KL has been computed for this diffusion policy yet. You need a .npz or .npy file of observations.',
     action: 'Compute KL vs reference',
   };
   readonly command = 'computeKl';
@@ -43,19 +43,15 @@ export class DiffusionPane implements ResultsPane<DiffusionCheckpoint> {
       figure(`${breakdown.title}, at ${shown.name}`, chart),
     );
     this.element.replaceChildren(
-      element(
-        'h2',
-        {},
-        `KL of ${shown.name}, vs ${shown.summary.reference.name}, on ${DEVICE_LABELS[shown.device.name]}`,
-      ),
-      element('div', { class: 'cards' }, ...cards(shown.summary)),
-      element('div', { class: 'charts' }, ...figures),
+      headline(`KL of ${shown.name} vs ${shown.summary.reference.name}`, `in ${DIFFUSION_KL.unit}`),
+      element('div', { class: 'cards' }, ...klCards(shown.summary, 'KL')),
       this.overTraining,
+      element('div', { class: 'charts' }, ...figures),
+      provenance(shown),
       setsTable(shown),
       likelihoodTable(shown),
       ...BREAKDOWNS.map((breakdown) => breakdownTable(shown, breakdown)),
       ...(checkpoints.length > 1 ? [checkpointsTable(checkpoints, this.page.pick)] : []),
-      provenance(shown),
       watchLink(),
     );
     for (const { breakdown, chart } of this.breakdowns) chart.draw(breakdownChart(shown.summary, breakdown));

@@ -1,46 +1,29 @@
-import { countOf, formatNumber } from '../../../src/base/format';
-import type { Interval } from '../../../src/base/statistics';
+import { columnFormat } from '../../../src/base/columnFormat';
 import { chainsLabel, DIFFUSION_KL, policyLabel } from '../../../src/results/diffusion/result';
-import { meansOfRole, type DiffusionSummary } from '../../../src/results/diffusion/summary';
+import { meansOfRole } from '../../../src/results/diffusion/summary';
 import { ofRole } from '../../../src/results/kl/difference';
-import { intervalLabel, ratioLabel } from '../../../src/results/kl/labels';
 import { ROLES } from '../../../src/results/kl/result';
 import { DEVICE_LABELS } from '../../../src/results/result';
 import type { DiffusionCheckpoint } from '../../../src/results/view';
 import { element, link } from '../../dom';
-import { card, largestSize, shaded, table, termList, titled } from '../../ui/parts';
+import { folded, largestSize, shaded, table, termList } from '../../ui/parts';
 import { checkpointLabel } from '../overTraining';
-import { ratioCard } from '../ratioCard';
 import type { Breakdown } from './diffusionCharts';
-
-const orBlank = (value: number | null | undefined): string => (typeof value === 'number' ? formatNumber(value) : '');
-const rangeOf = (interval: Interval | null | undefined): string => (interval ? intervalLabel(interval) : '');
-
-export function cards(summary: DiffusionSummary): HTMLElement[] {
-  const intervalLine = (interval: Interval | null): string => (interval ? `95% interval: ${rangeOf(interval)}` : '');
-  const roleCards = ROLES.map((role) => {
-    const own = ofRole(summary, role);
-    if (!own) return card(role, role, 'no set', `Compute again with ${role} observations.`);
-    const counts = `${countOf(own.samples, 'sample')} in ${countOf(own.sets, 'set')}`;
-    return card(role, role, formatNumber(own.mean), `KL, ${DIFFUSION_KL.unit}`, intervalLine(own.interval), counts);
-  });
-  return [...roleCards, ratioCard(summary.ratio)];
-}
 
 export function setsTable({ name, summary }: DiffusionCheckpoint): HTMLElement {
   const rows = summary.sets.map(({ name, role, chains, samples, statistics: kl }) => [
-    ...[name, role, chains, formatNumber(kl.mean), rangeOf(kl.interval)],
-    ...[kl.std, kl.median, kl.min, kl.max, samples].map(formatNumber),
+    ...[name, role, chains, kl.mean, kl.interval ?? ''],
+    ...[kl.std, kl.median, kl.min, kl.max, samples],
   ]);
   const header = ['set', 'role', 'chains', 'mean', '95% interval', 'std', 'median', 'min', 'max', 'samples'];
-  const caption = `${name}: KL vs ${summary.reference.name}, in ${DIFFUSION_KL.unit}. The interval is a bootstrap over episodes, or over samples where the file marks none.`;
+  const caption = `${name}: KL vs ${summary.reference.name}, in ${DIFFUSION_KL.unit}. The interval is a bootstrap over episodes, or over samples if the file has no episode boundaries.`;
   return table('Sets', caption, header, rows, 3);
 }
 
 export function likelihoodTable({ name, summary }: DiffusionCheckpoint): HTMLElement {
   const rows = summary.sets.map(({ name, role, means }) => [
     ...[name, role],
-    ...[means.logProb, means.refLogProb, means.k1, means.value].map(orBlank),
+    ...[means.logProb, means.refLogProb, means.k1, means.value ?? ''],
   ]);
   const header = ['set', 'role', 'log p, fine-tuned', 'log p, reference', 'k1', "critic's value"];
   const caption = `${name}: means over each set. log p is the whole chain's log-density under each actor, in nats, and k1 is their difference. The value is in the scaled rewards that the critic was trained on.`;
@@ -48,10 +31,12 @@ export function likelihoodTable({ name, summary }: DiffusionCheckpoint): HTMLEle
 }
 
 export function breakdownTable({ name, summary }: DiffusionCheckpoint, breakdown: Breakdown): HTMLElement {
-  const most = largestSize(summary.sets.flatMap(({ means }) => means[breakdown.key]));
+  const values = summary.sets.flatMap(({ means }) => means[breakdown.key]);
+  const most = largestSize(values);
+  const format = columnFormat(values, 4);
   const rows = summary.sets.map((set) => [
     ...[set.name, set.role],
-    ...set.means[breakdown.key].map((kl) => shaded(element('td', {}, formatNumber(kl)), kl, most)),
+    ...set.means[breakdown.key].map((kl) => shaded(element('td', {}, format(kl)), kl, most)),
   ]);
   const caption = `${name}: mean KL in nats, by ${breakdown.axis}. A row adds up to its set's mean.`;
   return table(breakdown.title, caption, ['set', 'role', ...breakdown.labels(summary)], rows, 2);
@@ -66,16 +51,16 @@ export function checkpointsTable(
     link(checkpointLabel(checkpoint, checkpoints), () => pick(checkpoint)),
     ...roles.flatMap((role) => {
       const [own, means] = [ofRole(checkpoint.summary, role), meansOfRole(checkpoint.summary, role)];
-      return [orBlank(own?.mean), rangeOf(own?.interval), orBlank(means?.k1), orBlank(means?.value)];
+      return [own?.mean, own?.interval, means?.k1, means?.value].map((cell) => cell ?? '');
     }),
-    ...(roles.length > 1 ? [ratioLabel(checkpoint.summary.ratio)] : []),
+    ...(roles.length > 1 ? [checkpoint.summary.ratio.value ?? '–'] : []),
   ]);
   const header = [
     'checkpoint',
     ...roles.flatMap((role) => [`${role} KL`, '95% interval', 'k1', 'value']),
     ...(roles.length > 1 ? ['off ÷ on'] : []),
   ];
-  return table('All checkpoints', `In ${DIFFUSION_KL.unit}. Each is the mean of its sets' means.`, header, rows, 1);
+  return table('All checkpoints', `In ${DIFFUSION_KL.unit}. On-task and off-task are the means of their sets' means.`, header, rows, 1);
 }
 
 export function provenance({ summary, device, computedAt }: DiffusionCheckpoint): HTMLElement {
@@ -92,5 +77,5 @@ export function provenance({ summary, device, computedAt }: DiffusionCheckpoint)
     ['Computed', new Date(computedAt).toLocaleString()],
     ...sets.map((set) => [set.name, chainsLabel(set, seed)]),
   ];
-  return titled('How it was computed', termList(facts));
+  return folded('How this was computed', termList(facts));
 }

@@ -1,4 +1,5 @@
-import { countOf, formatNumber } from '../../../src/base/format';
+import { columnFormat } from '../../../src/base/columnFormat';
+import { countOf } from '../../../src/base/format';
 import type { ListedPrompt, PromptResponses } from '../../../src/protocol/inspect';
 import { PROMPT_ORDERS, type PromptOrder, type ShownResponse } from '../../../src/results/changes/changedPrompts';
 import { changesCells, ORDER_LABELS, referenceLabel, shownResponseLabel } from '../../../src/results/changes/labels';
@@ -29,12 +30,12 @@ function responsesOf(name: string, responses: ShownResponse[]): HTMLElement {
 
 function invitation({ summary }: KlCheckpoint): Child[] {
   const text = summary.origins.some(({ dump }) => dump)
-    ? "This setup scores the trainer's dumps, whose prompts differ from step to step. The Rollouts tab shows them."
+    ? "This setup scores the trainer's saved rollouts, and their prompts differ from step to step. Read them in the Rollouts tab."
     : 'In this setup every checkpoint is scored on the same text, so there are no responses to compare.';
   return [
     element('p', {}, text),
     quiet(
-      `Compute it again with "Whose text" set to the checkpoint's own samples, to read each one's beside the reference's.`,
+      `To read each checkpoint's responses beside the reference's, compute KL again with "Responses from" set to the checkpoint's own samples.`,
     ),
     button('Compute KL vs reference', () => send({ type: 'command', name: 'computeKl', run: 0 })),
   ];
@@ -94,12 +95,12 @@ export class ChangesTab implements KlTab {
         return changes ? { name: checkpointLabel(each, checkpoints), changes, score: each.graded[set] } : [];
       }),
     );
-    const hint = `The reference has not answered these prompts. To read its responses too, compute again with "Baseline" ticked under "More options".`;
+    const hint = `No responses were sampled from the reference. To see them too, compute KL again with "Baseline" turned on under "More options".`;
     this.overview.replaceChildren(
       element('h2', {}, `All responses to ${sets[set].name}`),
       quiet(
         shown.changes[set]?.reference
-          ? 'A prompt is better or worse if more or fewer of its responses are right than for the reference. The stop rate is the share of responses that ended before the length limit.'
+          ? 'A prompt counts as better if the checkpoint answers it correctly more often than the reference does, and as worse if less often. The stop rate is the share of responses that ended before the length limit.'
           : hint,
       ),
       plainTable('Responses of each model', header, rows, 1),
@@ -115,7 +116,10 @@ export class ChangesTab implements KlTab {
         buttons.forEach((each, at) => (each.ariaCurrent = String(ranked[at].prompt === prompt)));
         this.askResponses([{ ...subjectOf(shown), set, prompt }], (answer) => this.showResponses(shown, answer));
       };
-      const buttons = ranked.map((each) => this.buttonOf(each, order, open));
+      const formatKl = columnFormat(ranked.map(({ kl }) => kl));
+      const figureOf = ({ kl, length, flip }: ListedPrompt): string =>
+        order === 'kl' ? formatKl(kl) : order === 'length' ? `${length.toFixed(1)} tokens` : flip;
+      const buttons = ranked.map((each) => this.buttonOf(each, figureOf(each), open));
       this.ranking.replaceChildren(
         element('h2', {}, `Prompts, from ${shown.reference.name} to ${shown.name}`),
         element('ol', { 'aria-label': 'Prompts' }, ...buttons.map((each) => element('li', {}, each))),
@@ -125,9 +129,8 @@ export class ChangesTab implements KlTab {
     });
   }
 
-  private buttonOf(listed: ListedPrompt, order: PromptOrder, open: (prompt: number) => void): HTMLElement {
-    const { prompt, excerpt, flip, change, kl, length } = listed;
-    const figure = order === 'kl' ? formatNumber(kl) : order === 'length' ? `${length.toFixed(1)} tokens` : flip;
+  private buttonOf(listed: ListedPrompt, figure: string, open: (prompt: number) => void): HTMLElement {
+    const { prompt, excerpt, flip, change } = listed;
     const trend = figure === flip && change ? (change > 0 ? 'right' : 'wrong') : '';
     const created = element('button', {}, element('b', { class: trend }, figure), element('span', {}, excerpt));
     created.addEventListener('click', () => open((this.prompt = prompt)));

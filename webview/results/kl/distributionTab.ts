@@ -1,31 +1,21 @@
-import { countOf, formatNumber } from '../../../src/base/format';
+import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import type { Bin, Distribution } from '../../../src/results/kl/distribution';
-import {
-  breakdownCells,
-  BREAKDOWNS,
-  CHANGE_PERCENTILES,
-  figureLabel,
-  KL_PERCENTILES,
-  MAIN_FIGURES,
-  percentLabel,
-  positionLabel,
-  rangeLabel,
-  truncationNotes,
-  type Figure,
-} from '../../../src/results/kl/distributionLabels';
-import type { KlCheckpoint } from '../../../src/results/view';
+import { breakdownCells, BREAKDOWNS, CHANGE_PERCENTILES, figureLabels, KL_PERCENTILES, MAIN_FIGURES, positionLabel, rangeLabel, truncationNotes, type Figure } from '../../../src/results/kl/distributionLabels';
+import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { IntervalChart, type IntervalChartData } from '../../charts/intervalChart';
 import { element, link } from '../../dom';
 import { asker } from '../../requests';
 import { state } from '../../state';
-import { figure, plainTable, quiet, titled } from '../../ui/parts';
-import { analyse, subjectOf, type KlTab } from './klTab';
+import { figure, folded, plainTable, quiet, table, titled, type Cell } from '../../ui/parts';
+import { analyse, subjectOf, whyNoAnalysis, type KlTab } from './klTab';
 
+/** On-task is blue and off-task orange elsewhere, so several sets of one role avoid those two. */
+const SET_COLOURS = [6, 3, 5, 4, 7, 8, 9, 2];
 const MEAN_KL = 'mean KL, nats per token';
 const CHARTS = [
   {
     key: 'histogram',
-    title: 'Tokens by their KL',
+    title: 'Histogram of KL per token',
     xTitle: 'KL, nats',
     yTitle: "% of the set's tokens",
     label: rangeLabel,
@@ -33,7 +23,7 @@ const CHARTS = [
   {
     key: 'byPosition',
     title: 'KL by position',
-    xTitle: 'position among the scored tokens',
+    xTitle: 'position in the scored text',
     yTitle: MEAN_KL,
     label: positionLabel,
   },
@@ -60,14 +50,14 @@ function chartOf(
       interval: null,
       tooltip: [
         set.name,
-        `${countOf(bin.tokens, 'token')} (${percentLabel(bin.tokens / set.tokens)})`,
+        `${countOf(bin.tokens, 'token')} (${formatPercent(bin.tokens / set.tokens)})`,
         `${MEAN_KL}: ${formatNumber(bin.meanKl)}`,
       ],
     });
     const points = set[key].filter(({ tokens }) => tokens > 0).map(point);
     return {
       label: set.name,
-      colour: isAlone ? `--${set.role}` : `--run-${index % 10}`,
+      colour: isAlone ? `--${set.role}` : `--run-${SET_COLOURS[index % SET_COLOURS.length]}`,
       secondary: set.role === 'off-task',
       points,
     };
@@ -97,37 +87,28 @@ export class DistributionTab implements KlTab {
   private readonly charts = CHARTS.map(() => new IntervalChart());
   private readonly ask = asker('distribution', this.element);
 
-  show(shown: KlCheckpoint): void {
+  show(shown: KlCheckpoint, view: ResultsView<KlCheckpoint>): void {
     const subject = subjectOf(shown);
     // These figures do not depend on the page's measure or unit.
     this.ask([{ ...subject, measure: 'kl', per: 'token' }], (sets) => {
       const measure = (): void => analyse({ kind: 'jensen-shannon', subject });
-      const cell = (row: Figure, set: Distribution): string | HTMLElement =>
-        row.value(set) === null && !row.isShare ? link('Measure', measure) : figureLabel(row, set);
-      const tableOf = (name: string, figures: Figure[]): HTMLElement =>
-        titled(
-          name,
-          plainTable(
-            name,
-            ['', ...sets.map((set) => set.name)],
-            figures.map((row) => [row.label, ...sets.map((set) => cell(row, set))]),
-            1,
-          ),
-        );
-      this.element.replaceChildren(
-        quiet(
-          'Always of KL(checkpoint ‖ reference), and over tokens, so a long sample counts for more than on the Overview. ± is a standard error over prompts.',
+      const rowOf = (row: Figure, alike?: Figure[]): Cell[] => [
+        row.label,
+        ...figureLabels(row, sets, alike).map((text, at) =>
+          row.value(sets[at]) === null && !row.isShare && !whyNoAnalysis(shown, view) ? link('Measure', measure) : text,
         ),
+      ];
+      const header = ['', ...sets.map((set) => set.name)];
+      const percentiles = (name: string, figures: Figure[]): HTMLElement =>
+        folded(name, plainTable(name, header, figures.map((row) => rowOf(row, figures)), 1));
+      const caption = 'This tab always shows KL(checkpoint ‖ reference), with every token weighted equally. ± is the standard error over prompts.';
+      this.element.replaceChildren(
+        element('div', { class: 'charts compact' }, ...CHARTS.map(({ title }, at) => figure(title, this.charts[at]))),
         ...truncationNotes(sets).map((note) => quiet(note)),
         element('div', { class: 'columns' }, ...breakdownTables(sets)),
-        element('div', { class: 'charts' }, ...CHARTS.map(({ title }, at) => figure(title, this.charts[at]))),
-        element(
-          'div',
-          { class: 'columns' },
-          tableOf('Figures', MAIN_FIGURES),
-          tableOf('Percentiles of KL, in nats', KL_PERCENTILES),
-          tableOf("Percentiles of the change in the true token's probability", CHANGE_PERCENTILES),
-        ),
+        table('Statistics', caption, header, MAIN_FIGURES.map((row) => rowOf(row)), 1),
+        percentiles('Percentiles of KL, in nats', KL_PERCENTILES),
+        percentiles('Percentiles of the change in token probability', CHANGE_PERCENTILES),
       );
       CHARTS.forEach((chart, at) => this.charts[at].draw(chartOf(chart, sets)));
     });

@@ -1,20 +1,13 @@
 import { countOf, formatNumber } from '../../../src/base/format';
 import { ofRole } from '../../../src/results/kl/difference';
-import {
-  deviceLabel,
-  intervalLabel,
-  MEASURE_LABELS,
-  textsLabel,
-  truncatedLabel,
-  unitLabel,
-} from '../../../src/results/kl/labels';
+import { deviceLabel, intervalLabel, measureName, textsLabel, truncatedLabel, unitLabel } from '../../../src/results/kl/labels';
 import type { Role, SetOrigin } from '../../../src/results/kl/result';
 import type { RoleSummary, SetSummary } from '../../../src/results/kl/summary';
 import type { KlCheckpoint } from '../../../src/results/view';
 import type { ChartPoint, ChartSeries, IntervalChartData } from '../../charts/intervalChart';
 import { categoriesOf, seriesByRole } from '../overTraining';
 
-export function originsOf({ summary }: KlCheckpoint, role: Role): SetOrigin[] {
+function originsOf({ summary }: KlCheckpoint, role: Role): SetOrigin[] {
   return summary.origins.filter((set) => set.role === role);
 }
 
@@ -29,15 +22,15 @@ function estimate(
   const tooltip = [
     `${label}: ${formatNumber(mean)} ${unitLabel(summary.per)}`,
     `95% interval: ${intervalLabel(interval)}`,
-    `${MEASURE_LABELS[summary.measure].formula}, vs ${reference.name}`,
-    `Scored on: ${textsLabel(origins)}`,
+    `${measureName(summary.measure)}, vs ${reference.name}`,
+    `Scored on the ${textsLabel(origins)}`,
     `${truncatedLabel({ truncated, samples }) || countOf(samples, 'sample')}, on ${deviceLabel(device)}`,
   ];
   return { x, y: mean, interval, tooltip };
 }
 
 function yTitle({ summary }: KlCheckpoint): string {
-  return `${MEASURE_LABELS[summary.measure].formula}, ${unitLabel(summary.per)}`;
+  return `${measureName(summary.measure)}, ${unitLabel(summary.per)}`;
 }
 
 export function overCheckpoints(checkpoints: KlCheckpoint[], logScale: boolean): IntervalChartData {

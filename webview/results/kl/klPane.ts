@@ -1,19 +1,12 @@
 import { MEANS, type Averaging } from '../../../src/results/kl/averaging';
-import {
-  deviceLabel,
-  MEASURE_LABELS,
-  measureNote,
-  SYMBOLS,
-  textsLabel,
-  unitLabel,
-} from '../../../src/results/kl/labels';
+import { deviceLabel, MEASURE_LABELS, measureName, measureNote, textsLabel, unitLabel } from '../../../src/results/kl/labels';
 import { MEASURES, type Measure } from '../../../src/results/kl/result';
 import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { element } from '../../dom';
 import { KL_TABS, type KlTabName } from './klState';
 import { remember, state, type ViewState } from '../../state';
 import { checkbox, choicesOf, select } from '../../ui/controls';
-import { quiet } from '../../ui/parts';
+import { headline, quiet } from '../../ui/parts';
 import { tabs } from '../../ui/tabs';
 import type { PageActions, ResultsPane } from '../resultsPage';
 import { ChangesTab } from './changesTab';
@@ -52,7 +45,11 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
 
   constructor(private readonly page: PageActions) {
     const pages = KL_TABS.map((id) => ({ id, label: id, page: this.tabs[id] }));
-    this.bar = tabs(pages, (pane) => this.change({ pane }));
+    this.bar = tabs(pages, (pane) => {
+      this.change({ pane });
+      // The trainer may have deleted a checkpoint since the results were loaded.
+      this.page.reload();
+    });
     this.bar.show(state.pane);
     this.element = element('div', {}, this.heading, this.bar.list, ...pages.map(({ page }) => page.element));
   }
@@ -72,7 +69,7 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
     const hidesMeans = state.logScale && checkpoints.some(({ summary }) => summary.sets.some(({ mean }) => mean <= 0));
     return [
       ...warned.flatMap(({ warnings }) => warnings),
-      ...(hidesMeans ? ['A log scale cannot show means of zero or less. The tables have them.'] : []),
+      ...(hidesMeans ? ['Means that are zero or negative cannot be drawn on a log scale. They are still in the tables.'] : []),
     ];
   }
 
@@ -83,11 +80,12 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
       measure,
     );
     this.per.update(choicesOf(MEANS, unitLabel), per);
-    const { name, formula } = MEASURE_LABELS[measure];
+    const { precision = 'float32' } = shown.device;
+    const fastMode = precision === 'float32' ? '' : `, on ${deviceLabel(shown.device)}`;
     this.heading.replaceChildren(
-      element('h2', {}, `${name} of ${shown.name}, vs ${shown.reference.name}, on ${deviceLabel(shown.device)}`),
-      element('p', {}, 'Scored on: ', element('b', {}, textsLabel(origins))),
-      quiet(`${formula}, where ${SYMBOLS} ${measureNote(measure, per, origins, shown)}`),
+      headline(`${measureName(measure)} of ${shown.name} vs ${shown.reference.name}`, `in ${unitLabel(per)}, scored on the ${textsLabel(origins)}${fastMode}`),
+      // These two look like KL, but estimate it only on some text.
+      ...(measure === 'k1' || measure === 'k3' ? [quiet(measureNote(measure, per, origins, shown))] : []),
     );
     this.tabs[state.pane].show(shown, view);
   }

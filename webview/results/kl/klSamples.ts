@@ -1,17 +1,20 @@
 import { countOf, formatNumber } from '../../../src/base/format';
 import { unitOf } from '../../../src/results/kl/averaging';
-import { MEASURE_LABELS, unitLabel } from '../../../src/results/kl/labels';
+import { measureName, unitLabel } from '../../../src/results/kl/labels';
+import { resultKeyOf } from '../../../src/results/result';
 import type { KlCheckpoint } from '../../../src/results/view';
-import { element } from '../../dom';
+import { element, link } from '../../dom';
+import { send } from '../../state';
 import { quiet } from '../../ui/parts';
 
 const PROMPT_SHOWN = 300;
 
 /** Shows the sampled responses on which the checkpoint and the reference disagree most, if any were sampled. */
-export function highestSamples({ name, summary: { highest, measure, per } }: KlCheckpoint): HTMLElement[] {
+export function highestSamples(shown: KlCheckpoint): HTMLElement[] {
+  const { name, summary: { highest, measure, per } } = shown;
   if (highest.length === 0) return [];
   const examples = highest.map(({ set, prompt, response, tokens, value }) => {
-    const cut = response.stopped ? '' : ', cut at the limit';
+    const cut = response.stopped ? '' : ', truncated';
     return element(
       'li',
       {},
@@ -29,13 +32,13 @@ export function highestSamples({ name, summary: { highest, measure, per } }: KlC
       ),
     );
   });
-  const title = `Sampled responses with the highest ${MEASURE_LABELS[measure].name}`;
+  const title = `Sampled responses with the highest ${measureName(measure)}`;
   return [
     element(
       'section',
       { class: 'samples' },
       element('h2', {}, title),
-      quiet(`To read them all, right-click ${name} or its run and pick "Show sampled responses".`),
+      quiet(link(`Show all sampled responses of ${name}`, () => send({ type: 'showSamples', result: resultKeyOf(shown) }))),
       element('ol', { 'aria-label': title }, ...examples),
     ),
   ];

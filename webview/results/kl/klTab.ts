@@ -17,3 +17,8 @@ export function subjectOf(checkpoint: KlCheckpoint): Subject {
 export function analyse(wanted: AnalysisRequest): void {
   send({ type: 'analyse', request: wanted });
 }
+
+/** Why the checkpoint cannot be run again for an analysis, or an empty text if it can. */
+export function whyNoAnalysis({ name, path }: KlCheckpoint, { deleted }: ResultsView<KlCheckpoint>): string {
+  return deleted.includes(path) ? `This needs the weights of ${name}, which has been deleted.` : '';
+}

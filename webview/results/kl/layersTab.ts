@@ -1,18 +1,17 @@
-import { countOf, formatNumber } from '../../../src/base/format';
+import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import { ATTRIBUTION_NOTE, type AttributionSummary } from '../../../src/results/analyses/attribution';
 import { partLabel } from '../../../src/results/analyses/result';
 import { ofRole } from '../../../src/results/kl/difference';
-import { percentLabel } from '../../../src/results/kl/distributionLabels';
-import { intervalLabel, MEASURE_LABELS, unitLabel } from '../../../src/results/kl/labels';
+import { intervalLabel, measureName, NO_INTERVAL, unitLabel } from '../../../src/results/kl/labels';
 import { ROLES, type Role } from '../../../src/results/kl/result';
 import { DEVICE_LABELS } from '../../../src/results/result';
-import type { KlCheckpoint } from '../../../src/results/view';
+import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { IntervalChart, type IntervalChartData } from '../../charts/intervalChart';
 import { element, link, notices } from '../../dom';
 import { asker } from '../../requests';
 import { button } from '../../ui/controls';
-import { figure, plainTable, quiet, titled } from '../../ui/parts';
-import { analyse, subjectOf, type KlTab } from './klTab';
+import { figure, folded, plainTable, quiet, titled } from '../../ui/parts';
+import { analyse, subjectOf, whyNoAnalysis, type KlTab } from './klTab';
 import type { WeightsMap } from './weightsMap';
 
 function chartOf({ parts, formula, per }: AttributionSummary, role: Role): IntervalChartData {
@@ -24,7 +23,7 @@ function chartOf({ parts, formula, per }: AttributionSummary, role: Role): Inter
       tooltip: [
         `drop: ${formatNumber(drop)} ${unitLabel(per)}`,
         `95% interval: ${intervalLabel(interval)}`,
-        ...(share === null ? [] : [`${percentLabel(share)} of the whole`]),
+        ...(share === null ? [] : [`${formatPercent(share)} of the total`]),
       ],
     })),
   );
@@ -32,7 +31,7 @@ function chartOf({ parts, formula, per }: AttributionSummary, role: Role): Inter
     kind: 'bar',
     categories: parts.map(partLabel),
     xTitle: '',
-    yTitle: `drop in ${MEASURE_LABELS[formula].formula}, ${unitLabel(per)}`,
+    yTitle: `drop in ${measureName(formula)}, ${unitLabel(per)}`,
     logScale: false,
     series: [{ label: role, colour: `--${role}`, secondary: role === 'off-task', points }],
     description: `The ${role} drop with each part restored. The table "Drops" has the numbers.`,
@@ -45,15 +44,13 @@ function dropsTable({ parts }: AttributionSummary, roles: Role[]): HTMLElement {
     ...roles.flatMap((role) => {
       const { drop = 0, interval = null, share = null } = ofRole(part, role) ?? {};
       return [
-        formatNumber(drop),
-        part.unchanged ? 'same weights' : intervalLabel(interval),
-        share === null ? '' : percentLabel(share),
+drop, part.unchanged ? 'same weights' : (interval ?? NO_INTERVAL), formatPercent(share),
       ];
     }),
   ]);
   return plainTable(
     'Drops',
-    ['restored', ...roles.flatMap((role) => [`${role} drop`, '95% interval', 'of the whole'])],
+    ['restored', ...roles.flatMap((role) => [`${role} drop`, '95% interval', 'of the total'])],
     rows,
     1,
   );
@@ -63,23 +60,25 @@ function dropsTable({ parts }: AttributionSummary, roles: Role[]): HTMLElement {
 export class LayersTab implements KlTab {
   readonly element = element('div');
   private readonly body = element('div');
-  private readonly attribution = titled('Where the KL comes from', quiet(ATTRIBUTION_NOTE), this.body);
+  private readonly attribution = titled('Where the KL comes from', this.body, folded('How to read this', quiet(ATTRIBUTION_NOTE)));
   private readonly charts = ROLES.map(() => new IntervalChart());
   private readonly ask = asker('attribution', this.body);
 
   constructor(private readonly weights: WeightsMap) {}
 
-  show(shown: KlCheckpoint): void {
+  show(shown: KlCheckpoint, view: ResultsView<KlCheckpoint>): void {
+    const obstacle = whyNoAnalysis(shown, view);
     if (this.weights.element.parentElement !== this.element)
       this.element.replaceChildren(this.attribution, this.weights.element);
     this.weights.show(shown.path, shown.reference);
     const subject = subjectOf(shown);
     const start = (halves: boolean) => (): void => analyse({ kind: 'attribution', subject, halves });
     this.ask([subject], (summary) => {
-      const halves = link('Also restore attention and MLP alone', start(true));
+      const halves = link('Split each block into attention and MLP', start(true));
+      if (!summary && obstacle) return this.body.replaceChildren(quiet(obstacle));
       if (!summary) {
         const cost = quiet(
-          'Runs a few samples of each set again for every block. The setting runlens.layers.samples says how many.',
+          'RunLens restores each block to the reference’s weights in turn, and measures how far the KL drops on a few samples of each set.',
         );
         return this.body.replaceChildren(
           cost,
@@ -94,22 +93,22 @@ export class LayersTab implements KlTab {
       );
       const hasHalves = parts.some(({ kind }) => kind === 'mlp');
       this.body.replaceChildren(
-        ...notices(complete ? [] : ['Some parts are still to come. If the job has stopped, it can go on from here.']),
+        ...notices(complete ? [] : ['Some layers have not been measured yet. If the job has stopped, you can continue it.']),
         element(
           'p',
           {},
-          `With nothing restored, ${MEASURE_LABELS[formula].formula} in ${unitLabel(per)} is ${totals.join(' and ')}, on ${DEVICE_LABELS[device]}.`,
+          `With no layer restored, ${measureName(formula)} in ${unitLabel(per)} is ${totals.join(' and ')}, on ${DEVICE_LABELS[device]}.`,
         ),
         element(
           'div',
           { class: 'charts' },
-          ...roles.map((role, at) => figure(`Drop in ${role} KL, with 95% intervals`, this.charts[at])),
+          ...roles.map((role, at) => figure(`Drop in ${role} KL when a layer is restored`, this.charts[at])),
         ),
         dropsTable(summary, roles),
         element(
           'p',
-          { class: 'controls' },
-          link(complete ? 'Run again if the setting has changed' : 'Go on', start(hasHalves)),
+          { class: 'controls', ...(obstacle && { hidden: '' }) },
+          link(complete ? 'Run again' : 'Continue', start(hasHalves)),
           ...(hasHalves ? [] : [halves]),
         ),
       );

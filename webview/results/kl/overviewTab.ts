@@ -1,8 +1,10 @@
+import { measureName } from '../../../src/results/kl/labels';
 import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { IntervalChart } from '../../charts/intervalChart';
 import { element } from '../../dom';
 import { state } from '../../state';
 import { figure } from '../../ui/parts';
+import { klCards } from '../klCards';
 import { picking, spansTraining, type CheckpointPlace } from '../overTraining';
 import { watchLink } from '../resultsPage';
 import { bySet } from './klCharts';
@@ -28,23 +30,20 @@ export class OverviewTab implements KlTab {
     const ifSeveral = (parts: () => HTMLElement[]): HTMLElement[] => (checkpoints.length > 1 ? parts() : []);
     const hasRatio = checkpoints.some(({ summary }) => summary.ratio.value !== null);
     const hasScores = spansTraining(view) && checkpoints.some(({ score }) => score);
-    const scoreFigure = hasScores ? [figure('Task score over training, with 95% intervals', this.scores)] : [];
+    const scoreFigure = hasScores ? [figure('Task score over training', this.scores)] : [];
+    const setsFigure = figure(`Each set at ${shown.name}`, this.sets);
+    const ratioFigure = ifSeveral(() => (hasRatio ? [trajectory.ratioFigure] : []));
+    const charts = (...figures: HTMLElement[]): HTMLElement => element('div', { class: 'charts' }, ...figures);
+    const { summary } = shown;
     this.element.replaceChildren(
-      element('div', { class: 'cards' }, ...scoreCards(shown), ...cards(shown)),
+      element('div', { class: 'cards' }, ...klCards(summary, measureName(summary.measure)), ...scoreCards(shown)),
       ...(spansTraining(view)
-        ? [element('div', { class: 'charts' }, trajectory.mainFigure, ...scoreFigure), trajectory.loggedNotes]
-        : []),
-      element(
-        'div',
-        { class: 'charts' },
-        figure(`Each set at ${shown.name}, with 95% intervals`, this.sets),
-        ...ifSeveral(() => (hasRatio ? [trajectory.ratioFigure] : [])),
-      ),
+        ? [charts(trajectory.mainFigure), provenance(shown), trajectory.loggedNotes, charts(...scoreFigure, setsFigure, ...ratioFigure)]
+        : [charts(setsFigure), provenance(shown)]),
       ...scoresTable(shown),
       setsTable(shown),
       ...ifSeveral(() => [checkpointsTable(checkpoints), trajectory.grid(checkpoints), trajectory.difference]),
       ...highestSamples(shown),
-      provenance(shown),
       watchLink(),
     );
     if (spansTraining(view)) trajectory.show(shown, view);

@@ -1,19 +1,13 @@
 // The task score beside the KL, on the Overview.
-import { countOf } from '../../../src/base/format';
+import { countOf, formatPercent } from '../../../src/base/format';
 import { sumOf } from '../../../src/base/lists';
 import { referenceLabel } from '../../../src/results/changes/labels';
-import {
-  MATCHER_NOTE,
-  NOT_THE_CHECKPOINTS,
-  scoreCaveats,
-  scoreCells,
-  shareIntervalLabel,
-  shareLabel,
-} from '../../../src/results/grading/labels';
+import { MATCHER_NOTE, NOT_THE_CHECKPOINTS, scoreCaveats, scoreCells, shareIntervalLabel } from '../../../src/results/grading/labels';
 import type { Accuracy } from '../../../src/results/grading/score';
 import type { KlCheckpoint } from '../../../src/results/view';
 import type { ChartPoint, ChartSeries, IntervalChartData } from '../../charts/intervalChart';
 import { card, table } from '../../ui/parts';
+import { intervalLine } from '../klCards';
 import { categoriesOf } from '../overTraining';
 
 export function scoreCards({ score, reference, sampling, changes }: KlCheckpoint): HTMLElement[] {
@@ -25,23 +19,14 @@ export function scoreCards({ score, reference, sampling, changes }: KlCheckpoint
   // A base model often writes on until the limit, which says little of what it knows.
   const lacking = sumOf(onTask, (set) => set.reference?.noAnswer ?? 0);
   const unanswered = lacking > 0 ? `, with no final answer in ${countOf(lacking, 'response')}` : '';
-  const shown = card(
-    'task score',
-    '',
-    shareLabel(score.mean),
+  const details = [
+    intervalLine(score.interval, formatPercent),
+    score.reference ? `${referenceLabel(reference.name)}: ${formatPercent(score.reference.mean)}${unanswered}` : '',
     ...scoreCaveats({ ...counts, noTruth: total('noTruth') }).map((caveat) => `⚠ ${caveat}`),
-    score.reference ? `${referenceLabel(reference.name)}: ${shareLabel(score.reference.mean)}${unanswered}` : '',
-    `95% interval: ${shareIntervalLabel(score.interval)}`,
-    `${countOf(counts.responses, 'response')} to ${countOf(total('prompts'), 'prompt')}`,
-    !sampling || !changes[0]
-      ? ''
-      : sampling.temperature === 0
-        ? 'greedy'
-        : `sampled at temperature ${sampling.temperature}`,
-    'final answers, by a plain matcher',
-  );
-  shown.title = MATCHER_NOTE;
-  return [shown];
+  ];
+  const decoding = !sampling || !changes[0] ? '' : sampling.temperature === 0 ? ', decoded greedily' : `, sampled at temperature ${sampling.temperature}`;
+  const hover = `The share of correct answers among ${countOf(counts.responses, 'response')} to ${countOf(total('prompts'), 'prompt')}${decoding}.`;
+  return [card('Task score', '', formatPercent(score.mean), details, hover)];
 }
 
 export function scoresTable({ name, reference, graded }: KlCheckpoint): HTMLElement[] {
@@ -56,7 +41,7 @@ export function scoresTable({ name, reference, graded }: KlCheckpoint): HTMLElem
   );
   const columns = [...new Set(sets.map(({ column }) => `"${column}"`))].join(' and ');
   const others = new Set(sets.flatMap(({ of }) => (of === 'checkpoint' ? [] : NOT_THE_CHECKPOINTS[of])));
-  const advice = others.size > 0 ? ["To get that, score again on the checkpoint's own samples."] : [];
+  const advice = others.size > 0 ? ["To grade the checkpoint, score it again on its own samples."] : [];
   const caption = [...others, ...advice, `The ground truth is in ${columns}.`, MATCHER_NOTE].join(' ');
   return [table('Task score', caption, header, rows, 2)];
 }
@@ -74,7 +59,7 @@ export function scoreOverCheckpoints(checkpoints: KlCheckpoint[]): IntervalChart
         x: categories?.[at] ?? Number(checkpoint.step),
         y: 100 * mean,
         interval: { low: 100 * interval.low, high: 100 * interval.high },
-        tooltip: [`${label(checkpoint)}: ${shareLabel(mean)}`, `95% interval: ${shareIntervalLabel(interval)}`],
+        tooltip: [`${label(checkpoint)}: ${formatPercent(mean)}`, `95% interval: ${shareIntervalLabel(interval)}`],
       };
     });
   const baseline = pointsOf(
@@ -84,7 +69,7 @@ export function scoreOverCheckpoints(checkpoints: KlCheckpoint[]): IntervalChart
   const series: ChartSeries[] = [
     {
       label: 'checkpoint',
-      colour: '--on-task',
+      colour: '--run-4',
       secondary: false,
       points: pointsOf(
         ({ name }) => name,
@@ -97,7 +82,7 @@ export function scoreOverCheckpoints(checkpoints: KlCheckpoint[]): IntervalChart
     kind: 'line',
     categories,
     xTitle: categories ? '' : 'step',
-    yTitle: '% of responses right',
+    yTitle: '% correct',
     logScale: false,
     series: series.filter(({ points }) => points.length > 0),
     description: 'The task score over checkpoints. The table "All checkpoints" has the numbers.',

@@ -1,7 +1,6 @@
 import { messageOf } from '../../../src/base/errors';
-import { formatNumber } from '../../../src/base/format';
-import { percentLabel } from '../../../src/results/kl/distributionLabels';
-import { MEASURE_LABELS } from '../../../src/results/kl/labels';
+import { formatNumber, formatPercent } from '../../../src/base/format';
+import { MEASURE_LABELS, measureName } from '../../../src/results/kl/labels';
 import type { Measure } from '../../../src/results/kl/result';
 import type { LikelyToken, ScoredTokenView } from '../../../src/results/kl/tokenViews';
 import { highestPlaces, type Message } from '../../../src/results/kl/transcript';
@@ -24,13 +23,13 @@ function visible(text: string): string {
 function likeliest(name: string, tokens: LikelyToken[], written: number): HTMLElement {
   const rows = tokens.map(({ id, label, probability }) => [
     element(id === written ? 'mark' : 'code', {}, label),
-    shaded(element('td', {}, percentLabel(probability)), probability ** 2, 1),
+    shaded(element('td', {}, formatPercent(probability)), probability ** 2, 1),
   ]);
   return plainTable(name, [name, 'probability'], rows, 1);
 }
 
 function detailsOf({ id, label, scores }: ScoredTokenView, measure: Measure): HTMLElement[] {
-  const [p, q] = [scores.logProb, scores.refLogProb].map((log) => percentLabel(Math.exp(log)));
+  const [p, q] = [scores.logProb, scores.refLogProb].map((log) => formatPercent(Math.exp(log)));
   return [
     element(
       'p',
@@ -121,7 +120,7 @@ export function tokenText(
   const signs = values.some((value) => value < -most / 100) ? ' Blue is negative.' : '';
   return [
     quiet(
-      `The deepest colour is ${formatNumber(most)} nats of ${MEASURE_LABELS[measure].formula}.${signs} Point at a token, or use the arrow keys.`,
+      `The darkest shade is ${formatNumber(most)} nats of ${measureName(measure)}.${signs} Hover over a token, or use the arrow keys.`,
     ),
     ...(tokens.length > 4 * HIGHEST_LISTED
       ? [

@@ -1,18 +1,19 @@
+import { columnFormat } from '../../../src/base/columnFormat';
 import { countOf, formatNumber } from '../../../src/base/format';
 import type { SetShifts } from '../../../src/results/analyses/result';
 import { SHIFT_COLUMNS, shiftCells, SHIFTS_NOTE, SHIFTS_SHOWN } from '../../../src/results/analyses/tokenShifts';
 import { gradeNote } from '../../../src/results/grading/labels';
 import { unitOf } from '../../../src/results/kl/averaging';
-import { unitLabel } from '../../../src/results/kl/labels';
+import { measureName, unitLabel } from '../../../src/results/kl/labels';
 import type { MovedToken, RankedSample } from '../../../src/results/kl/tokenViews';
-import type { KlCheckpoint } from '../../../src/results/view';
+import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { element, link } from '../../dom';
 import { ask, asker } from '../../requests';
 import { remember, state } from '../../state';
 import { select } from '../../ui/controls';
 import { plainTable, quiet, table } from '../../ui/parts';
 import { keyOf } from '../overTraining';
-import { analyse, subjectOf, type KlTab } from './klTab';
+import { analyse, subjectOf, whyNoAnalysis, type KlTab } from './klTab';
 import { revealChosen, tokenText } from './tokenText';
 
 const PAGE = 50;
@@ -26,12 +27,12 @@ function endOf(prompt: string): string {
 function movedTable(name: string, tokens: MovedToken[]): HTMLElement {
   const rows = tokens.map(({ label, count, total }) => [
     element('code', {}, label),
-    ...[count, total, total / count].map(formatNumber),
+    ...[count, total, total / count],
   ]);
   return table(
     name,
-    "By log p(y) − log q(y) in nats, over the places where the set's text has the token.",
-    ['token', 'times', 'total', 'mean'],
+    "The change in log-probability, in nats, wherever the token occurs in this set.",
+    ['token', 'count', 'total', 'mean'],
     rows,
     1,
   );
@@ -64,10 +65,12 @@ export class TokensTab implements KlTab {
   private readonly askSamples = asker('samples', this.results);
   private readonly askSample = asker('sample', this.sample);
   private shown: KlCheckpoint | undefined;
+  private obstacle = '';
   private loaded = '';
 
-  show(shown: KlCheckpoint): void {
+  show(shown: KlCheckpoint, view: ResultsView<KlCheckpoint>): void {
     this.shown = shown;
+    this.obstacle = whyNoAnalysis(shown, view);
     // When another checkpoint's result arrives, the user must not lose their place in this one.
     if (this.loaded !== (this.loaded = JSON.stringify([subjectOf(shown), shown.computedAt, shown.summary.origins])))
       this.load();
@@ -80,7 +83,7 @@ export class TokensTab implements KlTab {
 
   private loadShifts(shown: KlCheckpoint): void {
     const subject = subjectOf(shown);
-    const measure = link('Measure them', () => analyse({ kind: 'token-shifts', subject }));
+    const measure = link('Rank the whole vocabulary', () => analyse({ kind: 'token-shifts', subject }));
     this.askShifts([{ ...subject, set: this.setOf(shown) }], (shifts) =>
       this.shifts.replaceChildren(
         element('h2', {}, 'Promoted and suppressed over the whole vocabulary'),
@@ -88,8 +91,8 @@ export class TokensTab implements KlTab {
           ? shiftTables(shifts)
           : [
               quiet(
-                'The lists below cannot show a token that the text lacks. Ranking all tokens runs the checkpoint once more. ',
-                measure,
+                'The lists below cover only tokens that occur in the text. Ranking all tokens runs the checkpoint once more. ',
+                this.obstacle || measure,
               ),
             ]),
       ),
@@ -121,10 +124,11 @@ export class TokensTab implements KlTab {
           revealChosen(this.sample);
         });
       };
+      const format = columnFormat(ranked.map(({ value }) => value));
       const buttons = ranked.map((each) => {
         const [prompt, response] = each.excerpt;
         const excerpt = element('span', {}, element('span', { class: 'quiet' }, endOf(prompt)), response);
-        const button = element('button', {}, element('b', {}, formatNumber(each.value)), excerpt);
+        const button = element('button', {}, element('b', {}, format(each.value)), excerpt);
         button.addEventListener('click', () => {
           remember({ checkpoint: keyOf(shown), tokens: { set, sample: each.sample } });
           open(each);
@@ -139,7 +143,7 @@ export class TokensTab implements KlTab {
         ...buttons.map((button) => element('li', {}, button)),
       );
       this.ranking.replaceChildren(
-        element('h2', {}, `Samples, highest first, in ${unitLabel(unitOf(per))}`),
+        element('h2', {}, `Samples by ${measureName(shown.summary.measure)}, highest first`),
         list,
         ...more,
       );

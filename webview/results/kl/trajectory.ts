@@ -1,8 +1,8 @@
-import { formatNumber } from '../../../src/base/format';
+import { columnFormat, TABLE_DIGITS } from '../../../src/base/columnFormat';
 import type { Interval } from '../../../src/base/statistics';
 import type { LoggedBeside } from '../../../src/metrics/loggedBeside';
 import { ofRole } from '../../../src/results/kl/difference';
-import { intervalLabel, MEASURE_LABELS, ratioLabel, unitLabel } from '../../../src/results/kl/labels';
+import { intervalLabel, measureName, NO_INTERVAL, ratioLabel, unitLabel } from '../../../src/results/kl/labels';
 import { ROLES } from '../../../src/results/kl/result';
 import { isKlFormula } from '../../../src/results/kl/summary';
 import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
@@ -11,7 +11,7 @@ import { element, link } from '../../dom';
 import { asker } from '../../requests';
 import { state } from '../../state';
 import { select } from '../../ui/controls';
-import { figure, largestSize, plainTable, quiet, shaded, table, termList, titled } from '../../ui/parts';
+import { figure, folded, largestSize, plainTable, quiet, shaded, table, termList, titled } from '../../ui/parts';
 import { withFailures } from '../failures';
 import {
   checkpointChoices,
@@ -32,11 +32,11 @@ function ratioChart(checkpoints: KlCheckpoint[], like: IntervalChartData): Inter
       ? []
       : [{ x, y: ratio.value, interval: ratio.interval, tooltip: [`off ÷ on: ${ratioLabel(ratio)}`] }];
   });
-  const series = [{ label: 'off ÷ on', colour: '--vscode-charts-purple', secondary: false, points }];
+  const series = [{ label: 'off ÷ on', colour: '--run-4', secondary: false, points }];
   return {
     ...like,
     series,
-    yTitle: 'off-task mean ÷ on-task mean',
+    yTitle: 'ratio',
     description: 'The ratio over training. The table "All checkpoints" has the numbers.',
   };
 }
@@ -49,8 +49,8 @@ function verdict(interval: Interval | null): string {
 export class Trajectory {
   private readonly chart = new IntervalChart();
   private readonly ratio = new IntervalChart();
-  readonly mainFigure = figure('On-task vs off-task over training, with 95% bands', this.chart);
-  readonly ratioFigure = figure('off ÷ on over training, with its 95% band', this.ratio);
+  readonly mainFigure = figure('On-task and off-task over training', this.chart);
+  readonly ratioFigure = figure('Off-task ÷ on-task over training', this.ratio);
   readonly loggedNotes = element('div');
   private readonly differenceTable = element('div');
   private readonly from = select('Compared with', (key) => {
@@ -85,14 +85,16 @@ export class Trajectory {
 
   grid(checkpoints: KlCheckpoint[]): HTMLElement {
     const { sets, measure, per } = checkpoints[0].summary;
-    const most = largestSize(checkpoints.flatMap(({ summary }) => summary.sets.map(({ mean }) => mean)));
+    const means = checkpoints.flatMap(({ summary }) => summary.sets.map(({ mean }) => mean));
+    const most = largestSize(means);
+    const format = columnFormat(means, TABLE_DIGITS);
     const rows = checkpoints.map((checkpoint) => [
       link(checkpointLabel(checkpoint, checkpoints), () => this.onPick(checkpoint)),
       ...checkpoint.summary.sets.map(({ mean, interval }) =>
-        shaded(element('td', { title: `95% interval: ${intervalLabel(interval)}` }, formatNumber(mean)), mean, most),
+        shaded(element('td', { title: `95% interval: ${intervalLabel(interval)}` }, format(mean)), mean, most),
       ),
     ]);
-    const caption = `Each set's mean ${MEASURE_LABELS[measure].formula}, in ${unitLabel(per)}.`;
+    const caption = `Each set's mean ${measureName(measure)}, in ${unitLabel(per)}.`;
     return table(
       'Sets by checkpoint',
       caption,
@@ -110,16 +112,12 @@ export class Trajectory {
       ...(kl && isKl
         ? [loggedSeries(kl, 'logged KL', '--vscode-descriptionForeground', false), ...tokenWeightedSeries(checkpoints)]
         : []),
-      ...(reward ? [loggedSeries(reward, 'reward (right axis)', '--vscode-charts-green', true)] : []),
+      ...(reward ? [loggedSeries(reward, 'reward (right axis)', '--reward', true)] : []),
     ];
     // Checkpoints without steps cannot be placed among the logged ones.
     if (!data.categories && beside.length > 0) this.chart.draw({ ...data, series: [...data.series, ...beside] }, pick);
-    const list = termList(notes);
-    const open = this.loggedNotes.querySelector('details')?.open ? { open: '' } : undefined;
-    const explanation = kl
-      ? element('details', open, element('summary', {}, "Why the trainer's logged KL is another number"), list)
-      : quiet(notes.map((note) => note.join(': ')).join(' '));
-    this.loggedNotes.replaceChildren(...(isKl ? [explanation] : []));
+    const title = kl ? "Why the trainer's logged KL differs" : "Why the trainer's KL is not shown";
+    this.loggedNotes.replaceChildren(...(isKl ? [folded(title, termList(notes))] : []));
   }
 
   private compare(shown: KlCheckpoint, checkpoints: KlCheckpoint[]): void {
@@ -133,15 +131,10 @@ export class Trajectory {
         ...ROLES.flatMap((role) => [ofRole(difference, role) ?? []].flat().map((each) => ({ ...each, name: role }))),
         ...difference.sets.filter(({ role }) => Number(ofRole(difference, role)?.sets) > 1),
       ];
-      const rows = estimates.map(({ name, mean, interval }) => [
-        name,
-        verdict(interval),
-        formatNumber(mean),
-        intervalLabel(interval),
-      ]);
+      const rows = estimates.map(({ name, mean, interval }) => [name, verdict(interval), mean, interval ?? NO_INTERVAL]);
       this.differenceTable.replaceChildren(
         quiet(
-          `${MEASURE_LABELS[measure].formula} at ${shown.name} less that at ${from.name}, in ${unitLabel(per)}. Prompts are redrawn in pairs.`,
+          `${measureName(measure)} at ${shown.name} minus that at ${from.name}, in ${unitLabel(per)}. The interval is a paired bootstrap over prompts.`,
         ),
         plainTable('Difference', ['', '', 'difference', '95% interval'], rows, 2),
       );

@@ -1,6 +1,5 @@
-import { countOf, formatNumber } from '../../../src/base/format';
+import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import { WEIGHTS_NOTE, type TensorChange, type WeightChanges } from '../../../src/results/analyses/result';
-import { percentLabel } from '../../../src/results/kl/distributionLabels';
 import type { ModelIdentity } from '../../../src/results/result';
 import { element, link } from '../../dom';
 import { asker } from '../../requests';
@@ -16,12 +15,12 @@ function heatMaps({ tensors }: WeightChanges, shown: Shown): HTMLElement[] {
   const cell = (tensor: TensorChange | undefined): HTMLElement | string => {
     if (!tensor) return '';
     const { module, weights, relativeChange, shareChanged } = tensor;
-    const title = `${module}: relative change ${formatNumber(relativeChange)}; ${percentLabel(shareChanged)} of ${countOf(weights, 'weight')} changed`;
+    const title = `${module}: relative change ${formatNumber(relativeChange)}; ${formatPercent(shareChanged, 2)} of ${countOf(weights, 'weight')} changed`;
     const text =
       tensor[shown] === 0
         ? '0'
         : shown === 'shareChanged'
-          ? `${Number((100 * shareChanged).toPrecision(3))}%`
+          ? formatPercent(shareChanged, 2)
           : relativeChange.toExponential(1);
     return shaded(element('td', { title }, text), tensor[shown], most);
   };
@@ -86,7 +85,7 @@ export class WeightsMap {
             ]
           : [
               quiet(
-                `Reads each tensor of the checkpoint and of ${reference?.name ?? 'the reference'}. It needs no data and runs no model.`,
+                `This compares each tensor of the checkpoint with that of ${reference?.name ?? 'the reference'}. It needs no dataset and runs no model.`,
               ),
               button('Compare weights', compare),
             ]),

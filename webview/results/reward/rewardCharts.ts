@@ -1,6 +1,6 @@
-import { countOf, formatNumber } from '../../../src/base/format';
+import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import type { LoggedCurves } from '../../../src/metrics/loggedKeys';
-import { shareIntervalLabel, shareLabel } from '../../../src/results/reward/labels';
+import { shareIntervalLabel } from '../../../src/results/grading/labels';
 import type { CountBin, PairSummary, StepSummary } from '../../../src/results/reward/summary';
 import type { RewardCheckpoint } from '../../../src/results/view';
 import type { ChartSeries, IntervalChartData } from '../../charts/intervalChart';
@@ -9,7 +9,7 @@ import { checkpointLabel, loggedSeries } from '../overTraining';
 /** Blue against orange, which stay apart in every kind of colour blindness. */
 const GOOD = { colour: '--reward-good', secondary: false };
 const BAD = { colour: '--reward-bad', secondary: true };
-const LOGGED_COLOURS = ['--vscode-descriptionForeground', '--vscode-charts-green'];
+const LOGGED_COLOURS = ['--vscode-descriptionForeground', '--reward'];
 
 const binLabel = ({ from, to }: CountBin): string => `${from} to ${to}`;
 
@@ -23,7 +23,7 @@ export function accuracyOverCheckpoints(checkpoints: RewardCheckpoint[], logged:
     const points = (byStep ? placed : checkpoints).flatMap((checkpoint) => {
       const { accuracy, interval } = checkpoint.summary.sets[index];
       const x = byStep ? Number(checkpoint.step) : checkpointLabel(checkpoint, checkpoints);
-      const tooltip = [`${name}: ${shareLabel(accuracy)}`, `95% interval: ${shareIntervalLabel(interval)}`];
+      const tooltip = [`${name}: ${formatPercent(accuracy)}`, `95% interval: ${shareIntervalLabel(interval)}`];
       return accuracy === null ? [] : { x, y: accuracy, interval, tooltip };
     });
     return { label: name, colour: `--run-${index % 10}`, secondary: index % 2 === 1, points };
@@ -101,11 +101,11 @@ export function rewardByLength({ length: { trend } }: PairSummary): IntervalChar
   return {
     kind: 'line',
     categories: null,
-    xTitle: 'tokens after the two texts part',
+    xTitle: 'response length in tokens, without the shared prefix',
     yTitle: 'mean reward',
     closeUp: true,
     logScale: false,
     series,
-    description: 'Mean reward by length, for chosen and for rejected texts. The card "reward and length" sums it up.',
+    description: 'Mean reward by length, for chosen and for rejected texts. The card "Correlation with length" summarizes it.',
   };
 }

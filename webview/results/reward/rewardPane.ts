@@ -6,7 +6,7 @@ import { IntervalChart } from '../../charts/intervalChart';
 import { element, link } from '../../dom';
 import { send } from '../../state';
 import { choicesOf, select } from '../../ui/controls';
-import { figure, quiet } from '../../ui/parts';
+import { figure, folded, headline, quiet, termList } from '../../ui/parts';
 import { withFailures } from '../failures';
 import { picking, spansTraining } from '../overTraining';
 import { LoggedCurvesLoader, watchLink, type PageActions, type ResultsPane } from '../resultsPage';
@@ -16,7 +16,7 @@ import { worstSamples } from './worstSamples';
 import './reward.css';
 
 const LOGGED_NOTE =
-  'The trainer logs accuracy on its own batches or evaluation set, usually in 16 bits, so it need not equal that on your sets.';
+  'The trainer logs accuracy on its own batches or evaluation set, usually in 16-bit precision, so it can differ from the accuracy on your sets.';
 
 export class RewardPane implements ResultsPane<RewardCheckpoint> {
   readonly element = element('div', { class: 'reward' });
@@ -45,25 +45,25 @@ export class RewardPane implements ResultsPane<RewardCheckpoint> {
     const set = sets.find(({ name }) => name === this.setName) ?? sets[0];
     const arePairs = set.kind === 'pairs';
     this.set.update(choicesOf(sets.map(({ name }) => name)), set.name);
-    const provenance = [
-      `${set.file}${set.subsample ? ` (${subsampleLabel(set.subsample)})` : ''}, tokenized ${set.tokenized}.`,
-      `Scored by ${shown.head} on ${DEVICE_LABELS[shown.device.name]}, in float32.`,
+    const facts = [
+      ['Measure', arePairs ? PAIR_NOTE : STEP_NOTE],
+      ['Set', `${set.file}${set.subsample ? ` (${subsampleLabel(set.subsample)})` : ''}, tokenized ${set.tokenized}.`],
+      ['Model', `Scored by ${shown.head} on ${DEVICE_LABELS[shown.device.name]}, in float32.`],
+      ['Logged accuracy', LOGGED_NOTE],
     ];
     this.element.replaceChildren(
-      ...(sets.length > 1 ? [this.set.element] : []),
-      element('h2', {}, `${shown.name} on ${set.name}`),
-      quiet(arePairs ? PAIR_NOTE : STEP_NOTE),
+      element('div', { class: 'controls' }, headline(`${shown.name} on ${set.name}`, ''), ...(sets.length > 1 ? [this.set.element] : [])),
       element('div', { class: 'cards' }, ...(arePairs ? pairCards(set) : stepCards(set))),
       this.trajectory,
       element(
         'div',
         { class: 'charts' },
-        figure(arePairs ? 'Pairs by their margin' : 'Steps by their score', charts.scores),
+        figure(arePairs ? 'Histogram of margins' : 'Histogram of step scores', charts.scores),
         ...(arePairs ? [figure('Reward by length', charts.length)] : []),
       ),
+      folded('How this was computed', termList(facts)),
       ...(checkpoints.length * sets.length > 1 ? [checkpointsTable(checkpoints, this.page.pick)] : []),
       worstSamples(set),
-      quiet(provenance.join(' ')),
       quiet(link('Score other checkpoints or sets', () => send({ type: 'command', name: this.command, run: 0 }))),
       watchLink(),
     );
@@ -80,9 +80,7 @@ export class RewardPane implements ResultsPane<RewardCheckpoint> {
     const hasLabels = checkpoints[0].summary.sets.some(({ accuracy }) => accuracy !== null);
     this.trajectory.hidden = !hasLabels || (!spansTraining(view) && !hasLogged);
     if (this.trajectory.hidden) return;
-    const drawn = figure('Accuracy over training, with 95% bands', this.charts.accuracy);
-    if (hasLogged) drawn.append(quiet(LOGGED_NOTE));
-    this.trajectory.replaceChildren(drawn);
+    this.trajectory.replaceChildren(figure('Accuracy over training', this.charts.accuracy));
     this.charts.accuracy.draw(data, picking(checkpoints, this.page.pick));
   }
 }

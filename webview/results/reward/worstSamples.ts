@@ -48,8 +48,8 @@ function solutionItem(solution: SolutionResult): HTMLElement {
 export function worstSamples(set: PairSummary | StepSummary): HTMLElement {
   const [title, total, note] =
     set.kind === 'pairs'
-      ? ['Worst pairs', set.pairs, 'The lowest margin first.']
-      : ['Solutions by step', set.solutions, 'The most misjudged first. Blue steps score as good, orange ones as bad.'];
+      ? ['Worst pairs', set.pairs, 'Pairs with the lowest margin come first.']
+      : ['Solutions by step', set.solutions, 'Solutions with the most misjudged steps come first. The model rates blue steps as good and orange ones as bad.'];
   const list = element('ol', { 'aria-label': title });
   const showMore = (): void => {
     const range = [list.childElementCount, list.childElementCount + SHOWN_AT_ONCE];
@@ -60,6 +60,6 @@ export function worstSamples(set: PairSummary | StepSummary): HTMLElement {
   };
   const more = link('Show more', showMore);
   showMore();
-  const kept = set.worst.length < total ? ` The texts of ${set.worst.length} are kept.` : '';
+  const kept = set.worst.length < total ? ` Only the first ${set.worst.length} were saved with their text.` : '';
   return element('section', { class: 'worst' }, element('h2', {}, title), quiet(note + kept), list, more);
 }

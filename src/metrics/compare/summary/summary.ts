@@ -83,6 +83,6 @@ export function summarize(comparison: AlignedRuns): SummaryRow[] {
       ({ kl }) => comparison.metric('klPerToken') && estimateIn(kl, 'token-weighted'),
     ),
     scored('computedOffTaskKl', `Exact off-task KL per ${unit}`, ({ offTaskKl }) => estimateIn(offTaskKl, per)),
-    { ...scored('score', 'Graded score', ({ score }) => score), better: 'higher' as const },
+    { ...scored('score', 'Task score', ({ score }) => score), better: 'higher' as const },
   ].filter(({ cells }) => cells.some(Boolean));
 }

@@ -47,10 +47,15 @@ function logged() {
 }
 
 async function takeStep(title, action) {
+  await page.getByRole('tab', { name: /^(Welcome|Walkthrough)/ }).click();
   const step = page.locator('.getting-started-step').filter({ hasText: title });
   const button = step.locator('.monaco-button').filter({ hasText: action });
   if (!(await step.evaluate(({ classList }) => classList.contains('expanded'))))
     await step.locator('.step-title').click();
+  // The editor hides a step's picture in a narrow group.
+  expect(await page.locator('.editor-group-container').count()).toBe(1);
+  await page.locator('.getting-started-media').waitFor();
+  await ui.screenshot(`walkthrough ${title}`);
   await button.click();
 }
 
@@ -58,7 +63,7 @@ async function takeStep(title, action) {
 const view = () =>
   page.frameLocator('iframe.webview.ready[src*="extensionId=runlens"]:visible').frameLocator('#active-frame');
 const onTask = async (frame) =>
-  Number(await frame.getByRole('group', { name: 'on-task', exact: true }).locator('.figure').innerText());
+  Number(await frame.getByRole('group', { name: 'On-task KL', exact: true }).locator('.figure').innerText());
 
 test('in a project with no runs RunLens does not start, and its menus go by names', async () => {
   await expect.poll(() => menuOf('slurm-7.out'), patiently).toEqual([OPEN, 'Compare runs']);
@@ -98,12 +103,12 @@ test('the replay grows row by row', async () => {
 test("the sample's score is near its trainer's, with no question asked, and both runs are saved in the copy", async () => {
   await takeStep('Compute its KL', 'Compute KL');
   await view()
-    .getByRole('heading', { name: /of checkpoint-160, vs base/ })
+    .getByRole('heading', { name: /of checkpoint-160 vs base/ })
     .waitFor();
   const { log_history: history } = readJson(join(ORIGINAL, 'grpo-beta-0.2/trainer_state.json'));
   const trainers = 100 * history.flatMap((row) => row['eval_rewards/correct_sum/mean'] ?? []).at(-1);
-  const card = await view().getByRole('group', { name: 'task score' }).innerText();
-  const [, low, high] = /interval: ([\d.]+)% to ([\d.]+)%/.exec(card).map(Number);
+  const card = await view().getByRole('group', { name: 'Task score' }).innerText();
+  const [, low, high] = /CI ([\d.]+)% to ([\d.]+)%/.exec(card).map(Number);
   expect([low < trainers, trainers < high, high - low < 30]).toEqual([true, true, true]);
   expect(readdirSync(join(sample, 'grpo-beta-0.2/.runlens/kl'))).toHaveLength(4);
   await ui.screenshot('walkthrough-kl');
@@ -129,6 +134,7 @@ test('menus appear on runs and models of any name once they are found, and an ON
   await expect.poll(() => menuOf('tuesday'), patiently).toEqual(expect.arrayContaining([COMPUTE, OPEN]));
   await expect.poll(() => menuOf('exported'), patiently).toContain(COMPUTE);
   expect(await menuOf('src')).toEqual([]);
+  for (const policy of ['tuesday', 'exported']) expect(await menuOf(policy)).not.toContain('Score preference pairs');
 
   await ui.item('exported').click();
   await ui.rightClick('model.onnx', COMPUTE);

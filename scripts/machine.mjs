@@ -158,13 +158,24 @@ export function ensureCodeServer() {
   const found = findCodeServer();
   if (found) return found;
   const channel = ['--override-channels', '-c', 'conda-forge'];
-  run(findConda() ?? fail(NEEDS_CODE_SERVER), ['create', '-y', '-q', '-p', CODE_SERVER, ...channel, `code-server=${CODE_SERVER_VERSION}`]);
+  run(findConda() ?? fail(NEEDS_CODE_SERVER), [
+    'create',
+    '-y',
+    '-q',
+    '-p',
+    CODE_SERVER,
+    ...channel,
+    `code-server=${CODE_SERVER_VERSION}`,
+  ]);
   return join(CODE_SERVER, 'bin', 'code-server');
 }
 
 /** What the user has to do before tests can run in VS Code. The list is empty if the rest can be installed for them. */
 export function stepsBeforeEditorTests() {
-  return [...(findChromium().chromium ? [] : [NEEDS_CHROMIUM]), ...((findCodeServer() ?? findConda()) ? [] : [NEEDS_CODE_SERVER])];
+  return [
+    ...(findChromium().chromium ? [] : [NEEDS_CHROMIUM]),
+    ...((findCodeServer() ?? findConda()) ? [] : [NEEDS_CODE_SERVER]),
+  ];
 }
 
 /** A virtual environment with PyTorch, for baselines and fixtures only. */

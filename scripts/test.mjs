@@ -1,6 +1,15 @@
 // Unit tests, then the editor suite, then the installed packages, with VS Code in a browser. Name some suites to run
 // only those. The other suites would not fit CI's time on two cores, so they run only by name or with "all".
-import { canRecordCuda, ensureCodeServer, fail, findChromium, findSlurm, installAndBuild, run, stepsBeforeEditorTests } from './machine.mjs';
+import {
+  canRecordCuda,
+  ensureCodeServer,
+  fail,
+  findChromium,
+  findSlurm,
+  installAndBuild,
+  run,
+  stepsBeforeEditorTests,
+} from './machine.mjs';
 
 installAndBuild();
 const { swiftShader } = findChromium();

@@ -66,7 +66,12 @@ async function testDevices(
     for (const card of device === 'cuda' && cards.length > 0 ? cards : [undefined]) {
       const gpu = card?.id;
       if (card && !chosen.includes(card)) {
-        tests.push({ device, gpu, state: 'skipped', problem: options.gpus ? 'it was not among the selected GPUs' : 'it may be busy' });
+        tests.push({
+          device,
+          gpu,
+          state: 'skipped',
+          problem: options.gpus ? 'it was not among the selected GPUs' : 'it may be busy',
+        });
         continue;
       }
       const scores = await score(device, gpu);

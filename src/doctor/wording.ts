@@ -44,13 +44,18 @@ function folderRow(folder: FolderFacts): [string, string] {
 }
 
 /** Without an NVIDIA GPU, CUDA's libraries matter only on a cluster's login node, or if CUDA was asked for. */
-const mayUseCuda = ({ cuda, slurm, ok }: SetUpReport): boolean => cuda !== null && (cuda.driver !== null || cuda.gpus.length > 0 || slurm || !ok);
+const mayUseCuda = ({ cuda, slurm, ok }: SetUpReport): boolean =>
+  cuda !== null && (cuda.driver !== null || cuda.gpus.length > 0 || slurm || !ok);
 
 export function sectionsOf(report: SetUpReport): Section[] {
   const { automatic, cuda } = report;
   const hasNoCuda = cuda !== null && !mayUseCuda(report);
   const devices = report.devices.map((test) =>
-    deviceRow(hasNoCuda && test.device === 'cuda' && test.state === 'unavailable' ? { ...test, problem: 'no NVIDIA GPU was found' } : test),
+    deviceRow(
+      hasNoCuda && test.device === 'cuda' && test.state === 'unavailable'
+        ? { ...test, problem: 'no NVIDIA GPU was found' }
+        : test,
+    ),
   );
   if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device]]);
   return [
@@ -79,11 +84,14 @@ export function lacksCudaLibraries({ cuda, devices, slurm }: SetUpReport): boole
 export function adviceOf(report: SetUpReport, setUpCommand: string): string[] {
   const { cuda, devices, folders } = report;
   const cudaFails = devices.some(({ device, state }) => device === 'cuda' && state === 'unavailable');
-  const obstacles = cuda && cudaFails && mayUseCuda(report) ? [cuda.driverProblem, ...cuda.gpus.map(({ problem }) => problem)] : [];
+  const obstacles =
+    cuda && cudaFails && mayUseCuda(report) ? [cuda.driverProblem, ...cuda.gpus.map(({ problem }) => problem)] : [];
   return [
     ...devices.flatMap((test) => (test.state === 'wrong' ? `Do not score on ${nameOf(test)}.` : [])),
     ...new Set(obstacles.flatMap((obstacle) => obstacle ?? [])),
-    ...(lacksCudaLibraries(report) ? [`To use CUDA, run ${setUpCommand}. These libraries are missing: ${missingFrom(cuda).join(', ')}.`] : []),
+    ...(lacksCudaLibraries(report)
+      ? [`To use CUDA, run ${setUpCommand}. These libraries are missing: ${missingFrom(cuda).join(', ')}.`]
+      : []),
     ...folders.flatMap((folder) =>
       'problem' in folder ? `Set ${FOLDER_VARIABLES[folder.use]} to a folder that you can write to.` : [],
     ),

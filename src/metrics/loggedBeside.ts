@@ -98,6 +98,9 @@ export function loggedBeside(run: RunData, result: KlResult, per: Averaging): Lo
   return {
     reward: reward === undefined ? null : curveOf(reward, byWeights(run.table.points(reward))),
     kl: typeof kl === 'string' ? null : curveOf(kl.formula, byWeights(kl.points)),
-    notes: typeof kl === 'string' ? [['Logged KL', `The chart has no logged KL for this run, because ${kl}.`]] : differences(run, result, kl.formula),
+    notes:
+      typeof kl === 'string'
+        ? [['Logged KL', `The chart has no logged KL for this run, because ${kl}.`]]
+        : differences(run, result, kl.formula),
   };
 }

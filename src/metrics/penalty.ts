@@ -176,6 +176,9 @@ export function penaltyInReward(run: RunData, roles: Roles): { beta: Beta | unde
   const ratio = gap && typeof kl === 'object' ? constantRatio(gap, kl.points) : undefined;
   if (!gap || ratio === undefined) return undefined;
   if (beta) return typeof beta.value === 'number' && Math.abs(ratio / beta.value - 1) < 0.2 ? { beta } : undefined;
-  const inferred = { value: Number(ratio.toPrecision(2)), source: 'the gap between its total reward and its reward functions' };
+  const inferred = {
+    value: Number(ratio.toPrecision(2)),
+    source: 'the gap between its total reward and its reward functions',
+  };
   return gap.steps.length >= 5 ? { beta: inferred } : undefined;
 }

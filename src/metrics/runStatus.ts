@@ -13,7 +13,8 @@ export type RunStatus = RunState['kind'] | 'reading' | 'unreadable' | 'missing';
 
 export const STATUS_MEANINGS: Record<RunStatus, string> = {
   running: 'Its logs are being written.',
-  unconfirmed: 'Its logs changed recently, but RunLens has not seen them grow. It may be running, or it may have just been copied.',
+  unconfirmed:
+    'Its logs changed recently, but RunLens has not seen them grow. It may be running, or it may have just been copied.',
   stalled: 'It was running, but its logs have stopped growing.',
   ended: 'Its logs are no longer being written, and they do not say how training ended.',
   finished: 'It reached its last step, or its log says that training finished.',

@@ -38,7 +38,7 @@ function checkDiffusion({ reference, policy, noiseFloor, sets }: DiffusionResult
     [kl, k1, logProb, refLogProb, value === null ? 0 : value, ...byStep, ...byAction].every(Number.isFinite);
   if (typeof reference.name !== 'string' || !Number.isFinite(noiseFloor)) throw new Error('a field is missing');
   if (sets.length === 0 || !sets.every(({ samples }) => samples.length > 0 && samples.every(isWhole)))
-    throw new Error('a sample's values are missing');
+    throw new Error("a sample's values are missing");
 }
 
 /** A sequence is a chain, and a token a denoising step. */

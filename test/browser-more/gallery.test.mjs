@@ -27,13 +27,17 @@ beforeAll(async () => {
   const offTask = ['stories', 'weather'].flatMap((name) => ['--off-task', `sets/off-task-${name}.jsonl`]);
   const sets = ['--on-task', 'sets/on-task-addition.jsonl', ...offTask];
   await Promise.all([
-    ...RUNS.map((run) => cli('kl', run, ...sets, '--text', 'checkpoint', '--responses', '4', '--max-new-tokens', '60')),
+    ...RUNS.map((run) => cli('kl', run, ...sets, '--text', 'checkpoint', '--responses', '4', '--max-new-tokens', '48')),
     cli('reward', 'reward-model', '--pairs', setFile('sums'), '--as-trained'),
     cli('kl', 'hopper', '--on-task', 'hopper/on-task.npz', '--off-task', 'hopper/off-task.npz'),
   ]);
   await cli('layers', RUNS[0]);
   await runCli(['weights', `${RUNS[0]}/checkpoint-160`], { cwd: workspace });
-  const rollouts = [12, 11, 12, 13].map((sum) => ({ input: 'What is 7 + 5?', output: `7 + 5 = ${sum}.`, score: Number(sum === 12) }));
+  const rollouts = [12, 11, 12, 13].map((sum) => ({
+    input: 'What is 7 + 5?',
+    output: `7 + 5 = ${sum}.`,
+    score: Number(sum === 12),
+  }));
   write(join(workspace, RUNS[0], 'rollouts/160.jsonl'), rollouts.map((row) => JSON.stringify(row)).join('\n'));
   editor = await startEditor({ home: scratchFolder(), vsix: join(ROOT, 'dist/runlens.vsix') });
   ({ page } = editor);
@@ -48,7 +52,9 @@ afterAll(() => editor?.stop());
 
 function layoutOf(body) {
   const shown = (selector) => [...body.querySelectorAll(selector)].filter((each) => each.checkVisibility());
-  const tooWide = shown('.wide, .runs, [role=tabpanel]').filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth + 1);
+  const tooWide = shown('.wide, .runs, [role=tabpanel]').filter(
+    ({ scrollWidth, clientWidth }) => scrollWidth > clientWidth + 1,
+  );
   return {
     isBusy: shown('[aria-busy=true]').length > 0,
     tooWide: tooWide.map((each) => (each.querySelector('table') ?? each).ariaLabel),
@@ -62,7 +68,11 @@ describe.each(['Dark', 'Light'])('in the %s theme', (theme) => {
     for (const width of [1440, 720]) {
       await page.setViewportSize({ width, height: HEIGHT });
       await page.waitForTimeout(400);
-      const wanted = { oddWords: null, ...(width === 1440 && { tooWide: [] }), ...(CHARTED.test(label) && { showsChart: true }) };
+      const wanted = {
+        oddWords: null,
+        ...(width === 1440 && { tooWide: [] }),
+        ...(CHARTED.test(label) && { showsChart: true }),
+      };
       const layout = () => ui.view.locator('body').evaluate(layoutOf);
       await expect.poll(layout, patiently).toMatchObject({ isBusy: false });
       await page.waitForTimeout(200);

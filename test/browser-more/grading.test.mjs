@@ -44,7 +44,9 @@ test("a column picked on the start screen gives PyTorch's score beside the KL", 
   await ui.screen.start();
   await ui.view.getByRole('heading', { name: /of checkpoint-160 vs base/ }).waitFor();
   const card = await ui.view.getByRole('group', { name: 'Task score' }).innerText();
-  expect(card).toMatch(new RegExp(`${scoreOf('checkpoint-160')}\\s+95% CI .*\\s+base \\(reference\\): ${scoreOf('base')}`));
+  expect(card).toMatch(
+    new RegExp(`${scoreOf('checkpoint-160')}\\s+95% CI .*\\s+base \\(reference\\): ${scoreOf('base')}`),
+  );
   await ui.screenshot('grading-overview');
 });
 

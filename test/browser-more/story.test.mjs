@@ -50,7 +50,7 @@ test('right-clicking a run scores all its checkpoints, beside its reward and log
   for (const step of [40, 80, 120])
     expectClose(Number((await rowOf('Sets by checkpoint', `checkpoint-${step}`))[1]), onTask(step), 5e-4);
   await ui.view.getByText("Why the trainer's logged KL differs").click();
-  await ui.view.getByText("The trainer used temperature 1, and RunLens used 1.").waitFor();
+  await ui.view.getByText('The trainer used temperature 1, and RunLens used 1.').waitFor();
   await ui.view.getByText(/at checkpoint-120 minus that at checkpoint-80/).waitFor();
   expectClose(Number((await rowOf('Difference', 'on-task'))[2]), onTask(120) - onTask(80), 2e-3);
 });
@@ -150,7 +150,10 @@ test('from the run to a deleted checkpoint, a sample and a token', async () => {
 test('a deleted checkpoint is offered no analysis that needs its weights', async () => {
   for (const name of ['Layers', 'Tokens']) {
     await tab(name);
-    await ui.view.getByRole('tabpanel', { name }).getByText('This needs the weights of checkpoint-80, which has been deleted.').waitFor();
+    await ui.view
+      .getByRole('tabpanel', { name })
+      .getByText('This needs the weights of checkpoint-80, which has been deleted.')
+      .waitFor();
     expect(await ui.view.getByRole('button', { name: /^(Attribute KL|Rank the whole)/ }).count()).toBe(0);
   }
 });

@@ -95,9 +95,7 @@ test("right-clicking checkpoints in the installed extension shows PyTorch's KL",
   await ui.screen.button.and(ui.view.locator(':focus')).waitFor();
   await page.keyboard.press('Enter');
 
-  await ui.view
-    .getByRole('heading', { name: 'KL of checkpoint-160 vs base' })
-    .waitFor();
+  await ui.view.getByRole('heading', { name: 'KL of checkpoint-160 vs base' }).waitFor();
   const wanted = PYTORCH['grpo-beta-0/checkpoint-160'];
   const [on, off] = [wanted['on-task-addition'], (wanted['off-task-stories'] + wanted['off-task-weather']) / 2];
   // The page shows four digits.

@@ -17,7 +17,8 @@ const NARROW = { width: 410, height: 1500 };
 const patiently = { timeout: 60_000 };
 
 const { commands } = readJson(join(ROOT, 'package.json')).contributes;
-const READING = /\.(openRun|compareRuns|attachLog|showSamples|\w+Folder|refreshRuns|cancelJob|showLog|getStarted|openManual)$/;
+const READING =
+  /\.(openRun|compareRuns|attachLog|showSamples|\w+Folder|refreshRuns|cancelJob|showLog|getStarted|openManual)$/;
 const ORGANISING = /\.(showOverview|(addTo|open|rename|delete)Comparison|editTags|editNote)$/;
 const isReading = (id) =>
   (READING.test(id) && !id.includes('slurm')) || ORGANISING.test(id) || /sample\.(open|replay|compare)/.test(id);

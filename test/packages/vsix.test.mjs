@@ -61,22 +61,19 @@ test('the VSIX without scoring says so, and shows logs and saved results', async
   await ui.screenshot('without scoring');
 });
 
-test.skipIf(!platformHasCuda())(
-  'setting up CUDA asks before it downloads, and checks what arrives',
-  async () => {
-    const index = await startMockIndex(CUDA_13.components.map((component) => withTinyWheel(component)));
-    const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), {
-      'runlens.cuda.indexUrl': index.url,
-    });
-    await ui.command('RunLens: Set up CUDA');
-    const dialog = page.locator('.monaco-dialog-box');
-    await dialog.getByText(`download ${CUDA_13.provider.wheel.project}`).waitFor();
-    await ui.screenshot('set up CUDA');
-    expect(index.requests).toEqual([]);
-    await dialog.getByRole('button', { name: 'Download' }).click();
-    await ui.notification('does not match its SHA-256').waitFor();
-  },
-);
+test.skipIf(!platformHasCuda())('setting up CUDA asks before it downloads, and checks what arrives', async () => {
+  const index = await startMockIndex(CUDA_13.components.map((component) => withTinyWheel(component)));
+  const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample(), {
+    'runlens.cuda.indexUrl': index.url,
+  });
+  await ui.command('RunLens: Set up CUDA');
+  const dialog = page.locator('.monaco-dialog-box');
+  await dialog.getByText(`download ${CUDA_13.provider.wheel.project}`).waitFor();
+  await ui.screenshot('set up CUDA');
+  expect(index.requests).toEqual([]);
+  await dialog.getByRole('button', { name: 'Download' }).click();
+  await ui.notification('does not match its SHA-256').waitFor();
+});
 
 test.skipIf(!platformHasCuda())(
   'a driver that is too old is offered no download, unless a version is chosen',

@@ -132,9 +132,14 @@ function legendOf({ kind, series, failures }: IntervalChartData): object {
   const generateLabels = (chart: Chart<'line'>): LegendItem[] =>
     Chart.defaults.plugins.legend.labels.generateLabels(chart as Chart).map((item, index) => {
       const { borderDash, borderWidth } = chart.data.datasets[index];
-      return index < series.length ? { ...item, pointStyle: 'line', lineDash: borderDash as number[], lineWidth: Number(borderWidth) } : item;
+      return index < series.length
+        ? { ...item, pointStyle: 'line', lineDash: borderDash as number[], lineWidth: Number(borderWidth) }
+        : item;
     });
-  const labels = kind === 'bar' ? { boxWidth: 12, boxHeight: 12 } : { usePointStyle: true, pointStyleWidth: 18, boxHeight: 7, generateLabels };
+  const labels =
+    kind === 'bar'
+      ? { boxWidth: 12, boxHeight: 12 }
+      : { usePointStyle: true, pointStyleWidth: 18, boxHeight: 7, generateLabels };
   return { display: series.length > 1 || failures !== undefined, labels };
 }
 
@@ -190,7 +195,13 @@ function configuration(
         ...(data.failures && { failures: { type: 'linear', axis: 'y', display: false, min: 0, max: 1 } }),
         x: categories
           ? { type: 'category', offset: true, ...axis(data.xTitle) }
-          : { type: 'linear', bounds: 'data', grace: '3%', ticks: { precision: 0, includeBounds: false }, ...axis(data.xTitle) },
+          : {
+              type: 'linear',
+              bounds: 'data',
+              grace: '3%',
+              ticks: { precision: 0, includeBounds: false },
+              ...axis(data.xTitle),
+            },
         y: logScale
           ? {
               type: 'logarithmic',

@@ -241,7 +241,11 @@ export class RolloutsPage {
 
     const figures = search || prompt ? queryFigures(found) : rolloutFigures(statistics);
     this.figures.show([figures, notes], () => [
-      element('div', { class: 'cards' }, ...figures.map(({ title, value, detail }) => card(title, '', value, [detail]))),
+      element(
+        'div',
+        { class: 'cards' },
+        ...figures.map(({ title, value, detail }) => card(title, '', value, [detail])),
+      ),
       ...notices(notes),
     ]);
     const actions: GroupActions = {

@@ -17,7 +17,9 @@ export class TradeOffControls {
   private readonly better = select<Direction>('Better is', (better) => this.model.choose({ better }));
   private readonly role = select<Role>('on', (klRole) => this.model.choose({ klRole }));
   private readonly formula = select<KlFormula>('Measure', (formula) => this.model.choose({ formula }));
-  private readonly source = select<CompareOptions['klSource']>('KL source', (klSource) => this.model.choose({ klSource }));
+  private readonly source = select<CompareOptions['klSource']>('KL source', (klSource) =>
+    this.model.choose({ klSource }),
+  );
   private readonly unit = element('span', { class: 'quiet' });
   private readonly more: HTMLElement;
   readonly element: HTMLElement;
@@ -30,7 +32,15 @@ export class TradeOffControls {
     const more = element('div', { class: 'controls more-options' }, this.formula.element, this.source.element);
     this.more = moreOptions(more);
     const limit = element('div', { class: 'controls budget' }, budget, this.unit, this.role.element);
-    const main = element('div', { class: 'controls choices' }, this.score.element, this.better.element, limit, this.more, report);
+    const main = element(
+      'div',
+      { class: 'controls choices' },
+      this.score.element,
+      this.better.element,
+      limit,
+      this.more,
+      report,
+    );
     this.element = element('div', {}, main, more);
   }
 

@@ -146,9 +146,7 @@ export class TradeOffPage {
       ...forgettingLines(tradeOff, names).map(([question, ...answers]) =>
         element('div', { class: 'reasons' }, element('p', {}, question), listOf(answers)),
       ),
-      ...(differences.length > 0
-        ? [folded('How runs are matched', quiet(DIFFERENCES_METHOD))]
-        : []),
+      ...(differences.length > 0 ? [folded('How runs are matched', quiet(DIFFERENCES_METHOD))] : []),
     ];
   }
 

@@ -66,7 +66,10 @@ function drawActions(): void {
   compare.toggleAttribute('disabled', ticked.length === 0);
   tickedActions.hidden = ticked.length === 0;
   const aside = hidden > 0 ? `${hidden} of the selected runs ${hidden === 1 ? 'is' : 'are'} not shown.` : '';
-  setText(tickedCount, ticked.length === 0 ? 'Select runs to compare or tag them. Shift+click selects a range.' : aside);
+  setText(
+    tickedCount,
+    ticked.length === 0 ? 'Select runs to compare or tag them. Shift+click selects a range.' : aside,
+  );
 }
 
 function draw(overview: RunsOverview): void {

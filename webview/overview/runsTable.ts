@@ -1,5 +1,11 @@
 import { mostOf } from '../../src/base/lists';
-import { FIXED_COLUMNS, SETTING_PREFIX, settingColumns, textsOf, type OverviewColumn } from '../../src/metrics/overview/columns';
+import {
+  FIXED_COLUMNS,
+  SETTING_PREFIX,
+  settingColumns,
+  textsOf,
+  type OverviewColumn,
+} from '../../src/metrics/overview/columns';
 import type { OverviewQuery, OverviewRow, RunsOverview } from '../../src/metrics/overview/view';
 import { element, link, Section, setText } from '../dom';
 import { remember, state } from '../state';
@@ -62,9 +68,17 @@ function fitted(columns: ShownColumn[], room: number): ShownColumn[] {
   const withIds = (...ids: string[]): ShownColumn[] => ids.flatMap((id) => columns.filter((each) => each.id === id));
   const settings = columns.filter(({ id }) => id.startsWith(SETTING_PREFIX));
   const empty = columns.filter(({ texts }) => !texts.some(Boolean));
-  const expendable = [...empty.toReversed(), ...withIds('updated'), ...settings.toSorted((first, second) => second.width - first.width), ...withIds('note', 'tags', 'kl-step', 'alerts', 'eval')];
+  const expendable = [
+    ...empty.toReversed(),
+    ...withIds('updated'),
+    ...settings.toSorted((first, second) => second.width - first.width),
+    ...withIds('note', 'tags', 'kl-step', 'alerts', 'eval'),
+  ];
   return expendable.reduce(
-    (shown, column) => (widthOf(shown) > room && column.id !== state.overview.query.sortBy ? shown.filter((each) => each !== column) : shown),
+    (shown, column) =>
+      widthOf(shown) > room && column.id !== state.overview.query.sortBy
+        ? shown.filter((each) => each !== column)
+        : shown,
     columns,
   );
 }

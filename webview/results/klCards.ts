@@ -30,7 +30,13 @@ export function klCards(summary: Figures, measure: string): HTMLElement[] {
       own.truncated > 0 ? `⚠ ${truncatedLabel(own)} at a length limit.` : '',
     ];
     const spread = own.sets > 1 ? `, with a standard deviation of ${formatNumber(own.std)} between sets` : '';
-    return card(title, role, formatNumber(own.mean), details, `${countOf(own.samples, 'sample')} in ${countOf(own.sets, 'set')}${spread}`);
+    return card(
+      title,
+      role,
+      formatNumber(own.mean),
+      details,
+      `${countOf(own.samples, 'sample')} in ${countOf(own.sets, 'set')}${spread}`,
+    );
   });
   const { onTask, offTask, ratio } = summary;
   if (!onTask || !offTask) return roles;

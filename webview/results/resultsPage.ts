@@ -133,7 +133,9 @@ export class ResultsPage<Kind extends ResultKind> implements PageActions {
       const invitation = element(
         'p',
         {},
-        view.setup === null ? pane.labels.empty : 'None of the run’s current checkpoints has been scored with this setup.',
+        view.setup === null
+          ? pane.labels.empty
+          : 'None of the run’s current checkpoints has been scored with this setup.',
       );
       return this.body.replaceChildren(...notices(problems), invitation, start, pane.showEmpty?.() ?? '');
     }

@@ -12,9 +12,7 @@ export function whereRow(model: StartModel): HTMLElement {
     const { onSlurm } = model.draft;
     choice.update(choicesFrom({ here: 'On this machine', slurm: 'On Slurm' }), onSlurm ? 'slurm' : 'here');
     const resources = slurm ? ` (${slurm})` : '';
-    facts.show(
-      onSlurm ? `One task per checkpoint${resources}. You can read the script before it is submitted.` : '',
-    );
+    facts.show(onSlurm ? `One task per checkpoint${resources}. You can read the script before it is submitted.` : '');
   });
   const shown = row('Where', line(choice.element, facts.element));
   shown.hidden = slurm === undefined;
@@ -40,7 +38,11 @@ export function gpusRow(model: StartModel): HTMLElement {
     const { onSlurm, options } = model.draft;
     shown.hidden = gpus.length === 0 || onSlurm || !['auto', 'cuda'].includes(options.device);
     const now = `GPU${ids.length > 1 ? 's' : ''} ${ids.join(', ')}`;
-    usual.show(options.gpus ? '' : `If none is selected, the job uses the idle GPUs, or else the one with the most free memory. Right now that is ${now}.`);
+    usual.show(
+      options.gpus
+        ? ''
+        : `If none is selected, the job uses the idle GPUs, or else the one with the most free memory. Right now that is ${now}.`,
+    );
   });
   return shown;
 }

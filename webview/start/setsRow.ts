@@ -125,7 +125,11 @@ export function setsRow(model: StartModel): HTMLElement {
     adder.update([{ value: 'none', label: 'Add a set…' }, ...choices], 'none');
     adder.element.hidden = free.length === 0;
     const lacksOnTask = sets.length > 0 && !sets.some(({ role }) => role === 'on-task');
-    hint.show(lacksOnTask ? 'There is no on-task set. If you can, add one with prompts like those that the run trained on.' : '');
+    hint.show(
+      lacksOnTask
+        ? 'There is no on-task set. If you can, add one with prompts like those that the run trained on.'
+        : '',
+    );
     problem.show(model.verdict?.problems.sets);
   };
   model.onChange(draw);

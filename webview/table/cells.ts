@@ -81,7 +81,11 @@ function valueCell(row: WindowRow, key: string, window: TableWindow): HTMLElemen
   if (value === null) return element('td');
   const best = window.bestSteps[index] === row.step;
   const kind = !Number.isFinite(value) ? 'non-finite' : best ? 'best' : '';
-  return element('td', { class: kind, title: `${value}${best ? ' (the best so far)' : ''}` }, formatsOf(window)[index](value));
+  return element(
+    'td',
+    { class: kind, title: `${value}${best ? ' (the best so far)' : ''}` },
+    formatsOf(window)[index](value),
+  );
 }
 
 export function bodyRow(

@@ -45,7 +45,13 @@ export function plainTable(name: string, header: string[], rows: Cell[][], textC
   return element('div', { class: 'wide', tabindex: '0' }, whole);
 }
 
-export function table(name: string, caption: string, header: string[], rows: Cell[][], textColumns: number): HTMLElement {
+export function table(
+  name: string,
+  caption: string,
+  header: string[],
+  rows: Cell[][],
+  textColumns: number,
+): HTMLElement {
   return titled(name, quiet(caption), plainTable(name, header, rows, textColumns));
 }
 
@@ -75,7 +81,12 @@ export function moreOptions(row: HTMLElement): HTMLElement {
 
 /** The line that says what a page shows, with its conditions beside it. */
 export function headline(title: string, conditions: string): HTMLElement {
-  return element('div', { class: 'headline' }, element('h2', {}, title), element('span', { class: 'quiet' }, conditions));
+  return element(
+    'div',
+    { class: 'headline' },
+    element('h2', {}, title),
+    element('span', { class: 'quiet' }, conditions),
+  );
 }
 
 export function largestSize(values: number[]): number {

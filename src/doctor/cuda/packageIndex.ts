@@ -63,7 +63,11 @@ export function packageIndexes(chosen: string | undefined, environments: string[
   if (chosen) {
     const address = webAddress(chosen.trim());
     if (address) return [address];
-    throw inputError('The package index', 'it is not an http or https address', "Use the same URL that you would give pip");
+    throw inputError(
+      'The package index',
+      'it is not an http or https address',
+      'Use the same URL that you would give pip',
+    );
   }
   const config = new Map(configFiles(environments[0]).flatMap((file) => [...readPipConfig(textIfThere(file))]));
   const configured = (name: string): string | undefined =>

@@ -51,7 +51,8 @@ export function planSetUp({ build, places, projects, indexUrl }: SetUpRequest): 
   if (!platformHasCuda())
     throw inputError('CUDA', 'ONNX Runtime supports it only on Linux x64', 'Use the device "auto", which tries WebGPU');
   const absent = places.find((place) => !existsSync(place));
-  if (absent) throw inputError(absent, 'there is no such folder', 'Choose a Python environment or a folder of libraries');
+  if (absent)
+    throw inputError(absent, 'there is no such folder', 'Choose a Python environment or a folder of libraries');
   const others = otherEnvironments(projects);
   const findings = findLibraries(build, places, others);
   const steps = build.components.map((component): Step => {

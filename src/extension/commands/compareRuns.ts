@@ -1,4 +1,3 @@
-import * as vscode from 'vscode';
 import { distinctNames } from '../../metrics/compare/runNames';
 import { comparedRuns } from '../../runs/comparedRuns';
 import { pickRuns, runsMeantIn } from '../prompts/pickRuns';

@@ -49,7 +49,11 @@ function requestOfWorkspace(): Request {
 
 async function pickBuild(): Promise<CudaBuild> {
   const items = BUILDS.map((build) => ({ label: `CUDA ${build.major}`, detail: `Needs ${reachOf(build)}.`, build }));
-  const options = { title: 'Set up CUDA', placeHolder: 'CUDA version for the machines that will score', ignoreFocusOut: true };
+  const options = {
+    title: 'Set up CUDA',
+    placeHolder: 'CUDA version for the machines that will score',
+    ignoreFocusOut: true,
+  };
   return (await pick(items, options)).build;
 }
 
@@ -75,7 +79,7 @@ async function agreedPlan(request: Request): Promise<SetUpPlan> {
     return agreedPlan({ ...request, places: [folder.fsPath, ...request.places] });
   }
   if (plan.bytes === 0 || plan.indexes.length > 0) return plan;
-  const prompt = "No package index is configured for pip or uv. Enter the URL of one";
+  const prompt = 'No package index is configured for pip or uv. Enter the URL of one';
   const indexUrl = await answered(vscode.window.showInputBox({ prompt, ignoreFocusOut: true }));
   return agreedPlan({ ...request, indexUrl });
 }

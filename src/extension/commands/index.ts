@@ -40,7 +40,8 @@ function readingCommands(services: Services, tour: SampleTour): Record<string, H
     'runlens.addFolder': async () => folders.add(await selectedPaths('Folder of runs', undefined, undefined)),
     async 'runlens.removeFolder'() {
       const choices = folders.added.map((label) => ({ label }));
-      const placeHolder = choices.length > 0 ? 'Folder to remove from the Runs view. No files are deleted.' : 'No folder has been added';
+      const placeHolder =
+        choices.length > 0 ? 'Folder to remove from the Runs view. No files are deleted.' : 'No folder has been added';
       await folders.remove((await pick(choices, { placeHolder })).label);
     },
     'runlens.refreshRuns': () => logs.ask('rescan'),
@@ -54,7 +55,10 @@ function readingCommands(services: Services, tour: SampleTour): Record<string, H
       await open();
     },
     'runlens.openManual': () =>
-      vscode.commands.executeCommand('markdown.showPreview', vscode.Uri.joinPath(context.extensionUri, 'docs/guide.md')),
+      vscode.commands.executeCommand(
+        'markdown.showPreview',
+        vscode.Uri.joinPath(context.extensionUri, 'docs/guide.md'),
+      ),
     'runlens.sample.open': () => tour.open(),
     'runlens.sample.replay': () => tour.replay((error) => reportError(error, output)),
     'runlens.sample.compare': () => tour.compare(),

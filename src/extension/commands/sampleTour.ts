@@ -49,9 +49,7 @@ export class SampleTour {
 
   async compare(): Promise<void> {
     const sample = await this.copy();
-    this.services.panels.comparisons.open(
-      SAMPLE_RUNS.toReversed().map((name) => join(sample, name)),
-    );
+    this.services.panels.comparisons.open(SAMPLE_RUNS.toReversed().map((name) => join(sample, name)));
   }
 
   private async copy(): Promise<string> {

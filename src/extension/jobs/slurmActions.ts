@@ -54,7 +54,9 @@ export class SlurmActions implements vscode.Disposable {
       const saved = planned.plan.checkpoints.at(-1)?.saved as ResultKey;
       rememberRequest(request, saved);
       this.panels.open(planned.run, request.kind, saved);
-      return void vscode.window.showInformationMessage('Every checkpoint has already been scored, so nothing was submitted.');
+      return void vscode.window.showInformationMessage(
+        'Every checkpoint has already been scored, so nothing was submitted.',
+      );
     }
     const agreed = await this.scripts.review({ ...planned, isFromEditor: true }, length, slurmSettings);
     await this.submitting(agreed, async () => (await startSlurmJob(agreed, programs)).submitted);
@@ -102,7 +104,9 @@ export class SlurmActions implements vscode.Disposable {
     const options = { location: vscode.ProgressLocation.Window, title: 'Submitting to Slurm' };
     try {
       if ((await vscode.window.withProgress(options, submit)) === 0)
-        void vscode.window.showInformationMessage('Every checkpoint has been scored or is being scored, so nothing was submitted.');
+        void vscode.window.showInformationMessage(
+          'Every checkpoint has been scored or is being scored, so nothing was submitted.',
+        );
       this.jobs.showWhenScored(job);
     } finally {
       await this.jobs.look(job);

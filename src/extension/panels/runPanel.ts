@@ -17,7 +17,11 @@ import { actOnSetup } from './setupActions';
 /** Uses the editor's own open command, because an extension cannot open a document of over 50 MB itself. */
 async function openLogAt({ file, line }: Origin): Promise<void> {
   if (file.endsWith('.gz'))
-    throw inputError(file, `the row is at line ${line}, but the file is compressed`, 'Decompress the file to see that line');
+    throw inputError(
+      file,
+      `the row is at line ${line}, but the file is compressed`,
+      'Decompress the file to see that line',
+    );
   const selection = new vscode.Range(line - 1, 0, line - 1, 0);
   await vscode.commands.executeCommand('vscode.open', vscode.Uri.file(file), {
     selection,

@@ -23,7 +23,8 @@ async function pickFiles(run: string, title: string, earlier: string[]): Promise
     found.push({ label: basename(file), description, file, picked: earlier.includes(file) });
   }
   if (found.length === 1) found[0].picked = true;
-  const placeHolder = 'Files with "chosen" and "rejected" columns, or step-by-step solutions for a process reward model';
+  const placeHolder =
+    'Files with "chosen" and "rejected" columns, or step-by-step solutions for a process reward model';
   const items: typeof found = [...found, OTHER_FILES];
   const picked = await pickMany(items, { title, placeHolder, ignoreFocusOut: true });
   const files = picked.flatMap(({ file }) => file ?? []);

@@ -26,7 +26,10 @@ export async function pickRuns(
   });
   const picked = await pickMany(items, {
     title,
-    placeHolder: items.length > 0 ? placeHolder : 'No runs were found. Use "RunLens: Add a folder of runs…" if they are outside the workspace.',
+    placeHolder:
+      items.length > 0
+        ? placeHolder
+        : 'No runs were found. Use "RunLens: Add a folder of runs…" if they are outside the workspace.',
     matchOnDescription: true,
   });
   return picked.sort((first, second) => first.index - second.index).map(({ path }) => path);

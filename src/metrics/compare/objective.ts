@@ -49,7 +49,9 @@ function perSequence(run: RunData, roles: Roles, reward: string, chosen: Beta | 
   if (typeof kl === 'string') return kl;
   if (!beta) return 'its β was not found in its settings or its log, so you need to enter one';
   const score = paid?.beta ? combine(logged, timesBeta(kl.points, paid.beta), (a, b) => a + b) : logged;
-  const factor = paid?.beta ? `(${spelled(beta)} − ${spelled(paid.beta)} already included in the reward)` : spelled(beta);
+  const factor = paid?.beta
+    ? `(${spelled(beta)} − ${spelled(paid.beta)} already included in the reward)`
+    : spelled(beta);
   return {
     points: combine(score, timesBeta(kl.points, beta), (a, b) => a - b),
     formula: `${reward} − ${factor} × ${kl.formula}`,

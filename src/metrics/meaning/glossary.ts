@@ -11,7 +11,8 @@ export interface Entry {
 type Row = [names: string, description: string, overrides?: Omit<Entry, 'description'>];
 
 const TO_REFERENCE = 'KL to the reference model';
-const TO_OLD_POLICY = 'KL to the old policy, which shows how far the updates on one batch moved the model. It is not the KL to the reference model.';
+const TO_OLD_POLICY =
+  'KL to the old policy, which shows how far the updates on one batch moved the model. It is not the KL to the reference model.';
 const SAMPLER_TO_TRAINER =
   'KL between the sampler and the trainer, which shows how much they disagree on the sampled tokens. It is not the KL to the reference model.';
 

@@ -63,11 +63,7 @@ function exampleOf({ reference, name }: KlResult, prompt: ChangedPrompt): Exampl
     const shown = all.find(({ grade }) => change !== 0 && (grade?.verdict === 'right') === wantsRight) ?? all.at(0);
     if (!shown) return [];
     const verdict = shown.grade?.verdict;
-    const about = [
-      author,
-      verdict?.replace('no-truth', 'not graded').replace('-', ' '),
-      !shown.stopped && 'truncated',
-    ];
+    const about = [author, verdict?.replace('no-truth', 'not graded').replace('-', ' '), !shown.stopped && 'truncated'];
     return [{ about: about.filter(Boolean).join(' · '), text: quoted(shown.text), verdict }];
   };
   const truth = prompt.truth?.length ? `Prompt with answer ${truthLabel(prompt.truth)}` : '';

@@ -98,8 +98,16 @@ export function queryFigures(found: QueryFigures): RolloutFigure[] {
   const { responses, matches, rate, advantageOfMatches: advantage } = found;
   if (matches === null)
     return [
-      { title: 'Mean reward of this prompt', value: numberOrDash(found.meanReward), detail: countOf(responses, 'response') },
-      { title: 'Mean length', value: numberOrDash(found.meanLength && Math.round(found.meanLength)), detail: 'In characters' },
+      {
+        title: 'Mean reward of this prompt',
+        value: numberOrDash(found.meanReward),
+        detail: countOf(responses, 'response'),
+      },
+      {
+        title: 'Mean length',
+        value: numberOrDash(found.meanLength && Math.round(found.meanLength)),
+        detail: 'In characters',
+      },
     ];
   return [
     {
@@ -108,7 +116,11 @@ export function queryFigures(found: QueryFigures): RolloutFigure[] {
       detail: `${matches} of ${countOf(responses, 'response')}`,
     },
     { title: 'Reward of matches', value: numberOrDash(found.rewardOfMatches), detail: 'Mean over matching responses' },
-    { title: 'Reward of the others', value: numberOrDash(found.rewardOfOthers), detail: 'Mean over the other responses' },
+    {
+      title: 'Reward of the others',
+      value: numberOrDash(found.rewardOfOthers),
+      detail: 'Mean over the other responses',
+    },
     { title: 'Advantage of matches', value: numberOrDash(advantage), detail: 'If positive, training reinforces them' },
   ];
 }

@@ -5,7 +5,7 @@ import type { AnswerForm, Grade, TextSource, Verdict } from '../kl/result';
 import type { Accuracy, SetScore } from './score';
 
 export const MATCHER_NOTE =
-  "RunLens matches each final answer against the ground truth. It does not simplify algebra, and it is not your reward function. A response with no final answer counts as wrong. The interval is a Wilson interval over prompts.";
+  'RunLens matches each final answer against the ground truth. It does not simplify algebra, and it is not your reward function. A response with no final answer counts as wrong. The interval is a Wilson interval over prompts.';
 
 /** Says whose score it is, where it is not the checkpoint's. */
 export const NOT_THE_CHECKPOINTS: Record<Exclude<TextSource, 'checkpoint'>, string> = {

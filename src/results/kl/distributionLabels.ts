@@ -70,7 +70,9 @@ export function breakdownCells(sets: Distribution[], by: 'part' | 'turn'): strin
     portionsOf(set, by).map((portion) => [
       set.name,
       'part' in portion ? portion.part : String(portion.turn),
-      portion.tokens, portion.meanKl, formatPercent(portion.share),
+      portion.tokens,
+      portion.meanKl,
+      formatPercent(portion.share),
     ]),
   );
   return [['set', by, 'tokens', 'mean KL', 'share of KL'], ...formatColumns(rows)];

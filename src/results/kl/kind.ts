@@ -43,7 +43,7 @@ function restoreSet(set: SetResult): void {
   for (const sample of set.samples) {
     restoreNumbers(sample);
     const texts = sample.response ? [sample.response.text, set.prompts?.[sample.prompt]?.text] : [];
-    if (texts.some((text) => typeof text !== 'string')) throw new Error('a sample's text is missing');
+    if (texts.some((text) => typeof text !== 'string')) throw new Error("a sample's text is missing");
   }
 }
 

@@ -119,7 +119,7 @@ export function unitLabel(per: Averaging): string {
 }
 
 export const TOKEN_WEIGHTED_NOTE =
-  "The mean weights every token equally. The std, median, min and max are over the per-sample means.";
+  'The mean weights every token equally. The std, median, min and max are over the per-sample means.';
 
 /** Returns an empty text if no sample was truncated. */
 export function truncatedLabel({ truncated = 0, samples = 0 }: { truncated?: number; samples?: number }): string {

@@ -105,7 +105,11 @@ export function groupBlock(group: RolloutGroup, actions: GroupActions): HTMLElem
     const format = columnFormat(responses.flatMap((response) => response[score] ?? []));
     return (value) => (value === null ? '–' : format(value));
   };
-  const format = { reward: formatOf('reward'), advantage: formatOf('advantage'), trainerAdvantage: formatOf('trainerAdvantage') };
+  const format = {
+    reward: formatOf('reward'),
+    advantage: formatOf('advantage'),
+    trainerAdvantage: formatOf('trainerAdvantage'),
+  };
   const { follow } = actions;
   return element(
     'article',

@@ -9,7 +9,7 @@ import { klCards } from '../klCards';
 import { loggedSeries, picking, spansTraining } from '../overTraining';
 import { LoggedCurvesLoader, watchLink, type PageActions, type ResultsPane } from '../resultsPage';
 import { breakdownChart, BREAKDOWNS, klOverCheckpoints, valueOverCheckpoints } from './diffusionCharts';
-import { breakdownTable, cards, checkpointsTable, likelihoodTable, provenance, setsTable } from './diffusionTables';
+import { breakdownTable, checkpointsTable, likelihoodTable, provenance, setsTable } from './diffusionTables';
 
 const LOGGED_COLOURS = ['--reward', '--run-4'];
 

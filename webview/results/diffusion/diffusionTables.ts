@@ -60,7 +60,13 @@ export function checkpointsTable(
     ...roles.flatMap((role) => [`${role} KL`, '95% interval', 'k1', 'value']),
     ...(roles.length > 1 ? ['off ÷ on'] : []),
   ];
-  return table('All checkpoints', `In ${DIFFUSION_KL.unit}. On-task and off-task are the means of their sets' means.`, header, rows, 1);
+  return table(
+    'All checkpoints',
+    `In ${DIFFUSION_KL.unit}. On-task and off-task are the means of their sets' means.`,
+    header,
+    rows,
+    1,
+  );
 }
 
 export function provenance({ summary, device, computedAt }: DiffusionCheckpoint): HTMLElement {

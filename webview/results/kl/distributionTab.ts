@@ -1,6 +1,17 @@
 import { countOf, formatNumber, formatPercent } from '../../../src/base/format';
 import type { Bin, Distribution } from '../../../src/results/kl/distribution';
-import { breakdownCells, BREAKDOWNS, CHANGE_PERCENTILES, figureLabels, KL_PERCENTILES, MAIN_FIGURES, positionLabel, rangeLabel, truncationNotes, type Figure } from '../../../src/results/kl/distributionLabels';
+import {
+  breakdownCells,
+  BREAKDOWNS,
+  CHANGE_PERCENTILES,
+  figureLabels,
+  KL_PERCENTILES,
+  MAIN_FIGURES,
+  positionLabel,
+  rangeLabel,
+  truncationNotes,
+  type Figure,
+} from '../../../src/results/kl/distributionLabels';
 import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { IntervalChart, type IntervalChartData } from '../../charts/intervalChart';
 import { element, link } from '../../dom';
@@ -100,13 +111,28 @@ export class DistributionTab implements KlTab {
       ];
       const header = ['', ...sets.map((set) => set.name)];
       const percentiles = (name: string, figures: Figure[]): HTMLElement =>
-        folded(name, plainTable(name, header, figures.map((row) => rowOf(row, figures)), 1));
-      const caption = 'This tab always shows KL(checkpoint ‖ reference), with every token weighted equally. ± is the standard error over prompts.';
+        folded(
+          name,
+          plainTable(
+            name,
+            header,
+            figures.map((row) => rowOf(row, figures)),
+            1,
+          ),
+        );
+      const caption =
+        'This tab always shows KL(checkpoint ‖ reference), with every token weighted equally. ± is the standard error over prompts.';
       this.element.replaceChildren(
         element('div', { class: 'charts compact' }, ...CHARTS.map(({ title }, at) => figure(title, this.charts[at]))),
         ...truncationNotes(sets).map((note) => quiet(note)),
         element('div', { class: 'columns' }, ...breakdownTables(sets)),
-        table('Statistics', caption, header, MAIN_FIGURES.map((row) => rowOf(row)), 1),
+        table(
+          'Statistics',
+          caption,
+          header,
+          MAIN_FIGURES.map((row) => rowOf(row)),
+          1,
+        ),
         percentiles('Percentiles of KL, in nats', KL_PERCENTILES),
         percentiles('Percentiles of the change in token probability', CHANGE_PERCENTILES),
       );

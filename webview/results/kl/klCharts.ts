@@ -1,6 +1,13 @@
 import { countOf, formatNumber } from '../../../src/base/format';
 import { ofRole } from '../../../src/results/kl/difference';
-import { deviceLabel, intervalLabel, measureName, textsLabel, truncatedLabel, unitLabel } from '../../../src/results/kl/labels';
+import {
+  deviceLabel,
+  intervalLabel,
+  measureName,
+  textsLabel,
+  truncatedLabel,
+  unitLabel,
+} from '../../../src/results/kl/labels';
 import type { Role, SetOrigin } from '../../../src/results/kl/result';
 import type { RoleSummary, SetSummary } from '../../../src/results/kl/summary';
 import type { KlCheckpoint } from '../../../src/results/view';

@@ -1,5 +1,12 @@
 import { MEANS, type Averaging } from '../../../src/results/kl/averaging';
-import { deviceLabel, MEASURE_LABELS, measureName, measureNote, textsLabel, unitLabel } from '../../../src/results/kl/labels';
+import {
+  deviceLabel,
+  MEASURE_LABELS,
+  measureName,
+  measureNote,
+  textsLabel,
+  unitLabel,
+} from '../../../src/results/kl/labels';
 import { MEASURES, type Measure } from '../../../src/results/kl/result';
 import type { KlCheckpoint, ResultsView } from '../../../src/results/view';
 import { element } from '../../dom';
@@ -69,7 +76,9 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
     const hidesMeans = state.logScale && checkpoints.some(({ summary }) => summary.sets.some(({ mean }) => mean <= 0));
     return [
       ...warned.flatMap(({ warnings }) => warnings),
-      ...(hidesMeans ? ['Means that are zero or negative cannot be drawn on a log scale. They are still in the tables.'] : []),
+      ...(hidesMeans
+        ? ['Means that are zero or negative cannot be drawn on a log scale. They are still in the tables.']
+        : []),
     ];
   }
 
@@ -83,7 +92,10 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
     const { precision = 'float32' } = shown.device;
     const fastMode = precision === 'float32' ? '' : `, on ${deviceLabel(shown.device)}`;
     this.heading.replaceChildren(
-      headline(`${measureName(measure)} of ${shown.name} vs ${shown.reference.name}`, `in ${unitLabel(per)}, scored on the ${textsLabel(origins)}${fastMode}`),
+      headline(
+        `${measureName(measure)} of ${shown.name} vs ${shown.reference.name}`,
+        `in ${unitLabel(per)}, scored on the ${textsLabel(origins)}${fastMode}`,
+      ),
       // These two look like KL, but estimate it only on some text.
       ...(measure === 'k1' || measure === 'k3' ? [quiet(measureNote(measure, per, origins, shown))] : []),
     );

@@ -11,7 +11,10 @@ const PROMPT_SHOWN = 300;
 
 /** Shows the sampled responses on which the checkpoint and the reference disagree most, if any were sampled. */
 export function highestSamples(shown: KlCheckpoint): HTMLElement[] {
-  const { name, summary: { highest, measure, per } } = shown;
+  const {
+    name,
+    summary: { highest, measure, per },
+  } = shown;
   if (highest.length === 0) return [];
   const examples = highest.map(({ set, prompt, response, tokens, value }) => {
     const cut = response.stopped ? '' : ', truncated';
@@ -38,7 +41,9 @@ export function highestSamples(shown: KlCheckpoint): HTMLElement[] {
       'section',
       { class: 'samples' },
       element('h2', {}, title),
-      quiet(link(`Show all sampled responses of ${name}`, () => send({ type: 'showSamples', result: resultKeyOf(shown) }))),
+      quiet(
+        link(`Show all sampled responses of ${name}`, () => send({ type: 'showSamples', result: resultKeyOf(shown) })),
+      ),
       element('ol', { 'aria-label': title }, ...examples),
     ),
   ];

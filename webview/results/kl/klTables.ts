@@ -1,7 +1,22 @@
 import { formatPercent } from '../../../src/base/format';
 import { shareIntervalLabel } from '../../../src/results/grading/labels';
 import { ofRole } from '../../../src/results/kl/difference';
-import { deviceLabel, MEASURE_LABELS, measureName, measureNote, NO_INTERVAL, originLabel, samplingLabel, SYMBOLS, textLabel, textsLabel, TOKEN_WEIGHTED_NOTE, TRUNCATED_NOTE, truncatedLabel, unitLabel } from '../../../src/results/kl/labels';
+import {
+  deviceLabel,
+  MEASURE_LABELS,
+  measureName,
+  measureNote,
+  NO_INTERVAL,
+  originLabel,
+  samplingLabel,
+  SYMBOLS,
+  textLabel,
+  textsLabel,
+  TOKEN_WEIGHTED_NOTE,
+  TRUNCATED_NOTE,
+  truncatedLabel,
+  unitLabel,
+} from '../../../src/results/kl/labels';
 import { MISMATCH_NAME, mismatchLabel } from '../../../src/results/kl/mismatch';
 import { ROLES } from '../../../src/results/kl/result';
 import { isKlFormula, type RoleSummary, type SetSummary } from '../../../src/results/kl/summary';
@@ -21,7 +36,14 @@ function caveatsOf(summary: RoleSummary | SetSummary): string {
 }
 
 /** Adds a last column with each row's note, if any row has one. */
-function tableWithNotes(name: string, caption: string, header: string[], rows: Cell[][], notes: string[], textColumns: number): HTMLElement {
+function tableWithNotes(
+  name: string,
+  caption: string,
+  header: string[],
+  rows: Cell[][],
+  notes: string[],
+  textColumns: number,
+): HTMLElement {
   if (!notes.some(Boolean)) return table(name, caption, header, rows, textColumns);
   const noted = rows.map((row, at) => [...row, element('td', { class: 'text' }, notes[at])]);
   return table(name, caption, [...header, 'note'], noted, textColumns);
@@ -35,7 +57,9 @@ export function setsTable(checkpoint: KlCheckpoint): HTMLElement {
     ...[set.name, set.role, set.mean, set.interval ?? NO_INTERVAL],
     ...[set.std, set.median, set.min, set.max, set.samples, set.prompts, set.tokens],
   ]);
-  const notes = sets.map((set, at) => [new Set(texts).size > 1 && texts[at], caveatsOf(set)].filter(Boolean).join(', '));
+  const notes = sets.map((set, at) =>
+    [new Set(texts).size > 1 && texts[at], caveatsOf(set)].filter(Boolean).join(', '),
+  );
   const caption = [
     `${subject(checkpoint)}, over each set's samples at ${checkpoint.name}.`,
     ...(per === 'token-weighted' ? [TOKEN_WEIGHTED_NOTE] : []),
@@ -56,7 +80,9 @@ export function checkpointsTable(checkpoints: KlCheckpoint[]): HTMLElement {
     return [
       checkpointLabel(checkpoint, checkpoints),
       checkpoint.step ?? '',
-      ...roles.map((role) => ofRole(summary, role)).flatMap((own) => (own ? [own.mean, own.interval ?? NO_INTERVAL] : ['–', ''])),
+      ...roles
+        .map((role) => ofRole(summary, role))
+        .flatMap((own) => (own ? [own.mean, own.interval ?? NO_INTERVAL] : ['–', ''])),
       ...(!hasRatio ? [] : ratio.value === null ? ['–', ''] : [ratio.value, ratio.interval ?? '']),
       ...(!hasScore ? [] : score ? [formatPercent(score.mean), shareIntervalLabel(score.interval)] : ['–', '']),
     ];
@@ -94,7 +120,8 @@ export function provenance({
   const note = measureNote(summary.measure, summary.per, summary.origins, { temperature, sampling });
   const facts = {
     Measure: `${name} = ${formula}, where ${SYMBOLS} ${note}`,
-    Averaging: 'On-task and off-task are the means of their sets’ means. Bands and intervals are 95% bootstrap intervals over prompts.',
+    Averaging:
+      'On-task and off-task are the means of their sets’ means. Bands and intervals are 95% bootstrap intervals over prompts.',
     Reference: `${reference.name} (${reference.path})`,
     Device: `${DEVICE_LABELS[device.name]}: ${device.reason}`,
     Precision: `matrix multiplications in ${device.precision ?? 'float32'}, sums over the vocabulary in ${device.reductions}${floor}`,

@@ -43,9 +43,7 @@ function dropsTable({ parts }: AttributionSummary, roles: Role[]): HTMLElement {
     partLabel(part),
     ...roles.flatMap((role) => {
       const { drop = 0, interval = null, share = null } = ofRole(part, role) ?? {};
-      return [
-drop, part.unchanged ? 'same weights' : (interval ?? NO_INTERVAL), formatPercent(share),
-      ];
+      return [drop, part.unchanged ? 'same weights' : (interval ?? NO_INTERVAL), formatPercent(share)];
     }),
   ]);
   return plainTable(
@@ -60,7 +58,11 @@ drop, part.unchanged ? 'same weights' : (interval ?? NO_INTERVAL), formatPercent
 export class LayersTab implements KlTab {
   readonly element = element('div');
   private readonly body = element('div');
-  private readonly attribution = titled('Where the KL comes from', this.body, folded('How to read this', quiet(ATTRIBUTION_NOTE)));
+  private readonly attribution = titled(
+    'Where the KL comes from',
+    this.body,
+    folded('How to read this', quiet(ATTRIBUTION_NOTE)),
+  );
   private readonly charts = ROLES.map(() => new IntervalChart());
   private readonly ask = asker('attribution', this.body);
 
@@ -93,7 +95,9 @@ export class LayersTab implements KlTab {
       );
       const hasHalves = parts.some(({ kind }) => kind === 'mlp');
       this.body.replaceChildren(
-        ...notices(complete ? [] : ['Some layers have not been measured yet. If the job has stopped, you can continue it.']),
+        ...notices(
+          complete ? [] : ['Some layers have not been measured yet. If the job has stopped, you can continue it.'],
+        ),
         element(
           'p',
           {},

@@ -10,7 +10,7 @@ import { watchLink } from '../resultsPage';
 import { bySet } from './klCharts';
 import { highestSamples } from './klSamples';
 import type { KlTab } from './klTab';
-import { cards, checkpointsTable, provenance, setsTable } from './klTables';
+import { checkpointsTable, provenance, setsTable } from './klTables';
 import { scoreCards, scoreOverCheckpoints, scoresTable } from './scores';
 import { Trajectory } from './trajectory';
 
@@ -38,7 +38,12 @@ export class OverviewTab implements KlTab {
     this.element.replaceChildren(
       element('div', { class: 'cards' }, ...klCards(summary, measureName(summary.measure)), ...scoreCards(shown)),
       ...(spansTraining(view)
-        ? [charts(trajectory.mainFigure), provenance(shown), trajectory.loggedNotes, charts(...scoreFigure, setsFigure, ...ratioFigure)]
+        ? [
+            charts(trajectory.mainFigure),
+            provenance(shown),
+            trajectory.loggedNotes,
+            charts(...scoreFigure, setsFigure, ...ratioFigure),
+          ]
         : [charts(setsFigure), provenance(shown)]),
       ...scoresTable(shown),
       setsTable(shown),

@@ -2,7 +2,13 @@
 import { countOf, formatPercent } from '../../../src/base/format';
 import { sumOf } from '../../../src/base/lists';
 import { referenceLabel } from '../../../src/results/changes/labels';
-import { MATCHER_NOTE, NOT_THE_CHECKPOINTS, scoreCaveats, scoreCells, shareIntervalLabel } from '../../../src/results/grading/labels';
+import {
+  MATCHER_NOTE,
+  NOT_THE_CHECKPOINTS,
+  scoreCaveats,
+  scoreCells,
+  shareIntervalLabel,
+} from '../../../src/results/grading/labels';
 import type { Accuracy } from '../../../src/results/grading/score';
 import type { KlCheckpoint } from '../../../src/results/view';
 import type { ChartPoint, ChartSeries, IntervalChartData } from '../../charts/intervalChart';
@@ -24,7 +30,12 @@ export function scoreCards({ score, reference, sampling, changes }: KlCheckpoint
     score.reference ? `${referenceLabel(reference.name)}: ${formatPercent(score.reference.mean)}${unanswered}` : '',
     ...scoreCaveats({ ...counts, noTruth: total('noTruth') }).map((caveat) => `⚠ ${caveat}`),
   ];
-  const decoding = !sampling || !changes[0] ? '' : sampling.temperature === 0 ? ', decoded greedily' : `, sampled at temperature ${sampling.temperature}`;
+  const decoding =
+    !sampling || !changes[0]
+      ? ''
+      : sampling.temperature === 0
+        ? ', decoded greedily'
+        : `, sampled at temperature ${sampling.temperature}`;
   const hover = `The share of correct answers among ${countOf(counts.responses, 'response')} to ${countOf(total('prompts'), 'prompt')}${decoding}.`;
   return [card('Task score', '', formatPercent(score.mean), details, hover)];
 }
@@ -41,7 +52,7 @@ export function scoresTable({ name, reference, graded }: KlCheckpoint): HTMLElem
   );
   const columns = [...new Set(sets.map(({ column }) => `"${column}"`))].join(' and ');
   const others = new Set(sets.flatMap(({ of }) => (of === 'checkpoint' ? [] : NOT_THE_CHECKPOINTS[of])));
-  const advice = others.size > 0 ? ["To grade the checkpoint, score it again on its own samples."] : [];
+  const advice = others.size > 0 ? ['To grade the checkpoint, score it again on its own samples.'] : [];
   const caption = [...others, ...advice, `The ground truth is in ${columns}.`, MATCHER_NOTE].join(' ');
   return [table('Task score', caption, header, rows, 2)];
 }

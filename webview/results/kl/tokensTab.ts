@@ -25,13 +25,10 @@ function endOf(prompt: string): string {
 }
 
 function movedTable(name: string, tokens: MovedToken[]): HTMLElement {
-  const rows = tokens.map(({ label, count, total }) => [
-    element('code', {}, label),
-    ...[count, total, total / count],
-  ]);
+  const rows = tokens.map(({ label, count, total }) => [element('code', {}, label), ...[count, total, total / count]]);
   return table(
     name,
-    "The change in log-probability, in nats, wherever the token occurs in this set.",
+    'The change in log-probability, in nats, wherever the token occurs in this set.',
     ['token', 'count', 'total', 'mean'],
     rows,
     1,

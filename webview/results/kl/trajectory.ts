@@ -131,7 +131,12 @@ export class Trajectory {
         ...ROLES.flatMap((role) => [ofRole(difference, role) ?? []].flat().map((each) => ({ ...each, name: role }))),
         ...difference.sets.filter(({ role }) => Number(ofRole(difference, role)?.sets) > 1),
       ];
-      const rows = estimates.map(({ name, mean, interval }) => [name, verdict(interval), mean, interval ?? NO_INTERVAL]);
+      const rows = estimates.map(({ name, mean, interval }) => [
+        name,
+        verdict(interval),
+        mean,
+        interval ?? NO_INTERVAL,
+      ]);
       this.differenceTable.replaceChildren(
         quiet(
           `${measureName(measure)} at ${shown.name} minus that at ${from.name}, in ${unitLabel(per)}. The interval is a paired bootstrap over prompts.`,

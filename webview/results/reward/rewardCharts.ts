@@ -106,6 +106,7 @@ export function rewardByLength({ length: { trend } }: PairSummary): IntervalChar
     closeUp: true,
     logScale: false,
     series,
-    description: 'Mean reward by length, for chosen and for rejected texts. The card "Correlation with length" summarizes it.',
+    description:
+      'Mean reward by length, for chosen and for rejected texts. The card "Correlation with length" summarizes it.',
   };
 }

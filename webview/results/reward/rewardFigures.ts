@@ -18,17 +18,32 @@ export function pairCards(set: PairSummary): HTMLElement[] {
   return [
     card('Accuracy', 'on-task', formatPercent(set.accuracy), [intervalLine(set.interval, formatPercent), pairs]),
     card('Loss', '', formatNumber(set.loss), ['Equal rewards would give 0.6931.']),
-    card('Mean margin', '', formatNumber(set.meanMargin), [`chosen ${formatNumber(set.meanChosen)}, rejected ${formatNumber(set.meanRejected)}`]),
-    card('Correlation with length', '', correlationLabel(correlation), [`Within pairs: ${correlationLabel(marginCorrelation)}`], `Pearson's r between reward and length. ${longer}`),
+    card('Mean margin', '', formatNumber(set.meanMargin), [
+      `chosen ${formatNumber(set.meanChosen)}, rejected ${formatNumber(set.meanRejected)}`,
+    ]),
+    card(
+      'Correlation with length',
+      '',
+      correlationLabel(correlation),
+      [`Within pairs: ${correlationLabel(marginCorrelation)}`],
+      `Pearson's r between reward and length. ${longer}`,
+    ),
   ];
 }
 
 export function stepCards(set: StepSummary): HTMLElement[] {
-  const meanScore = card('Mean score', '', formatNumber(set.meanScore), [`${countOf(set.steps, 'step')} in ${countOf(set.solutions, 'solution')}`]);
+  const meanScore = card('Mean score', '', formatNumber(set.meanScore), [
+    `${countOf(set.steps, 'step')} in ${countOf(set.solutions, 'solution')}`,
+  ]);
   if (set.accuracy === null) return [meanScore];
   return [
-    card('Step accuracy', 'on-task', formatPercent(set.accuracy), [intervalLine(set.interval, formatPercent), countOf(set.labelledSteps, 'labelled step')]),
-    card('Accuracy on bad steps', '', formatPercent(set.badAccuracy), [`On good steps: ${formatPercent(set.goodAccuracy)}`]),
+    card('Step accuracy', 'on-task', formatPercent(set.accuracy), [
+      intervalLine(set.interval, formatPercent),
+      countOf(set.labelledSteps, 'labelled step'),
+    ]),
+    card('Accuracy on bad steps', '', formatPercent(set.badAccuracy), [
+      `On good steps: ${formatPercent(set.goodAccuracy)}`,
+    ]),
     card('Solution accuracy', '', formatPercent(set.wholeAccuracy), ['Every step matches its label.']),
     meanScore,
   ];
@@ -50,7 +65,9 @@ export function checkpointsTable(
         : [set.goodAccuracy, set.badAccuracy, set.wholeAccuracy].map((share) => formatPercent(share))),
     ]),
   );
-  const own = arePairs ? ['loss', 'mean margin', 'correlation with length'] : ['good steps', 'bad steps', 'whole solutions'];
+  const own = arePairs
+    ? ['loss', 'mean margin', 'correlation with length']
+    : ['good steps', 'bad steps', 'whole solutions'];
   const header = ['checkpoint', 'set', 'accuracy', '95% interval', ...own];
   return table('All checkpoints', 'The intervals are from a bootstrap over prompts.', header, rows, 2);
 }

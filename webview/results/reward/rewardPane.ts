@@ -52,7 +52,12 @@ export class RewardPane implements ResultsPane<RewardCheckpoint> {
       ['Logged accuracy', LOGGED_NOTE],
     ];
     this.element.replaceChildren(
-      element('div', { class: 'controls' }, headline(`${shown.name} on ${set.name}`, ''), ...(sets.length > 1 ? [this.set.element] : [])),
+      element(
+        'div',
+        { class: 'controls' },
+        headline(`${shown.name} on ${set.name}`, ''),
+        ...(sets.length > 1 ? [this.set.element] : []),
+      ),
       element('div', { class: 'cards' }, ...(arePairs ? pairCards(set) : stepCards(set))),
       this.trajectory,
       element(

@@ -49,7 +49,11 @@ export function worstSamples(set: PairSummary | StepSummary): HTMLElement {
   const [title, total, note] =
     set.kind === 'pairs'
       ? ['Worst pairs', set.pairs, 'Pairs with the lowest margin come first.']
-      : ['Solutions by step', set.solutions, 'Solutions with the most misjudged steps come first. The model rates blue steps as good and orange ones as bad.'];
+      : [
+          'Solutions by step',
+          set.solutions,
+          'Solutions with the most misjudged steps come first. The model rates blue steps as good and orange ones as bad.',
+        ];
   const list = element('ol', { 'aria-label': title });
   const showMore = (): void => {
     const range = [list.childElementCount, list.childElementCount + SHOWN_AT_ONCE];

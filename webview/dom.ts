@@ -1,3 +1,5 @@
+import { withoutFlags } from '../src/base/errors';
+
 export type Child = Node | string;
 
 /** Strings become text nodes, so nothing from a user's files is ever parsed as markup. */
@@ -13,7 +15,7 @@ export function element<K extends keyof HTMLElementTagNameMap>(
 }
 
 export function notices(messages: string[]): HTMLElement[] {
-  return [...new Set(messages)].map((message) => element('p', { class: 'notice', role: 'note' }, message));
+  return [...new Set(messages)].map((message) => element('p', { class: 'notice', role: 'note' }, withoutFlags(message)));
 }
 
 /** A button that looks like a link. `shortcut` is the key that does the same in the table. */

@@ -45,6 +45,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** A message names a CLI flag or command only in parentheses of its own, so that the editor can leave it out. */
+export function withoutFlags(message: string): string {
+  return message.replace(/ \((?:--|runlens )[a-z][^()]*\)/g, '');
+}
+
 /** An ErrorCode, or a system error's code such as ENOENT. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined;

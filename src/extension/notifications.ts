@@ -1,9 +1,9 @@
 import * as vscode from 'vscode';
-import { Cancelled, InputError, messageOf } from '../base/errors';
+import { Cancelled, InputError, messageOf, withoutFlags } from '../base/errors';
 
-/** Notifications turn [text](command:…) into links, and messages quote users' files. */
+/** A message as the editor shows it. Notifications turn [text](command:…) into links, and messages quote users' files. */
 export function plain(message: string): string {
-  return message.replaceAll('](', ']\u200b(');
+  return withoutFlags(message).replaceAll('](', ']\u200b(');
 }
 
 /** Pickers and the status bar turn $(name) into an icon. */

@@ -1,4 +1,5 @@
 // Shows the checkpoints that a job could not score, so that a gap in a chart is never left unexplained.
+import { withoutFlags } from '../../src/base/errors';
 import { countOf, shortList } from '../../src/base/format';
 import { failureLabel, type CheckpointFailure } from '../../src/results/result';
 import type { ResultsView } from '../../src/results/view';
@@ -10,8 +11,10 @@ import { checkpointLabel, type CheckpointPlace } from './overTraining';
 const MOST_UNFOLDED = 2;
 const MOST_NAMED = 5;
 
+const reasonOf = (failure: CheckpointFailure): string => withoutFlags(failureLabel(failure));
+
 export function failureNotices(failures: CheckpointFailure[]): HTMLElement[] {
-  const labels = failures.map(failureLabel);
+  const labels = failures.map(reasonOf);
   if (failures.length <= MOST_UNFOLDED) return notices(labels);
   const names = shortList(
     failures.map(({ name }) => name),
@@ -46,7 +49,7 @@ export function withFailures(
   return {
     ...data,
     categories: data.categories && [...new Set(inStepOrder.map(({ label }) => label))],
-    failures: marks.map(({ x, failure }) => ({ x, reason: failureLabel(failure) })),
+    failures: marks.map(({ x, failure }) => ({ x, reason: reasonOf(failure) })),
     description: `${data.description} Marked as not scored: ${marks.map(({ failure }) => failure.name).join(', ')}.`,
   };
 }

@@ -1,3 +1,4 @@
+import { withoutFlags } from '../../src/base/errors';
 import { element, setText, type Child } from '../dom';
 
 /** A labelled line of the screen. */
@@ -26,7 +27,7 @@ export function remark(kind: 'quiet' | 'origin' | 'warning' | 'problem'): Remark
     element: shown,
     show(text = '') {
       shown.hidden = text === '';
-      setText(shown, text);
+      setText(shown, withoutFlags(text));
     },
   };
 }

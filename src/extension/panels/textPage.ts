@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import * as vscode from 'vscode';
+import { withoutFlags } from '../../base/errors';
 import { sourceOf, tag, type Markup } from '../../base/markup';
 
 const STYLE = `
@@ -24,7 +25,7 @@ mark.pending { border-bottom-style: dashed; font-style: italic; }
 .under { margin-left: 24px; }`;
 
 export function notices(messages: string[]): Markup[] {
-  return [...new Set(messages)].map((message) => tag('p', { class: 'notice', role: 'note' }, message));
+  return [...new Set(messages)].map((message) => tag('p', { class: 'notice', role: 'note' }, withoutFlags(message)));
 }
 
 /** A panel of read-only text, with no script. Showing it again replaces its content. */

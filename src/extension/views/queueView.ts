@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import { withoutFlags } from '../../base/errors';
 import { countOf } from '../../base/format';
 import { runOf } from '../../checkpoints/runFolder';
 import type { JobQueue, QueuedJob } from '../../jobs/queue';
@@ -52,7 +53,7 @@ export class QueueView implements vscode.TreeDataProvider<Row>, vscode.Disposabl
         contextValue: 'job',
       };
     }
-    const { problems } = row.watch;
+    const problems = row.watch.problems.map(withoutFlags);
     const failed = `${countOf(problems.length, 'checkpoint')} failed. ${problems.at(-1)}`;
     const description = problems.length > 0 ? failed : `${row.setup} · new checkpoints are scored as they appear`;
     const iconPath = new vscode.ThemeIcon(problems.length > 0 ? 'warning' : 'eye');

@@ -1,3 +1,4 @@
+import { withoutFlags } from '../../../src/base/errors';
 import { countOf } from '../../../src/base/format';
 import { ALERT_TITLES } from '../../../src/metrics/alerts/alert';
 import { byRuns } from '../../../src/metrics/compare/report';
@@ -65,7 +66,7 @@ export class ChartsPage {
     this.drawNotes([
       ...byRuns(
         names,
-        runs.map(({ warnings }) => warnings),
+        runs.map(({ warnings }) => warnings.map(withoutFlags)),
       ),
       ...view.notes,
     ]);

@@ -125,7 +125,7 @@ function readState(layout: Layout, options: OpenOptions): ReturnType<typeof read
     const { tensors: renamed, warnings } = inTransformersTerms(folder, tensors, readConfig(layout, options));
     if (splitPeftState(renamed).base.size === 0 && !megatronBaseOf(folder, options))
       warnings.push(
-        `${folder} holds only LoRA weights, and names no base on this machine. They are applied to the reference.`,
+        `${folder} contains only LoRA weights, and does not name a base model that is on this machine. The LoRA weights are applied to the reference.`,
       );
     return { tensors: renamed, stamps, cautions: warnings };
   }
@@ -146,8 +146,8 @@ function openWhole(layout: Layout, options: OpenOptions): Opened {
   if (adapter.size > 0 && !adapterConfig) {
     throw inputError(
       layout.folder,
-      `it holds LoRA weights, but no ${ADAPTER_CONFIG_FILE} gives their lora_alpha`,
-      `Put the run's ${ADAPTER_CONFIG_FILE} there`,
+      `this checkpoint contains LoRA weights, but no ${ADAPTER_CONFIG_FILE} that specifies their lora_alpha`,
+      `Copy the run's ${ADAPTER_CONFIG_FILE} into this folder`,
     );
   }
   const adapted = (base: Opened): Opened =>
@@ -213,12 +213,17 @@ export function requireUnchanged(checkpoint: Checkpoint): void {
     if (!existsSync(file))
       throw inputError(
         file,
-        'it was deleted while the job ran',
-        'Score a checkpoint that the trainer keeps',
+        'this file was deleted while the job was running',
+        'Score a checkpoint that the trainer will not delete',
         'deleted',
       );
     if (fileStamp(file) !== stamp)
-      throw inputError(file, 'it changed while the job ran', 'Wait until it is saved, then score it again', 'changed');
+      throw inputError(
+        file,
+        'this file changed while the job was running',
+        'Wait until the checkpoint is fully saved, then score it again',
+        'changed',
+      );
   }
 }
 

@@ -31,7 +31,7 @@ function requireTrainedWeights({ kind, folder }: Layout): void {
   if (kind !== 'whole' || !folder.endsWith(join('model', HUGGING_FACE_FOLDER))) return;
   const { backend } = readOptionalJsonObject(join(folder, '..', '..', 'ckpt_contents.json'));
   if (!isObject(backend) || backend.peft !== true) return;
-  const cause = 'the run trained a LoRA adapter, but it is not saved here in the form of PEFT';
+  const cause = 'the run trained a LoRA adapter, but the adapter is not saved here in PEFT format';
   throw inputError(
     folder,
     cause,
@@ -47,8 +47,8 @@ export function requireLayout(path: string): Layout {
   if (names.includes(ADAPTER_CONFIG_FILE) && SAFETENSORS_FILES.some((name) => names.includes(name))) {
     throw inputError(
       layout.folder,
-      'it holds both whole weights and an adapter, so which is meant is unclear',
-      'Move one of them away',
+      'this folder contains both full weights and an adapter, so it is unclear which to score',
+      'Move one of them to another folder',
     );
   }
   requireTrainedWeights(layout);
@@ -78,7 +78,11 @@ function basePathOf(configFile: string, options: OpenOptions): string {
   if (configFile.endsWith(MEGATRON_RUN_CONFIG_FILE)) {
     const base = megatronBaseOf(dirname(configFile), options) ?? reference;
     if (base) return base;
-    throw inputError(configFile, "the adapter's base is not on this machine", 'Download the model in hf_model_id');
+    throw inputError(
+      configFile,
+      "the adapter's base model is not on this machine",
+      'Download the model named in hf_model_id',
+    );
   }
   const named = adapter?.base_model_name_or_path;
   const standIn = named === undefined && baseNameIn(configFile) === undefined ? (start ?? reference) : undefined;
@@ -92,8 +96,12 @@ export function baseLayoutOf(configFile: string, options: OpenOptions): Layout {
   const layout = requireLayout(path);
   const adapted = adapterConfigOf(layout) !== undefined && !isMergerOutput(layout);
   if (layout.kind !== 'onnx' && !adapted) return layout;
-  const what = layout.kind === 'onnx' ? 'an ONNX export' : 'an adapter too';
-  throw inputError(configFile, `its base ${path} is ${what}`, 'Name a whole model in base_model_name_or_path');
+  const what = layout.kind === 'onnx' ? 'an ONNX export' : 'also an adapter';
+  throw inputError(
+    configFile,
+    `its base model ${path} is ${what}`,
+    'Set base_model_name_or_path to a model with full weights',
+  );
 }
 
 /** Shards may come with no config. That of the adapter's base is then used, or the starting model's, or the reference's. */
@@ -101,7 +109,7 @@ function configFileOf(layout: Layout, options: OpenOptions): string {
   const own = fileOf(layout, CONFIG_FILE);
   if (own) return own;
   const missing = join(layout.folder, CONFIG_FILE);
-  if (layout.kind === 'whole') throw damaged(missing, 'it is missing, so the checkpoint is incomplete');
+  if (layout.kind === 'whole') throw damaged(missing, 'this file is missing, so the checkpoint is incomplete');
   const adapterConfig = adapterConfigOf(layout);
   if (adapterConfig) return configFileOf(baseLayoutOf(adapterConfig, options), options);
   const lender =
@@ -111,7 +119,7 @@ function configFileOf(layout: Layout, options: OpenOptions): string {
   if (lender !== undefined && !isVerls) return configFileOf(requireLayout(lender), {});
   throw inputError(
     missing,
-    'it is missing, and the shards do not say what model they are of',
+    'this file is missing, and the shards do not identify their model',
     "Copy the base model's config.json there",
   );
 }

@@ -44,8 +44,8 @@ export function requireLinkToWeights(name: string, start?: Buffer): void {
   const target = realPathOf(name);
   if (isInside(realPathOf(dirname(name)), target) || LINK_TARGET.test(basename(target))) return;
   if (start && WEIGHTS_START.test(start.toString('latin1'))) return;
-  const cause = `it is a link to ${target}, which is outside the model and not named as weights`;
-  throw inputError(name, cause, 'If those are its weights, copy them here');
+  const cause = `this is a link to ${target}, which is outside the model folder and is not named like a weights file`;
+  throw inputError(name, cause, "If that file contains the model's weights, copy it here");
 }
 
 /** The checks that every format starts with. */
@@ -57,10 +57,10 @@ export function openWeightsFile(name: string): WeightsFile {
   } catch (error) {
     throw unreadable(name, error);
   }
-  if (size < START_BYTES) throw damaged(name, `it is incomplete: it has only ${size} bytes`);
+  if (size < START_BYTES) throw damaged(name, `this file is incomplete: it has only ${size} bytes`);
   const start = Buffer.from(readBytes(name, 0, START_BYTES));
   if (start.toString() === 'version ')
-    throw inputError(name, 'it is a Git LFS pointer, not the weights', 'Run "git lfs pull" in its repository');
+    throw inputError(name, 'this file is a Git LFS pointer, not the weights', 'Run "git lfs pull" in its repository');
   requireLinkToWeights(name, start);
   return { name, path, size, start };
 }

@@ -52,9 +52,10 @@ export function looksLikeRewardModel(path: string): boolean {
 }
 
 export const NO_DISTRIBUTION =
-  'is a reward model or critic. It is trained to give a score, where a policy gives a distribution over the next token, so it has no KL';
+  'is a reward model or critic. It outputs a score, not a distribution over the next token as a policy does, so it has no KL';
 
 export function noDistribution(folder: string): InputError {
-  const nextStep = 'Score preference pairs with it (runlens reward CHECKPOINT --pairs FILE), or pick the policy';
-  return inputError(folder, `it ${NO_DISTRIBUTION}`, nextStep);
+  const nextStep =
+    'Score preference pairs with it (runlens reward CHECKPOINT --pairs FILE), or choose the policy checkpoint';
+  return inputError(folder, `this checkpoint ${NO_DISTRIBUTION}`, nextStep);
 }

@@ -64,11 +64,14 @@ export class Settings {
     this.warnings.add(`${this.file}: ${message}.`);
   }
 
-  unhandled(key: string, nextStep = 'RunLens will not approximate it: score a model without this setting'): InputError {
+  unhandled(
+    key: string,
+    nextStep = 'RunLens does not approximate unsupported settings, so score a model without this one',
+  ): InputError {
     const value = JSON.stringify(this.values[key] ?? null).slice(0, 80);
     return inputError(
       this.file,
-      `${this.prefix}${key} = ${value} changes the model's maths and is not handled`,
+      `${this.prefix}${key} = ${value} changes the model's computation and is not supported`,
       nextStep,
     );
   }
@@ -86,4 +89,4 @@ export class Settings {
 export const CHECK_CONFIG = 'Check that config.json belongs to these weights and that the whole model was saved';
 
 export const NO_CUSTOM_CODE =
-  'RunLens never runs code from a checkpoint: remove the entry if that code is the standard model';
+  'RunLens never runs code from a checkpoint. If that code implements the standard model, remove this entry';

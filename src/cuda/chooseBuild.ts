@@ -15,21 +15,21 @@ export interface Obstacle {
 }
 
 export const NO_DRIVER =
-  'No NVIDIA driver answers on this machine. On a login node that is usual, and its compute nodes can still use CUDA.';
+  "No NVIDIA driver was found on this machine. That is normal on a cluster's login node, and the compute nodes can still use CUDA.";
 
 export function obstacleTo(build: CudaBuild, { name, capability, driver }: Facts = {}): Obstacle | undefined {
   const { major, leastDriver, capabilities, holdsCodeFor } = build;
   if (capability && !holdsCodeFor(Number(capability)))
     return {
       of: 'card',
-      cause: `${name} has compute capability ${capability}, and the runtime for CUDA ${major} holds code only for ${capabilities}`,
-      nextStep: 'Use a newer card, or the device "auto", which goes on to WebGPU and the CPU',
+      cause: `${name} has compute capability ${capability}, but the runtime for CUDA ${major} supports only ${capabilities}`,
+      nextStep: 'Use a newer GPU, or choose the device "auto", which falls back to WebGPU and then the CPU',
     };
   if (driver && parseInt(driver) < leastDriver)
     return {
       of: 'driver',
-      cause: `the NVIDIA driver is ${driver}, and CUDA ${major} needs ${leastDriver} or later`,
-      nextStep: "Update the driver, or on a data-centre card put NVIDIA's cuda-compat libraries on LD_LIBRARY_PATH",
+      cause: `the NVIDIA driver version is ${driver}, but CUDA ${major} needs ${leastDriver} or later`,
+      nextStep: "Update the driver or, on a data-centre GPU, add NVIDIA's cuda-compat libraries to LD_LIBRARY_PATH",
     };
   return undefined;
 }

@@ -72,24 +72,25 @@ function requireNamedColumns(splits: Split[]): void {
     if (missing === undefined) continue;
     const [{ value }] = rows.rows();
     const present = Object.keys(isObject(value) ? value : {}).join(', ');
-    const cause = `${splits.length > 1 ? 'no set has a' : 'it has no'} column "${missing}" with values`;
-    throw inputError(request.file ?? BUILT_IN_NAME, cause, `Pick from ${present.slice(0, 300)}`);
+    const cause = `${splits.length > 1 ? 'no set has a' : 'this set has no'} column "${missing}" with values`;
+    throw inputError(request.file ?? BUILT_IN_NAME, cause, `Choose from ${present.slice(0, 300)}`);
   }
 }
 
 function whyNoTruth(rows: RawRow[], grade: string): string {
   const column = truthColumnsFor(grade).find((name) => hasColumn(rows, name));
-  if (column) return `its column "${column}" holds no short answers to its prompts that a plain matcher could check`;
+  if (column)
+    return `its column "${column}" does not contain short final answers that can be checked by simple matching`;
   const present = Object.keys(isObject(rows[0].value) ? rows[0].value : {}).join(', ');
-  return `it has no ${grade === 'auto' ? 'ground truth under a usual name' : `column "${grade}"`}, only ${present.slice(0, 300)}`;
+  return `it has no ${grade === 'auto' ? 'column with a common ground-truth name' : `column "${grade}"`}; its columns are ${present.slice(0, 300)}`;
 }
 
 /** A column may be meant for only some of the sets, but one that fits none is a mistake. */
 export function requireGroundTruth(datasets: Dataset[]): void {
   const [{ origin, lackOfTruth }] = datasets;
   if (!lackOfTruth || datasets.some(({ truth }) => truth)) return;
-  const nextStep = 'Name the column that holds the final answers, or score without grading';
-  throw inputError(origin.file ?? origin.name, `it cannot be graded, since ${lackOfTruth}`, nextStep);
+  const nextStep = 'Specify the column that contains the final answers, or score without grading';
+  throw inputError(origin.file ?? origin.name, `this set cannot be graded, because ${lackOfTruth}`, nextStep);
 }
 
 function datasetOf({ request, unit, rows: pool }: Split, name: string, options: TextOptions): Dataset {
@@ -105,10 +106,11 @@ function datasetOf({ request, unit, rows: pool }: Split, name: string, options: 
   const truth = layout.truth && { ...layout.truth, answers: layout.truth.answers.filter(isKept) };
   if (truth) notes.push(...truthNotes(truth));
   const lackOfTruth = !truth && asksForGrades(grade) ? whyNoTruth(raw, grade) : undefined;
-  if (lackOfTruth && role === 'on-task') notes.push(`It is not graded, since ${lackOfTruth}.`);
+  if (lackOfTruth && role === 'on-task') notes.push(`This set is not graded, because ${lackOfTruth}.`);
 
   for (const [kind, column] of Object.entries(names))
-    if (!hasColumn(raw, column)) notes.push(`It has no column "${column}", so the usual names for ${kind} apply.`);
+    if (!hasColumn(raw, column))
+      notes.push(`This set has no column "${column}", so its ${kind} column is detected from common column names.`);
   const subsample = rows.length < pool.count ? { kept: rows.length, of: pool.count, seed } : undefined;
   if (subsample) notes.push(subsampleNote(subsample));
   return {
@@ -130,7 +132,12 @@ export async function readDatasets(requests: SetRequest[], options: TextOptions 
 
   const keys = splits.map(({ request, value }) => JSON.stringify([request.file, request.role, value]));
   const twice = splits.find((_, index) => keys.indexOf(keys[index]) < index)?.request;
-  if (twice) throw inputError(twice.file ?? BUILT_IN_NAME, `it is given twice as ${twice.role}`, 'Give each set once');
+  if (twice)
+    throw inputError(
+      twice.file ?? BUILT_IN_NAME,
+      `this set is given twice as ${twice.role}`,
+      'Specify each set only once',
+    );
 
   const files = wanted.flatMap(({ file }) => file ?? []);
   const datasets = splits.map((split) => {
@@ -143,7 +150,8 @@ export async function readDatasets(requests: SetRequest[], options: TextOptions 
     for (const { origin } of datasets) if (origin.textSource === 'reference') origin.textSource = 'checkpoint';
   const asked = options.source === 'reference' || options.source === 'checkpoint';
   if (asked && datasets.every(({ origin }) => origin.textSource === 'given')) {
-    const nextStep = 'Give a set of prompts, or name the prompt column (--prompt-column text) to continue each text';
+    const nextStep =
+      'Use a set of prompts, or make the text column the prompt column (--prompt-column text) to sample a continuation of each text';
     throw inputError(files[0] ?? BUILT_IN_NAME, 'there are no prompts to sample from', nextStep);
   }
   const rank = ({ origin }: Dataset): number => Number(origin.role === 'off-task');

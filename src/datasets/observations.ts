@@ -46,13 +46,17 @@ function episodeStarts(file: string, lengths: NumpyArray, samples: number): numb
   for (let episode = 0; lengths.shape.length === 1 && episode < lengths.shape[0]; episode++)
     starts.push(starts[episode] + (lengths.at(episode) >= 0 ? Math.floor(lengths.at(episode)) : NaN));
   if (starts.pop() === samples) return starts;
-  throw inputError(file, `traj_lengths should be [episodes] and add up to ${samples}`, 'Save it with all its states');
+  throw inputError(
+    file,
+    `traj_lengths should have the shape [episodes] and add up to ${samples}`,
+    'Save the file with the states of all its episodes',
+  );
 }
 
 function keptRows(file: string, count: number, most: number, seed: number): number[] {
-  if (count === 0) throw inputError(file, 'it holds no samples', 'Save at least one');
+  if (count === 0) throw inputError(file, 'this file contains no samples', 'Save at least one sample in it');
   if (Math.min(count, most) > MOST_SAMPLES)
-    throw inputError(file, `its ${count} samples are over the limit of ${MOST_SAMPLES}`, 'Keep fewer rows of it');
+    throw inputError(file, `its ${count} samples are over the limit of ${MOST_SAMPLES}`, 'Use fewer rows');
   if (count <= most) return range(0, count);
   const subsample = new Subsample(most, seed);
   for (let row = 0; row < count; row++) subsample.offer(row, () => undefined);
@@ -67,7 +71,11 @@ function copyOut(where: string, array: NumpyArray, starts: number[], width: numb
       values[at] = array.at(start + column);
       if (Number.isFinite(values[at])) continue;
       const row = Math.floor(start / product(array.shape.slice(1)));
-      throw inputError(`${where}[${row}]`, `it holds ${values[at]}`, 'Leave out the samples that are not finite');
+      throw inputError(
+        `${where}[${row}]`,
+        `this sample contains ${values[at]}`,
+        'Remove the samples that contain NaN or infinite values',
+      );
     }
   });
   return values;
@@ -96,7 +104,11 @@ class SetFile {
     const observations = this.arrays.get(this.observationName)?.();
     if (!observations) {
       const held = names.slice(0, 20).join(', ') || 'no array';
-      throw inputError(file, `it holds ${held}, but no "obs" or "states"`, `Save "obs" with the shape ${wanted}`);
+      throw inputError(
+        file,
+        `this file contains ${held}, but no "obs" or "states"`,
+        `Save "obs" with the shape ${wanted}`,
+      );
     }
     const [rows, ...each] = observations.shape;
     this.needsHistory = observationSteps > 1 && String(each) === String(features);
@@ -105,7 +117,7 @@ class SetFile {
       : String(each) === String(observationSteps * features);
     const leading = isTable ? [rows] : leadingSizes(observations, [observationSteps, features]);
     if (!leading) {
-      const cause = `${this.observationName === 'arr_0' ? 'it' : this.observationName} has the shape ${listed(observations.shape)}, and this policy needs ${wanted}`;
+      const cause = `${this.observationName === 'arr_0' ? 'the array' : this.observationName} has the shape ${listed(observations.shape)}, but this policy needs ${wanted}`;
       const orEpisodes = this.needsHistory && !this.chainName ? ', or add traj_lengths as in DPPO’s datasets' : '';
       throw inputError(file, cause, `Save observations of this policy's task in that shape${orEpisodes}`);
     }
@@ -126,8 +138,12 @@ class SetFile {
     const [ending, width] = [[tunedSteps + 1, horizon, actions], horizon * actions];
     if (product(leadingSizes(array, ending) ?? [0]) !== count) {
       const wanted = `${listed([count, ...ending])} (samples, ft_denoising_steps + 1, horizon_steps, action_dim)`;
-      const cause = `${chainName} has the shape ${listed(array.shape)}, and this policy needs ${wanted}`;
-      throw inputError(file, cause, 'Save the chains that this policy returns, or leave them out to have them sampled');
+      const cause = `${chainName} has the shape ${listed(array.shape)}, but this policy needs ${wanted}`;
+      throw inputError(
+        file,
+        cause,
+        'Save the chains that this policy returns, or omit them so that RunLens samples them',
+      );
     }
     return Array.from({ length: tunedSteps + 1 }, (_, step) => {
       const starts = rows.map((row) => (row * (tunedSteps + 1) + step) * width);
@@ -154,7 +170,7 @@ export function readObservations(
   const { observationSteps, features, horizon, actions } = shape;
   const rows = keptRows(file, source.count, maxRows || Infinity, seed);
   if (rows.length * (tunedSteps + 1) * horizon * actions > MOST_CHAIN_VALUES)
-    throw inputError(file, 'its chains are over the limit of 134 million numbers', 'Keep fewer rows of it');
+    throw inputError(file, 'its chains are over the limit of 134 million numbers', 'Use fewer rows');
   const starts = source.episodeStarts();
   const episodes = starts && episodeOfEach(rows, starts);
   // The newest state comes last, and an episode's first state stands in for those before it.
@@ -170,7 +186,7 @@ export function readObservations(
   const chains = source.chains(rows, tunedSteps);
   const name = basename(file);
   const largest = states.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  const unscaled = `${name} has features as large as ${Number(largest.toPrecision(3))}. DPPO's policies take observations scaled to about [−1, 1] with normalization.npz, and RunLens scales nothing.`;
+  const unscaled = `${name} has features as large as ${Number(largest.toPrecision(3))}. DPPO policies expect observations scaled to about [−1, 1] with normalization.npz, and RunLens does not scale them.`;
   return {
     origin: {
       name,

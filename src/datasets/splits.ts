@@ -52,7 +52,7 @@ export async function readSplits(
     }
     const split = splits.get(name) ?? new Subsample(most, seed);
     if (split.count === 0 && splits.set(name, split).size > MAX_SPLITS) {
-      const nextStep = 'Split by another column, or name the values to take, as in FILE#first,second';
+      const nextStep = 'Split by another column, or list the values to use, as in FILE#first,second';
       throw inputError(file, `"${splitBy}" has over ${MAX_SPLITS} values`, nextStep);
     }
     split.offer(line, row === undefined ? value : () => row);
@@ -63,11 +63,15 @@ export async function readSplits(
   const absent = only?.find((name) => !splits.has(name));
   if (absent !== undefined) {
     const others = [...splits.keys(), ...passedOver].join(', ').slice(0, 300);
-    throw inputError(file, `no row has "${absent}" in "${splitBy}"`, `Pick from ${others || 'a file that has rows'}`);
+    throw inputError(file, `no row has "${absent}" in "${splitBy}"`, `Choose from ${others || 'a file that has rows'}`);
   }
   if (splits.size === 0 && passedOver.size > 0)
-    throw inputError(file, 'all its parts are taken by the other role', 'Give it once');
-  if (splits.size === 0) throw inputError(file, 'this set is empty', 'Add at least one row, or leave the set out');
+    throw inputError(
+      file,
+      'every value of its split column is already selected for the other role (on-task or off-task)',
+      'Use the file in only one role',
+    );
+  if (splits.size === 0) throw inputError(file, 'this set is empty', 'Add at least one row, or remove the set');
   const kept = [...splits.values()].flatMap((split) => split.rows());
   source.complete?.(kept.sort((first, second) => first.line - second.line));
   return splits;

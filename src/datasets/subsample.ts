@@ -12,7 +12,7 @@ interface Ranked extends RawRow {
 }
 
 export function subsampleNote(subsample: { kept: number; of: number; seed: number }): string {
-  return `${subsampleLabel(subsample)}. Raise the limit on rows, or set it to 0, to score more.`;
+  return `${subsampleLabel(subsample)}. To score more, raise the maximum number of rows (--max-rows), or set it to 0 for no limit.`;
 }
 
 /** Keeps the rows of lowest random rank, so a larger subsample with the same seed contains a smaller one. */

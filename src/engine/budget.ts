@@ -102,7 +102,7 @@ export function requireBudget(budget: number, least: number, what: string): void
   throw inputError(
     'Memory budget',
     `${formatSize(budget)} is too little for ${what}`,
-    `Allow at least ${formatSize(least)}`,
+    `Raise it to at least ${formatSize(least)}`,
   );
 }
 

@@ -109,11 +109,11 @@ function residenceWarning(device: DeviceName, { keptBytes, weightBytes, loop }: 
   const room =
     device === 'cpu'
       ? 'free some memory, raise the memory budget'
-      : 'free some of the GPU, choose a larger one, raise the memory budget if you set one';
+      : 'free some GPU memory, use a larger GPU, raise the memory budget if you set one';
   return (
-    `The model does not stay loaded while it samples on ${DEVICE_LABELS[device]}: its weights take ${formatSize(weightBytes)}, ` +
-    `and there is room for ${formatSize(Math.max(0, keptBytes))}. The rest is read again for every token, which is far slower. ` +
-    `To avoid that, ${room}, or score a set that has responses. Fewer new tokens shorten it.`
+    `The model does not fit in memory for sampling on ${DEVICE_LABELS[device]}: its weights take ${formatSize(weightBytes)}, ` +
+    `but only ${formatSize(Math.max(0, keptBytes))} is available. The rest is reloaded for every token, which is much slower. ` +
+    `To avoid that, ${room}, or score a set that already has responses. Sampling fewer new tokens also saves time.`
   );
 }
 

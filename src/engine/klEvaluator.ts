@@ -44,11 +44,7 @@ export interface CheckpointStates {
 
 function notNumbers({ precision }: Pass['runtime'], model: Model): InputError {
   if (precision !== 'float16') return notFinite(model.folder);
-  return inputError(
-    model.folder,
-    'its values are too large for float16, or not numbers',
-    'Choose the precision "float32"',
-  );
+  return inputError(model.folder, "this model's values overflow float16 or are NaN", 'Choose the precision "float32"');
 }
 
 /**
@@ -64,8 +60,12 @@ function looksFinite(states: Rows): boolean {
 
 function requireOneVocabulary({ folder }: Model, leftOut: number): void {
   if (!(leftOut > MOST_LEFT_OUT)) return;
-  const cause = `it and the reference are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
-  throw inputError(folder, cause, 'KL needs one vocabulary, so pick the model that training started from');
+  const cause = `this model's and the reference's vocabularies are padded to different sizes, and the extra tokens get up to ${leftOut.toPrecision(2)} of the probability`;
+  throw inputError(
+    folder,
+    cause,
+    'KL needs both models to have the same vocabulary, so use the model that training started from as the reference',
+  );
 }
 
 function headInput({ decoder }: Model, states: Rows): HeadInput {
@@ -78,8 +78,8 @@ async function statesOf(pass: Pass, model: Model, shared?: SharedLayers): Promis
   if (unknown !== undefined)
     throw inputError(
       model.folder,
-      `it has no token ${unknown}, which the text holds`,
-      'Pick the model that training started from',
+      `the text contains token ${unknown}, which is not in this model's vocabulary`,
+      'Use the model that training started from as the reference',
     );
   if (decoder) await checkLayerKinds(pass.runtime.device, decoder);
   const run = async (): Promise<Rows> => {
@@ -157,7 +157,7 @@ export class KlEvaluator {
       this.cache?.save(this.referenceStates);
     } catch (error) {
       this.options.warn(
-        `The reference could not be cached in ${cacheFolder()} (${messageOf(error)}), so it will run again next time.`,
+        `The reference's hidden states could not be cached in ${cacheFolder()} (${messageOf(error)}), so the reference will run again next time.`,
       );
     }
     return this.referenceStates;

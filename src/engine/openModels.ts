@@ -51,7 +51,7 @@ function openModel(folder: string, overrides?: ModelOverrides, reference?: strin
   const vocabSize = [config.section('text_config'), config]
     .find((level) => level.has('vocab_size'))
     ?.count('vocab_size');
-  const warnings = [`${checkpoint.onnxFile} runs as it was exported, on the CPU.`];
+  const warnings = [`${checkpoint.onnxFile} is run as exported, on the CPU.`];
   return { ...checkpoint, decoder: undefined, warnings, vocabSize };
 }
 
@@ -74,7 +74,7 @@ function withVocabularies(models: Opened[]): Model[] {
     throw inputError(
       models[0].folder,
       'the size of its vocabulary is unknown',
-      "Keep the model's config.json beside it",
+      "Put the model's config.json in the same folder",
     );
   return models.map((model) => ({ ...model, vocabSize: model.vocabSize ?? known }));
 }
@@ -89,17 +89,17 @@ function commonVocabulary(reference: Model, checkpoints: Model[]): number {
   if (named.length > 0 && Math.max(...named) <= common) {
     for (const { folder, vocabSize, warnings } of misfits) {
       warnings.push(
-        `${folder} is padded to ${vocabSize} tokens and the reference to ${reference.vocabSize}. Both distributions are taken over the tokens that both have.`,
+        `The vocabulary of ${folder} is padded to ${vocabSize} tokens and the reference's to ${reference.vocabSize}. Both distributions are computed over the tokens that they share.`,
       );
     }
     return common;
   }
   const [misfit] = misfits;
-  const cause = `it predicts ${misfit.vocabSize} tokens, but the reference ${reference.folder} predicts ${reference.vocabSize}`;
+  const cause = `this model's vocabulary has ${misfit.vocabSize} tokens, but that of the reference ${reference.folder} has ${reference.vocabSize}`;
   throw inputError(
     misfit.folder,
     cause,
-    'KL needs one vocabulary, so pick the model that training started from',
+    'KL needs both models to have the same vocabulary, so use the model that training started from as the reference',
     'mismatch',
   );
 }
@@ -151,7 +151,7 @@ export async function whileUnchanged<T>(models: Checkpoint[], work: Promise<T>):
 export function notFinite(folder: string): InputError {
   return inputError(
     folder,
-    'the model gives NaN or infinite outputs',
+    'the model produces NaN or infinite outputs',
     'Training may have diverged: check its loss and score an earlier checkpoint',
     'not-finite',
   );

@@ -18,7 +18,7 @@ export function isOutOfMemory(error: unknown): boolean {
 }
 
 function nothingFits(device: DeviceName, error: unknown): Error {
-  const cause = `it is out of memory even for the smallest stage (${messageOf(error).split('\n')[0].slice(0, 200)})`;
+  const cause = `this device runs out of memory even with the smallest unit of work (${messageOf(error).split('\n')[0].slice(0, 200)})`;
   return inputError(`Device ${device}`, cause, 'Free some of its memory, or choose another device');
 }
 
@@ -63,12 +63,12 @@ export async function shrinkingToFit<T>(device: DeviceName, halve: () => boolean
       return await work();
     } catch (error) {
       if (error instanceof LaneLost) {
-        console.error(`Going on without lanes: ${error.message}`);
+        console.error(`Continuing without worker threads: ${error.message}`);
         continue;
       }
       if (!isOutOfMemory(error)) throw error;
       if (!halve()) throw nothingFits(device, error);
-      console.error(`Out of memory, so going on with half as much: ${messageOf(error)}`);
+      console.error(`Out of memory, so retrying with half as much work at a time: ${messageOf(error)}`);
     }
   }
 }

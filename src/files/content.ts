@@ -37,7 +37,7 @@ async function hashBlocks(handle: FileHandle, size: number): Promise<string> {
       const bytes = buffer.subarray(0, Math.min(BLOCK_BYTES, size - block * BLOCK_BYTES));
       for (let done = 0; done < bytes.length;) {
         const { bytesRead } = await handle.read(bytes, done, bytes.length - done, block * BLOCK_BYTES + done);
-        if (bytesRead === 0) throw new Error('the file ends early');
+        if (bytesRead === 0) throw new Error('the file is truncated');
         done += bytesRead;
       }
       hashes.set(new Uint8Array(await subtle.digest('SHA-256', bytes)), 32 * block);

@@ -37,7 +37,7 @@ export class FileCursor<File extends BinaryFile = BinaryFile> {
   /** Returns where the skipped bytes start. */
   skip(length: number): number {
     if (!(length >= 0 && this.position + length <= this.end))
-      throw this.damaged('it is incomplete: it ends in the middle of its data');
+      throw this.damaged('this file is incomplete: it ends in the middle of its data');
     return (this.position += length) - length;
   }
 

@@ -14,8 +14,8 @@ export async function* withinExpansionLimit(
   for await (const piece of gunzip) {
     unpacked += piece.length;
     if (unpacked > ALWAYS_ALLOWED_BYTES && unpacked > MOST_EXPANSION * gunzip.bytesWritten) {
-      const cause = `it unpacks to over the limit of ${MOST_EXPANSION} times its size`;
-      throw inputError(file, cause, 'If you trust it, unpack it with gunzip');
+      const cause = `this file decompresses to over the limit of ${MOST_EXPANSION} times its size`;
+      throw inputError(file, cause, 'If you trust it, decompress it with gunzip');
     }
     yield piece;
   }

@@ -31,5 +31,9 @@ function isDeeperThan(value: unknown, depth: number): boolean {
 /** JSON.parse takes any depth, but whatever then walks the value would overflow the stack. */
 export function requireShallow(value: unknown, where: string): void {
   if (isDeeperThan(value, MOST_DEPTH))
-    throw inputError(where, `it is nested over the limit of ${MOST_DEPTH} levels`, 'Check what wrote it');
+    throw inputError(
+      where,
+      `the content is nested over the limit of ${MOST_DEPTH} levels`,
+      'Check the program that wrote it',
+    );
 }

@@ -58,22 +58,22 @@ function columnMajor(index: number, shape: number[]): number {
 /** `where` names the array in messages. */
 function parseNpy(bytes: Buffer, where: string): NumpyArray {
   if (bytes.length < 12 || bytes.toString('latin1', 0, MAGIC.length) !== MAGIC)
-    throw inputError(where, 'it is not a NumPy array', SAVE_AGAIN);
+    throw inputError(where, 'this is not a NumPy array', SAVE_AGAIN);
   const [start, length] = bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];
   const header = bytes.toString('latin1', start, start + Math.min(length, 2 ** 16));
   const sizes = /'shape': *\(((?:\d+L?(?:, *|(?=\))))*)\)/.exec(header)?.[1];
   const order = /'fortran_order': *(True|False)/.exec(header)?.[1];
-  if (sizes === undefined || !order) throw damaged(where, 'its header is damaged');
+  if (sizes === undefined || !order) throw damaged(where, 'its header is corrupted');
   const [, byteOrder, type = 'records'] = /'descr': *'([<>|=])([^']{1,20})'/.exec(header) ?? [];
   const read = NUMBER_READERS.get(type);
   if (!read) {
     const what = type === 'O' ? 'pickled Python objects, which RunLens never loads' : `${type}, not real numbers`;
-    throw inputError(where, `it holds ${what}`, 'Save it as one array of floats');
+    throw inputError(where, `this array contains ${what}`, 'Save it as one array of floats');
   }
   const shape = (sizes.match(/\d+/g) ?? []).map(Number);
   const [width, offset, little] = [Number(type[1]), start + length, byteOrder !== '>'];
   if (!(offset + shape.reduce((product, size) => product * size, width) <= bytes.length))
-    throw damaged(where, `it is incomplete: it is too short for its shape, [${shape.join(', ')}]`);
+    throw damaged(where, `this array is incomplete: it has too little data for its shape, [${shape.join(', ')}]`);
   const view = new DataView(bytes.buffer, bytes.byteOffset + offset);
   if (order === 'False') return { shape, at: (index) => read(view, index * width, little) };
   return { shape, at: (index) => read(view, columnMajor(index, shape) * width, little) };
@@ -81,17 +81,22 @@ function parseNpy(bytes: Buffer, where: string): NumpyArray {
 
 function requireWithinLimit(where: string, bytes: number): void {
   if (!(bytes <= MOST_ARRAY_BYTES))
-    throw inputError(where, 'it is over the limit of 1 GiB for an array', 'Save a part of it');
+    throw inputError(where, 'this array is over the limit of 1 GiB', 'Save a smaller part of it');
 }
 
 function unpack(archive: FileCursor, entry: ZipEntry, where: string): Buffer {
   requireWithinLimit(where, Math.max(entry.size, entry.packedSize));
-  if (entry.method === 'other') throw inputError(where, 'it is compressed, but not with deflate', SAVE_AGAIN);
+  if (entry.method === 'other')
+    throw inputError(
+      where,
+      'this array is compressed with a method other than deflate, which is not supported',
+      SAVE_AGAIN,
+    );
   let bytes = archive.at(entry.locate()).bytes(entry.packedSize);
   try {
     if (entry.method === 'deflated') bytes = inflateRawSync(bytes, { maxOutputLength: entry.size });
   } catch {
-    throw damaged(where, 'its compressed data is damaged');
+    throw damaged(where, 'its compressed data is corrupted');
   }
   if (crc32(bytes) !== entry.checksum) throw damaged(where, 'its checksum does not match');
   return bytes;
@@ -105,7 +110,7 @@ export function openArrays(file: string): Map<string, () => NumpyArray> {
     requireWithinLimit(file, size);
     return new Map([['arr_0', () => parseNpy(Buffer.from(readBytes(file, 0, size).buffer), file)]]);
   }
-  if (start.length < 4 || !isZip(start)) throw inputError(file, 'it is not a .npz or .npy file', SAVE_AGAIN);
+  if (start.length < 4 || !isZip(start)) throw inputError(file, 'this is not a .npz or .npy file', SAVE_AGAIN);
   const archive = new FileCursor({ name: file, path: file, size }, damaged);
   const entries = [...readZipDirectory(archive)].filter(([name]) => name.endsWith('.npy'));
   return new Map(

@@ -200,12 +200,12 @@ class Unpickler {
   }
 
   private broken(): InputError {
-    return this.cursor.damaged(`its pickle is damaged near byte ${this.opcodes.position}`);
+    return this.cursor.damaged(`its pickle data is corrupted near byte ${this.opcodes.position}`);
   }
 
   private tooLarge(): InputError {
-    const cause = `its pickle is over the limit of ${this.mostSteps / 1e6} million steps, or of 64 MiB for a string`;
-    return inputError(this.cursor.file.name, cause, 'Save the weights alone, or as safetensors');
+    const cause = `its pickle data is over the limit of ${this.mostSteps / 1e6} million operations, or of 64 MiB for one string`;
+    return inputError(this.cursor.file.name, cause, 'Save only the weights, or save them as safetensors');
   }
 
   /** Where the top `count` values start. */

@@ -79,7 +79,7 @@ class LiteralReader {
       const start = this.at;
       readItem();
       this.take(/\s*,?/y);
-      if (this.at === start) throw new Error('it breaks off');
+      if (this.at === start) throw new Error('it is truncated');
     }
     this.at++;
   }

@@ -23,9 +23,13 @@ export function unreadable(file: string, error: unknown): InputError {
     case 'ENOTDIR':
       return inputError(file, 'there is no such file', 'Check the path, and the target if it is a link');
     case 'EISDIR':
-      return inputError(file, 'this is a folder', 'Name a file');
+      return inputError(file, 'this is a folder, not a file', 'Specify a file');
     default:
-      return inputError(file, `it cannot be read (${messageOf(error)})`, 'Check its permissions and its disk');
+      return inputError(
+        file,
+        `this file cannot be read (${messageOf(error)})`,
+        'Check its permissions and the disk that it is on',
+      );
   }
 }
 
@@ -95,9 +99,9 @@ export function readText(file: string): string {
   const stats = statOf(file);
   // Reading a pipe or a device might never end.
   if (stats && !stats.isFile() && !stats.isDirectory())
-    throw inputError(file, 'this is a pipe or a device', 'Put a file in its place');
+    throw inputError(file, 'this is a pipe or a device, not a regular file', 'Replace it with a regular file');
   if (stats && stats.size > MAX_TEXT_BYTES)
-    throw inputError(file, 'it is over the limit of 256 MiB for a text file', 'Use a part of it');
+    throw inputError(file, 'this file is over the limit of 256 MiB for a text file', 'Use a smaller part of it');
   let bytes: Buffer;
   try {
     bytes = readFileSync(file);
@@ -119,7 +123,7 @@ export function readInto(descriptor: number, into: ArrayBufferView, position: nu
   const bytes = new Uint8Array(into.buffer, into.byteOffset, into.byteLength);
   for (let done = 0; done < bytes.length;) {
     const count = readSync(descriptor, bytes, done, Math.min(bytes.length - done, 2 ** 30), position + done);
-    if (count === 0) throw new Error('the file ends early');
+    if (count === 0) throw new Error('the file is truncated');
     done += count;
   }
 }
@@ -150,12 +154,12 @@ export function readJsonObject(file: string): JsonObject {
     const isCutShort = !text.trimEnd().endsWith('}');
     throw inputError(
       file,
-      `it is not valid JSON (${jsonProblem(error)})`,
+      `this file is not valid JSON (${jsonProblem(error)})`,
       nextStep,
       isCutShort ? 'incomplete' : 'invalid',
     );
   }
-  if (!isObject(value)) throw inputError(file, 'it does not hold a JSON object', nextStep);
+  if (!isObject(value)) throw inputError(file, 'this file does not contain a JSON object', nextStep);
   requireShallow(value, file);
   return value;
 }

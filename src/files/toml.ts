@@ -10,8 +10,8 @@ export function parseToml(text: string, file: string): JsonObject {
     const cause = messageOf(error).split('\n')[0].replace('Invalid TOML document: ', '');
     throw inputError(
       line ? `${file}:${line}` : file,
-      `it is not valid TOML (${cause})`,
-      "Restore the run's own config",
+      `this file is not valid TOML (${cause})`,
+      "Restore the run's original config",
     );
   }
 }

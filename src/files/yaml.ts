@@ -3,7 +3,7 @@ import { inputError, InputError, messageOf } from '../base/errors';
 
 const MOST_TOKENS = 200_000;
 const MOST_ALIASES = 1000;
-const RESTORE = "Restore the run's own config";
+const RESTORE = "Restore the run's original config";
 
 type YamlOptions = Parameters<typeof parseDocument>[1];
 
@@ -12,7 +12,7 @@ function requireWithinLimits(text: string, file: string, nextStep: string): void
   let [tokens, aliases] = [0, 0];
   for (const token of new Lexer().lex(text)) {
     if (++tokens > MOST_TOKENS || (token[0] === '*' && ++aliases > MOST_ALIASES))
-      throw inputError(file, 'it is over the limit of 200,000 tokens or 1,000 aliases for YAML', nextStep);
+      throw inputError(file, 'this file is over the limit of 200,000 tokens or 1,000 aliases for YAML', nextStep);
   }
 }
 
@@ -68,7 +68,7 @@ export function withYamlDocument<Value>(
   } catch (error) {
     throw error instanceof InputError
       ? error
-      : inputError(file, `it is not valid YAML (${withoutQuoted(messageOf(error))})`, nextStep);
+      : inputError(file, `this file is not valid YAML (${withoutQuoted(messageOf(error))})`, nextStep);
   } finally {
     Error.stackTraceLimit = stackTraceLimit;
   }
@@ -78,7 +78,7 @@ export function withYamlDocument<Value>(
 export function parseYaml(text: string, file: string, asOmegaConf = false): unknown {
   return withYamlDocument(text, { file, nextStep: RESTORE, version: asOmegaConf ? '1.1' : '1.2' }, (document) => {
     const duplicate = asOmegaConf && duplicateIn(document);
-    if (duplicate) throw new Error(`a key is given twice at line ${lineAt(text, duplicate.offset)}`);
+    if (duplicate) throw new Error(`duplicate key at line ${lineAt(text, duplicate.offset)}`);
     return document.toJS() as unknown;
   });
 }

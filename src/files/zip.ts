@@ -37,7 +37,7 @@ export function isZip(start: Buffer): boolean {
 
 function headerAt(cursor: FileCursor, length: number, signature: number): Buffer {
   const header = cursor.bytes(length);
-  if (header.readUInt32LE() !== signature) throw cursor.damaged('its ZIP directory is damaged');
+  if (header.readUInt32LE() !== signature) throw cursor.damaged('its ZIP directory is corrupted');
   return header;
 }
 
@@ -52,7 +52,8 @@ export function findDirectory(archive: FileCursor): { offset: number; count: num
   const length = Math.min(archive.end - archive.position, LOCATOR_BYTES + END_BYTES + MOST_COMMENT_BYTES);
   const tail = archive.at(archive.end - length, archive.end).bytes(length);
   const end = tail.lastIndexOf(END);
-  if (end < 0 || end + END_BYTES > length) throw archive.damaged('it is incomplete: its ZIP directory is missing');
+  if (end < 0 || end + END_BYTES > length)
+    throw archive.damaged('this file is incomplete: its ZIP directory is missing');
   if (end < LOCATOR_BYTES || tail.readUInt32LE(end - LOCATOR_BYTES) !== SIGNATURES.locator64)
     return { count: tail.readUInt16LE(end + 10), offset: tail.readUInt32LE(end + 16) };
   const end64 = headerAt(within(archive, Number(tail.readBigUInt64LE(end - 12))), 56, SIGNATURES.end64);
@@ -74,7 +75,7 @@ export function readZipDirectory(archive: FileCursor): Map<string, ZipEntry> {
   const cursor = within(archive, offset);
   const entries = new Map<string, ZipEntry>();
   for (let index = 0; index < count; index++) {
-    if (cursor.unsigned(4) !== SIGNATURES.central) throw cursor.damaged('its ZIP directory is damaged');
+    if (cursor.unsigned(4) !== SIGNATURES.central) throw cursor.damaged('its ZIP directory is corrupted');
     cursor.skip(6);
     const method = METHODS[cursor.unsigned(2)] ?? 'other';
     cursor.skip(4);

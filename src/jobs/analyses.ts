@@ -19,8 +19,8 @@ function rescoringOf(
   if (!statOf(path))
     throw inputError(
       path,
-      'it has been deleted, and this needs its weights',
-      'Pick a checkpoint that the trainer kept',
+      'this checkpoint has been deleted, and this analysis needs its weights',
+      'Choose a checkpoint that is still on disk',
     );
   return {
     checkpoint: path,

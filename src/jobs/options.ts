@@ -64,7 +64,7 @@ export const HELP_GROUPS = { sets: 'Sets:', sampling: 'Sampling:', steps: 'Proce
 export const JOB_OPTIONS: JobOption[] = [
   {
     flag: '--memory <size>',
-    help: 'memory budget, such as 4GB',
+    help: 'maximum memory that the job may use, such as 4GB (default: based on the available memory)',
     type: SIZE,
     default: null,
     setting: 'memoryBudget',
@@ -73,7 +73,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--device <name>',
-    help: 'where to run the models',
+    help: 'device to run the models on; auto uses a GPU if one works',
     type: oneOf(['auto', ...DEVICES]),
     default: 'auto',
     setting: 'device',
@@ -82,28 +82,28 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--gpus <ids>',
-    help: 'NVIDIA GPUs, such as 0,2 or all (default: the idle ones, else the emptiest)',
+    help: 'NVIDIA GPUs to use, such as 0,2 or all (default: the idle GPUs, or else the one with the most free memory)',
     type: GPUS,
     isOutsideSetup: true,
     fields: onDevice('gpus'),
   },
   {
     flag: '--scorers <n>',
-    help: 'processes that share the checkpoints (default: one for each GPU)',
+    help: 'number of processes that score checkpoints in parallel (default: one per GPU)',
     type: wholeFrom(1),
     isOutsideSetup: true,
     fields: inScoring('scorers'),
   },
   {
     flag: '--rescore',
-    help: 'score again even what is saved and unchanged',
+    help: 'score checkpoints again even if they are unchanged and have saved results',
     type: SWITCH,
     isOutsideSetup: true,
     fields: inScoring('rescore'),
   },
   {
     flag: '--temperature <t>',
-    help: "divides both models' logits",
+    help: "temperature that both models' logits are divided by before KL is computed",
     type: POSITIVE,
     default: 1,
     setting: 'temperature',
@@ -111,7 +111,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--max-length <n>',
-    help: 'tokens kept from the start of each sample',
+    help: 'maximum tokens per sample, including the prompt; longer samples are truncated at the end',
     type: wholeFrom(2),
     default: DEFAULT_MAX_LENGTH,
     setting: 'maxLength',
@@ -119,7 +119,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--max-length <n>',
-    help: 'tokens kept from the start of each text',
+    help: 'maximum tokens per text, including the prompt; longer texts are truncated at the end',
     type: wholeFrom(1),
     default: DEFAULT_MAX_LENGTH,
     setting: 'maxLength',
@@ -127,7 +127,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--precision <name>',
-    help: 'of matrix products; tf32 and float16 are fast modes for GPUs',
+    help: 'precision of matrix multiplications; tf32 and float16 are faster, less exact modes for GPUs',
     type: oneOf(MATRIX_PRECISIONS),
     default: 'float32',
     setting: 'precision',
@@ -135,19 +135,19 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--as-trained',
-    help: "end each text of a pair with an EOS, as the model's trainer does",
+    help: "append an EOS token to both texts of each pair, as the model's trainer does",
     type: SWITCH,
     fields: { reward: 'asTrained' },
   },
   {
     flag: '--halves',
-    help: "also restore each block's attention alone and its MLP alone",
+    help: "also restore each block's attention and MLP separately",
     type: SWITCH,
     fields: { attribution: 'halves' },
   },
   {
     flag: '--samples <n>',
-    help: 'how many of each set to use; 0 uses all',
+    help: 'number of samples to use from each set; 0 uses all',
     type: wholeFrom(0),
     default: DEFAULT_ATTRIBUTION_SAMPLES,
     setting: 'layers.samples',
@@ -155,14 +155,14 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   ...PREFERENCE_COLUMNS.map((column): JobOption => ({
     flag: `--${column}-column <name>`,
-    help: `the column that holds the ${column} text (default: by its usual names)`,
+    help: `column that contains the ${column} text (default: detected from common column names)`,
     group: HELP_GROUPS.sets,
     type: TEXT,
     fields: { reward: `columns.${column}` },
   })),
   {
     flag: '--max-rows <n>',
-    help: `subsample larger sets; 0 keeps all (default: ${DEFAULT_MAX_ROWS.given}, or ${DEFAULT_MAX_ROWS.sampled} prompts to sample from)`,
+    help: `maximum rows per set; larger sets are randomly subsampled, and 0 keeps all rows (default: ${DEFAULT_MAX_ROWS.given}, or ${DEFAULT_MAX_ROWS.sampled} when responses are sampled)`,
     group: HELP_GROUPS.sets,
     type: wholeFrom(0),
     setting: 'sets.maxRows',
@@ -170,7 +170,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--seed <n>',
-    help: 'decides the subsample, and anything that is sampled',
+    help: 'random seed for subsampling rows and for sampling',
     group: HELP_GROUPS.sets,
     type: wholeFrom(0),
     default: 0,
@@ -179,7 +179,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--chat <when>',
-    help: 'whether plain prompts go through the chat template',
+    help: 'whether to apply the chat template to plain-text prompts',
     group: HELP_GROUPS.sets,
     type: oneOf(CHAT_CHOICES),
     default: 'auto',
@@ -188,7 +188,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--system <text>',
-    help: 'a system message for each conversation that has none',
+    help: 'system message to add to each conversation that does not have one',
     group: HELP_GROUPS.sets,
     type: TEXT,
     setting: 'sets.systemPrompt',
@@ -196,7 +196,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--template-variables <json>',
-    help: 'for the chat template, such as {"enable_thinking": false}',
+    help: 'variables to pass to the chat template, such as {"enable_thinking": false}',
     group: HELP_GROUPS.sets,
     type: JSON_OBJECT,
     setting: 'sets.templateVariables',
@@ -204,14 +204,14 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--tokenizer <folder>',
-    help: 'for checkpoints that have no tokenizer.json',
+    help: "tokenizer folder to use instead of the checkpoints' own, for example if they have no tokenizer.json",
     group: HELP_GROUPS.sets,
     type: PATH,
     fields: { reward: 'tokenizer' },
   },
   {
     flag: '--text <source>',
-    help: "whose text is scored; auto is the given text, or the reference's samples for prompts only; rollouts and validation are what the trainer dumped",
+    help: 'where the scored responses come from: sampled from the reference or from each checkpoint, given in the set, or dumped by the trainer (rollouts, validation); auto uses the given text, or samples from the reference if a set has only prompts',
     group: HELP_GROUPS.sampling,
     type: oneOf(SOURCE_CHOICES),
     default: 'auto',
@@ -220,21 +220,21 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--grade <column>',
-    help: "grade each checkpoint's answers against this column's ground truth; auto finds the column, and none grades nothing",
+    help: "compute a task score by grading each checkpoint's answers against the ground truth in this column; auto detects the column, and none turns grading off",
     group: HELP_GROUPS.sets,
-    type: { ...NAME, expected: "a column's name, auto or none" },
+    type: { ...NAME, expected: 'a column name, auto or none' },
     fields: { kl: 'text.grade' },
   },
   {
     flag: '--baseline',
-    help: "sample the reference's responses too, to read beside each checkpoint's, even where nothing is graded",
+    help: "also sample responses from the reference, to compare with each checkpoint's, even when grading is off",
     group: HELP_GROUPS.sampling,
     type: SWITCH,
     fields: { kl: 'baseline' },
   },
   {
     flag: '--responses <n>',
-    help: 'responses for each prompt',
+    help: 'number of responses to sample per prompt',
     group: HELP_GROUPS.sampling,
     type: wholeFrom(1),
     default: DEFAULT_SAMPLING.responses,
@@ -243,7 +243,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--sample-temperature <t>',
-    help: '0 is greedy (default: --temperature)',
+    help: 'temperature for sampling responses; 0 is greedy decoding (default: same as --temperature)',
     group: HELP_GROUPS.sampling,
     type: FROM_ZERO,
     setting: 'sampling.temperature',
@@ -251,7 +251,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--top-p <p>',
-    help: 'sample from the likeliest tokens with this total probability',
+    help: 'nucleus sampling threshold: sample only from the most likely tokens whose probabilities add up to this value',
     group: HELP_GROUPS.sampling,
     type: PROBABILITY,
     default: DEFAULT_SAMPLING.topP,
@@ -260,7 +260,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--max-new-tokens <n>',
-    help: 'the most tokens in a response',
+    help: 'maximum tokens per sampled response',
     group: HELP_GROUPS.sampling,
     type: wholeFrom(1),
     default: DEFAULT_SAMPLING.maxNewTokens,
@@ -269,7 +269,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--stop <text>',
-    help: 'a text or special token that also ends a response; repeatable',
+    help: 'string or special token that also ends a sampled response; repeatable',
     group: HELP_GROUPS.sampling,
     type: TEXTS,
     setting: 'sampling.stop',
@@ -277,7 +277,7 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--sampler-url <url>',
-    help: 'a vLLM, SGLang or llama.cpp server that holds the model to sample from, and draws its responses',
+    help: 'URL of a vLLM, SGLang or llama.cpp server to sample responses on; it must serve the model being sampled from',
     group: HELP_GROUPS.sampling,
     type: SERVER_ADDRESS,
     setting: 'sampling.serverUrl',
@@ -286,14 +286,14 @@ export const JOB_OPTIONS: JobOption[] = [
   },
   {
     flag: '--step-marker <text>',
-    help: "what follows each step (default: TRL's step_separator, or PaddleNLP's ки)",
+    help: "text that follows each solution step (default: TRL's step_separator, or PaddleNLP's ки)",
     group: HELP_GROUPS.steps,
     type: TEXT,
     fields: { reward: 'stepMarker' },
   },
   {
     flag: '--reward-tokens <list>',
-    help: 'the labels, good first (default: "+,-")',
+    help: 'comma-separated label tokens, starting with the one for a good step (default: "+,-")',
     group: HELP_GROUPS.steps,
     type: COMMA_LIST,
     fields: { reward: 'rewardTokens' },

@@ -23,7 +23,7 @@ export async function ownSetsFor({ checkpoints, sets, text }: Texts): Promise<Ow
   const runs = groupByRun(checkpoints);
   const patterns = sets.filter((set): set is SetRequest & { file: string } => isStepPattern(set.file));
   if (patterns.length > 0 && runs.size > 1)
-    throw inputError(patterns[0].file, "a pattern names one run's files", 'Score the runs separately');
+    throw inputError(patterns[0].file, "a file pattern can refer to only one run's files", 'Score the runs separately');
   const finders = new Map<string, OwnRollouts>();
   for (const [run, paths] of runs) {
     const finder = await OwnRollouts.of(new TrainerSettings(run));
@@ -35,7 +35,11 @@ export async function ownSetsFor({ checkpoints, sets, text }: Texts): Promise<Ow
   const kind = text?.source;
   const byHand = patterns.map(({ file, ...request }): OwnSet => {
     if (request.splitBy !== undefined && !request.parts)
-      throw inputError(file, "each step's file may have other parts", 'Name them, as in FILE#a,b, or do not split it');
+      throw inputError(
+        file,
+        "the split column may have different values in each step's file",
+        'List the values to use, as in FILE#a,b, or do not split this set',
+      );
     return {
       ...request,
       name: `${basename(dirname(file))}/${basename(file)}`,

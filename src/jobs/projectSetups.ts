@@ -39,7 +39,7 @@ export function placeIn(file: string, [top, name, key]: string[]): string {
 function requirePlainData(document: Document, text: string, file: string): void {
   const duplicate = duplicateIn(document);
   if (duplicate) {
-    const cause = `"${duplicate.keys.at(-1)}" is given twice, the second time at line ${lineAt(text, duplicate.offset)}`;
+    const cause = `"${duplicate.keys.at(-1)}" appears twice, the second time at line ${lineAt(text, duplicate.offset)}`;
     throw inputError(placeIn(file, duplicate.keys.slice(0, -1)), cause, 'Rename or remove one of them');
   }
   visit(document, {
@@ -47,8 +47,8 @@ function requirePlainData(document: Document, text: string, file: string): void 
       if (tag && !PLAIN_TAG.test(tag))
         throw inputError(
           placeIn(file, keysTo(ancestors)),
-          `RunLens does not read the tag ${tag}`,
-          'Write the value itself',
+          `the YAML tag ${tag} is not supported`,
+          'Write the value without a tag',
         );
     },
   });
@@ -57,11 +57,11 @@ function requirePlainData(document: Document, text: string, file: string): void 
 /** Beside "setups", a key may only hold anchors. Any other would look like a default and do nothing. */
 function requireLayout({ contents }: Document, file: string): void {
   if (!contents || (isScalar(contents) && contents.value === null)) return;
-  if (!isMap(contents)) throw inputError(file, 'it does not hold a mapping', LAYOUT);
+  if (!isMap(contents)) throw inputError(file, 'the top level of this file is not a YAML mapping', LAYOUT);
   for (const { key, value } of contents.items) {
     let isUsed = String(key) === 'setups';
     if (isNode(value)) visit(value, { Value: (_, { anchor }) => void (isUsed ||= Boolean(anchor)) });
-    if (!isUsed) throw inputError(file, `there is no top-level key "${String(key)}"`, LAYOUT);
+    if (!isUsed) throw inputError(file, `unknown top-level key "${String(key)}"`, LAYOUT);
   }
 }
 
@@ -83,8 +83,8 @@ function sureValue(value: unknown, where: string): unknown {
   requireShallow(value, where);
   JSON.stringify(value, (_, item: unknown) => {
     if (!(item instanceof Error)) return item;
-    const nextStep = 'Write true, false or a finite number, or put a text in quotes';
-    throw inputError(where, `${item.message} could be read in more than one way`, nextStep);
+    const nextStep = 'Write true, false or a finite number, or put quotes around a string';
+    throw inputError(where, `${item.message} is ambiguous in YAML`, nextStep);
   });
   return value;
 }
@@ -108,8 +108,8 @@ export function withProjectDocument<Value>(
   schema: 'core' | 'failsafe' = 'core',
 ): Value {
   const nextStep = /(^ *|:)\u00a0/m.test(text)
-    ? 'Replace its no-break spaces, which come with text copied from a web page, by plain ones'
-    : 'Correct it, and put quotes around any text that holds ": " or starts with a symbol';
+    ? 'Replace the non-breaking spaces, which often come from copying a web page, with ordinary spaces'
+    : 'Correct the file, and put quotes around any string that contains ": " or starts with a symbol';
   return withYamlDocument(text.replace(/\r\n?/g, '\n'), { file, nextStep, schema, stringKeys: true }, use);
 }
 
@@ -121,13 +121,17 @@ export function setupsIn(text: string, file: string): ProjectSetup[] {
     return [typedValuesOf(document), writtenValuesOf(document)] as const;
   });
   const setups = written?.get('setups') ?? new Map();
-  if (!(setups instanceof Map)) throw inputError(file, '"setups" does not hold setups by their names', LAYOUT);
+  if (!(setups instanceof Map)) throw inputError(file, '"setups" must be a mapping from names to setups', LAYOUT);
   return Array.from(setups as Map<string, unknown>, ([name, keys]) => {
     const fault = errorOf(() => requireSetupName(name));
     if (fault) throw new InputError(`${file}, setup ${fault.message}`, fault.code, file);
     const where = placeIn(file, ['setups', name]);
     if (!(keys instanceof Map))
-      throw inputError(where, 'it has no keys', 'Indent them below its name, or write {} for the defaults');
+      throw inputError(
+        where,
+        'this setup has no keys',
+        'Indent its keys below its name, or write {} to use the defaults',
+      );
     const typedAt = (key: string, at: string): unknown => sureValue(typed.setups[name][key], at);
     return { name, ...choicesIn(keys as Map<string, unknown>, { file, where }, typedAt) };
   });

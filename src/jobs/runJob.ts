@@ -129,7 +129,7 @@ class Recorder {
   private keep({ result, details, evidence, reused, regraded }: JobEvent & { type: 'result' }): void {
     const { request, askedAt } = this;
     this.outcome.results.push(result);
-    if (reused) this.reporter.note(`${result.name} is unchanged, so its saved result is used.`);
+    if (reused) this.reporter.note(`${result.name} is unchanged, so its saved result is reused.`);
     const save = (run: string): void => {
       if (evidence) evidence.curve ??= curveBefore(result.path, result.step, this.curves.get(run));
       if (!reused) this.reporter.log(`Saved ${saveResult(run, result, details, this.warn, evidence)}\n`);

@@ -10,12 +10,14 @@ function isPlainAddress(value: unknown): boolean {
 
 /** An address goes into commands and Slurm's files, so one with a key in it is refused, and is never quoted. */
 export const SERVER_ADDRESS: ValueType = {
-  expected: `an address such as http://localhost:8000, with any key in the environment variable ${SAMPLER_KEY_VARIABLE} and not in the address`,
+  expected: `an address such as http://localhost:8000; put any API key in the environment variable ${SAMPLER_KEY_VARIABLE}, not in the address`,
   isValid: isPlainAddress,
   parse(text, where) {
     if (isPlainAddress(text.trim())) return text.trim();
-    const cause = /[?#@]/.test(text) ? 'the address has a user, a password or a query' : 'this is no HTTP address';
-    throw inputError(where, cause, `Give ${SERVER_ADDRESS.expected}`);
+    const cause = /[?#@]/.test(text)
+      ? 'the address contains a user name, a password or a query string'
+      : 'this is not an HTTP address';
+    throw inputError(where, cause, `Use ${SERVER_ADDRESS.expected}`);
   },
   isTextInSettings: true,
 };
@@ -26,8 +28,8 @@ export function requireOneAuthor({ samplerUrl, text }: Pick<KlJob, 'samplerUrl' 
   const isOnPolicy = source === 'checkpoint' || (source === 'auto' && asksForGrades(grade));
   if (samplerUrl !== undefined && isOnPolicy && checkpoints > 1)
     throw inputError(
-      '--sampler-url',
-      "a server holds one model, so it cannot draw several checkpoints' own samples",
-      'Score only the checkpoint that it holds, or sample without a server',
+      'Inference server',
+      'a server runs one model, so it cannot sample responses from several checkpoints',
+      'Score only the checkpoint that it serves, or sample without an inference server (--sampler-url)',
     );
 }

@@ -17,8 +17,14 @@ export function selectCheckpoints(kind: ResultKind, paths: string[]): string[] {
 function faultOf(kind: ResultKind, path: string): InputError | undefined {
   if (kind !== 'diffusion') return errorOf(() => requireCheckpointFiles(path));
   if (!isDiffusionPath(path))
-    return inputError(path, 'it is no diffusion policy, and others here are', 'Score the two kinds separately');
-  return isFolder(path) ? inputError(path, 'it has no checkpoint/state_N.pt', 'Wait until one is saved') : undefined;
+    return inputError(
+      path,
+      'this is not a diffusion policy, but other selected checkpoints are',
+      'Score diffusion policies and language models separately',
+    );
+  return isFolder(path)
+    ? inputError(path, 'this run has no checkpoint/state_N.pt file', 'Wait until the trainer saves a checkpoint')
+    : undefined;
 }
 
 /**

@@ -4,7 +4,7 @@ import { GIB, MIB, parseSize } from '../base/format';
 import { isObject } from '../base/json';
 
 export interface ValueType {
-  /** Ends the sentences "Give …" and "Set it to …". */
+  /** Ends sentences such as "Enter …", "Expected …" and "Set it to …". */
   expected: string;
   isValid: (value: unknown) => boolean;
   /** Reads a flag's text. `where` names the flag or setting, for an error of its own. */
@@ -45,7 +45,7 @@ export const SWITCH: ValueType = {
   isValid: (value) => typeof value === 'boolean',
   parse: (text) => (/^(true|yes|on)$/i.test(text) ? true : /^(false|no|off)$/i.test(text) ? false : undefined),
 };
-export const TEXT: ValueType = { expected: 'a text', isValid: isText, parse: String };
+export const TEXT: ValueType = { expected: 'a string', isValid: isText, parse: String };
 export const NAME: ValueType = {
   ...TEXT,
   expected: 'a name or a path',
@@ -53,7 +53,7 @@ export const NAME: ValueType = {
 };
 export const PATH: ValueType = { ...TEXT, parse: (text) => resolve(text) };
 export const TEXTS: ValueType = {
-  expected: 'a list of texts',
+  expected: 'a list of strings',
   isValid: isTexts,
   parse: (text) => [text],
   isRepeated: true,
@@ -85,7 +85,7 @@ export const SIZE: ValueType = {
 };
 
 export const GPUS: ValueType = {
-  expected: 'GPUs as in 0,2, or all',
+  expected: 'GPU ids such as 0,2, or all',
   isValid: (value) => value === 'all' || (Array.isArray(value) && value.every(Boolean)),
   parse: (text) => (text === 'all' ? text : text.split(',').map((id) => id.trim())),
 };

@@ -182,7 +182,7 @@ export class History implements LogSink {
   private addMetric(key: string, line: number | undefined): Metric | undefined {
     if (key === '') return void this.skipped('value without a name', line);
     if (key.length > MAX_KEY_LENGTH)
-      return void this.skipped(`value with a name of over ${MAX_KEY_LENGTH} characters`, line);
+      return void this.skipped(`value with a name longer than ${MAX_KEY_LENGTH} characters`, line);
     if (this.metrics.size >= MAX_METRICS)
       return void this.skipped(`value beyond the limit of ${MAX_METRICS} metrics`, line);
     const metric = { series: new Series(), group: groupOf(key), latestStep: NaN, isUnordered: false };
@@ -252,6 +252,6 @@ export class History implements LogSink {
     );
     if (this.leftBehind.length <= MAX_ABANDONED) return;
     this.leftBehind.shift();
-    this.skipped(`abandoned branch before the latest ${MAX_ABANDONED}`);
+    this.skipped(`abandoned branch older than the latest ${MAX_ABANDONED}`);
   }
 }

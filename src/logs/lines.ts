@@ -68,7 +68,7 @@ export class LineSplitter {
     const [text, overlong] = [this.tail + rest, this.overlong];
     this.tail = '';
     this.overlong = false;
-    if (overlong) this.sink.skipped('line of over 16 million characters', this.line++);
+    if (overlong) this.sink.skipped('line longer than 16 million characters', this.line++);
     else this.onLine(text, this.line++);
   }
 }

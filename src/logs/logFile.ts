@@ -51,7 +51,7 @@ export class LogFile {
   }
 
   get warnings(): string[] {
-    const cut = `${this.file}: its last line has no line end, so its last value may be cut short.`;
+    const cut = `${this.file}: the last line does not end with a newline, so its last value may be truncated.`;
     const unread = this.reading.history.isEmpty
       ? []
       : this.reading.unread.warnings.map((each) => `${this.file}: ${each}`);
@@ -82,7 +82,7 @@ export class LogFile {
     try {
       // Opening makes an NFS client ask the server; a bare stat may be answered from its cache.
       if (statOf(this.file)?.isFile() === false)
-        throw inputError(this.file, 'this is not a regular file', 'Name a log file');
+        throw inputError(this.file, 'this is not a regular file', 'Specify a log file');
       handle = await open(this.file, 'r');
       const stats = await handle.stat();
       if (this.failedAt && sameState(this.failedAt, stats)) return;

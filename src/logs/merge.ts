@@ -119,7 +119,7 @@ export function mergeLogs(sources: LogSource[]): MergedLogs {
     .filter((launch) => !repeatsWandbFile(launch, stated))
     .map(
       ({ source }) =>
-        `${source.file} is left out: it states no steps, and its rows do not line up with the run's other logs.`,
+        `${source.file} is skipped: it has no step numbers, and its rows do not line up with the run's other logs.`,
     );
   return { layers, abandoned, launches, warnings: [...axis.warnings, ...new Set(leftOut), ...doubts] };
 }

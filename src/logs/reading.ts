@@ -140,7 +140,7 @@ export class LogReading {
       handOver();
       this.reader?.pause();
       this.open = false;
-      this.history.skipped('damaged or unfinished end of the compressed data');
+      this.history.skipped('corrupted or truncated end of the compressed data');
     }
     this.offset = size;
   }

@@ -32,7 +32,7 @@ function requireLanguageModel(config: Settings, standardCode: RegExp | undefined
     name.endsWith('ForConditionalGeneration') && isWrapperType(config.text('model_type').replace(/_text$/, ''));
   if (name && !wrapped && !/(ForCausalLM|LMHeadModel|Model)$/.test(name)) {
     const cause = `${name} does not predict next tokens, so it has no distribution to compare`;
-    throw inputError(config.file, cause, "Pick the policy's checkpoint");
+    throw inputError(config.file, cause, 'Choose the policy checkpoint');
   }
   const code = config.section('auto_map');
   const ownCode = ['AutoModelForCausalLM', 'AutoModelForImageTextToText'].filter((key) => code.has(key));
@@ -78,6 +78,6 @@ export function describeModel(
   }
   const unknown = leftOver.filter((key) => !MATHS_KEYS.test(key));
   if (unknown.length > 0)
-    config.warn(`ignoring ${unknown.join(', ')}, which the standard ${modelType} model does not read`);
+    config.warn(`ignoring ${unknown.join(', ')}, which the standard ${modelType} model does not use`);
   return { decoder, warnings: [...config.warnings] };
 }

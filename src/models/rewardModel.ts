@@ -37,8 +37,9 @@ export interface RewardModel {
 
 function requireStandardCode(config: Settings, architecture: string): void {
   if (!KNOWN_CLASS.test(architecture)) {
-    const nextStep = 'RunLens scores models that end in one linear layer, and never runs code from a checkpoint';
-    throw inputError(config.file, `${architecture} has a head of its own making`, nextStep);
+    const nextStep =
+      'RunLens supports reward models whose head is a single linear layer, and never runs code from a checkpoint';
+    throw inputError(config.file, `${architecture} has a custom head`, nextStep);
   }
   const code = config.section('auto_map');
   const ownCode = code.unaskedKeys().map((key) => `${key} ${String(code.raw(key))}`);
@@ -96,7 +97,11 @@ function judgedByTokens(checkpoint: Checkpoint): RewardModel {
 export function describeRewardModel(checkpoint: Checkpoint, anyLanguageModel = false): RewardModel {
   const { folder, config } = checkpoint;
   if (checkpoint.onnxFile)
-    throw inputError(folder, 'it is an ONNX export', 'Pick the checkpoint that it was made from');
+    throw inputError(
+      folder,
+      'this is an ONNX export, which cannot be scored as a reward model',
+      'Choose the checkpoint that it was exported from',
+    );
   const architecture = architectureOf(config);
   requireStandardCode(new Settings(join(checkpoint.baseFolder, CONFIG_FILE), config), architecture);
   const name = rewardHeadOf(checkpoint);
@@ -105,14 +110,14 @@ export function describeRewardModel(checkpoint: Checkpoint, anyLanguageModel = f
     if (looksLikeRewardModel(folder))
       throw inputError(
         folder,
-        "its head's weights were not saved, and a new head would give random scores",
+        "the reward head's weights were not saved, and a newly initialised head would produce random scores",
         'With LoRA, train with modules_to_save=["score"]',
       );
     if (anyLanguageModel) return judgedByTokens(checkpoint);
     throw inputError(
       folder,
-      'it is a language model, with no head that gives a reward',
-      'Pick a reward model. If this one was trained to judge steps at a marker token, name that with --step-marker',
+      'this is a language model, with no reward head',
+      'Choose a reward model. If this model was trained to score steps at a marker token, specify that step marker (--step-marker)',
     );
   }
 
@@ -131,7 +136,7 @@ export function describeRewardModel(checkpoint: Checkpoint, anyLanguageModel = f
     );
   if (config.normalize_reward === true || config.do_normalize === true)
     warnings.push(
-      `${trainer} shifts and scales this model's rewards by their mean and spread. RunLens shows the head's raw output, which ranks texts alike.`,
+      `${trainer} normalises this model's rewards by their mean and standard deviation. RunLens shows the head's raw output, which ranks texts in the same order.`,
     );
   return {
     decoder,

@@ -62,7 +62,7 @@ const yarn: RopeScaling = (rope, { theta, size, maxPositions, originalMaxPositio
   const servingFactor = rope.number('attn_factor', 1);
   if (servingFactor !== 1 && !rope.has('attention_factor')) {
     rope.warn(
-      `transformers ignores the RoPE setting attn_factor, and vLLM applies it. RunLens follows transformers. To follow vLLM, add "attention_factor": ${Number((amplitude * servingFactor).toPrecision(12))} beside it in both models' configs`,
+      `transformers ignores the RoPE setting attn_factor, but vLLM applies it. RunLens follows transformers. To follow vLLM, add "attention_factor": ${Number((amplitude * servingFactor).toPrecision(12))} next to it in both models' configs`,
     );
   }
   return {
@@ -135,7 +135,7 @@ function rotaryOf(config: Settings, rope: Settings, context: RopeContext): Rotar
   if (size % 2 !== 0 || size < 2 || size > headSize) {
     throw inputError(
       config.file,
-      `it rotates ${size} of a head's ${headSize} dimensions, which cannot be paired`,
+      `RoPE would rotate ${size} of each head's ${headSize} dimensions, but needs an even number from 2 up to the head size`,
       'Restore the original file',
     );
   }
@@ -214,7 +214,10 @@ export function yarnScoreFactor(config: Settings): number {
     ['mscale_all_dim', 'mscale'],
   ]) {
     if (!rope.raw(other))
-      throw rope.unhandled(key, `transformers and DeepSeek's code differ on it unless ${other} is set too: set both`);
+      throw rope.unhandled(
+        key,
+        `transformers and DeepSeek's code interpret it differently unless ${other} is also set, so set both`,
+      );
   }
   return yarnGrowth(rope.number('factor'), rope.number('mscale_all_dim')) ** 2;
 }

@@ -56,8 +56,8 @@ export class Weights {
     if (!copies.every((copy) => sameValues(shared, copy))) {
       throw inputError(
         this.folder,
-        `config.json ties the output head to the embedding, but ${headName} holds other values`,
-        'Set tie_word_embeddings to false if the head was trained on its own',
+        `config.json ties the output head to the embedding, but ${headName} has different values`,
+        'Set tie_word_embeddings to false if the head was trained separately',
       );
     }
     return { embedding: shared, head: { weight: shared } };
@@ -86,7 +86,7 @@ export class Weights {
       );
     }
     if (!sameShape(tensor.shape, shape)) {
-      const cause = `the weight ${name} has shape [${tensor.shape.join(', ')}], where config.json implies [${shape.join(', ')}]`;
+      const cause = `the weight ${name} has shape [${tensor.shape.join(', ')}], but config.json implies [${shape.join(', ')}]`;
       throw inputError(this.folder, cause, CHECK_CONFIG);
     }
     this.unused.delete(name);

@@ -16,7 +16,7 @@ function labelOf(result: ResultHead<'kl' | 'diffusion'>, role: Role): string {
   const how =
     result.kind === 'kl'
       ? textsLabel(result.sets.filter((set) => set.role === role)) + fastModeNote(result)
-      : 'a sequence is a chain, and a token a denoising step';
+      : '"sequence" means a denoising chain, and "token" means one denoising step';
   return `against ${result.reference.name} on ${names.join(', ')} (${how})`;
 }
 

@@ -51,13 +51,13 @@ function staleNotes({ results, stale }: Pick<Setup, 'results' | 'stale'>): strin
   const missed = stale.filter(({ path, step }) => !results.some((each) => each.path === path && each.step === step));
   return (['overwritten', 'earlier-training'] as const).flatMap((cause) => {
     const some = missed.filter((each) => each.stale === cause);
-    return some.length > 0 ? [`Left out ${listed(some)}: ${staleLabel(cause)}.`] : [];
+    return some.length > 0 ? [`Not showing ${listed(some)}: ${staleLabel(cause)}.`] : [];
   });
 }
 
 export function doubtsOf({ results }: Pick<Setup, 'results'>): string[] {
   const doubts = results.flatMap(({ doubt }) => doubt ?? []);
-  const more = doubts.length > 1 ? ` The same goes for ${countOf(doubts.length - 1, 'other checkpoint')}.` : '';
+  const more = doubts.length > 1 ? ` The same applies to ${countOf(doubts.length - 1, 'other checkpoint')}.` : '';
   return doubts.slice(0, 1).map((doubt) => doubt + more);
 }
 
@@ -69,6 +69,6 @@ export function notesOnResults(setup: Pick<Setup, 'results' | 'stale'>): string[
 /** All that a terminal says of a setup's results. */
 export function warningsOf(setup: Pick<Setup, 'results' | 'stale'>): string[] {
   const unconfirmed = setup.results.filter((each) => each.unconfirmed.length > 0);
-  const sampled = `The weights of ${listed(unconfirmed)} were copied or touched after scoring, and only a sample of their bytes was compared. "runlens setups RUN --verify" compares them all, once.`;
+  const sampled = `The weights of ${listed(unconfirmed)} were copied or touched after scoring, and only a sample of their bytes was checked. A full check is needed only once (runlens setups RUN --verify).`;
   return [...notesOnResults(setup), ...(unconfirmed.length > 0 ? [sampled] : [])];
 }

@@ -112,7 +112,7 @@ export class CheckpointLoop {
     if (all.inputs === part.inputs) return all;
     throw inputError(
       own[0] ?? checkpoints[0],
-      'a set, the tokenizer or the reference has changed since the job began, or looks different from this machine',
+      'a set, the tokenizer or the reference has changed since the job started, or is different when read from this machine',
       'Start the job again',
       'mismatch',
     );
@@ -177,8 +177,8 @@ export class CheckpointLoop {
     if (boundTo !== undefined && (await scoring.setupOf(path)) !== boundTo)
       throw inputError(
         path,
-        'a set, the tokenizer or the reference has changed since this setup was first scored, so its result would not fit the curve',
-        'Restore what changed, or score it as a new setup',
+        'a set, the tokenizer or the reference has changed since this setup was first scored, so this result would not be comparable with the earlier ones',
+        'Restore what changed, or score the checkpoint under a new setup',
         'mismatch',
       );
   }

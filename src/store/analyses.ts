@@ -31,7 +31,7 @@ function withNumbers(value: unknown): unknown {
 function readAnalysis<T extends Analysis>(file: string, kind: T['kind'], lists: (keyof T)[]): T {
   const analysis = withNumbers(readStored(file)) as T;
   if (analysis.kind === kind && lists.every((key) => Array.isArray(analysis[key]))) return analysis;
-  throw inputError(file, 'this analysis is damaged', 'Delete it and compute it again');
+  throw inputError(file, 'this saved analysis is corrupted', 'Delete it and compute it again');
 }
 
 export function loadJensenShannon(run: string, result: KlResult): JensenShannon | undefined {

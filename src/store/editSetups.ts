@@ -23,7 +23,7 @@ export function requireFreeName(setups: Setup[], setup: Setup, name: string): vo
     throw inputError(
       `"${name}"`,
       'another setup of this run has that name',
-      'Choose another, or rename that one first',
+      'Choose another name, or rename the other setup first',
     );
 }
 
@@ -40,8 +40,8 @@ export function removalQuestion({ name, results, stale }: Setup): { question: st
     question: `Remove the setup "${name}" and its ${countOf(all.length, 'result')}?`,
     loss:
       lost > 0
-        ? `${countOf(lost, 'result')} cannot be computed again, since the weights are gone.`
-        : 'Its tokens and analyses are removed too. No checkpoint is touched.',
+        ? `${countOf(lost, 'result')} cannot be computed again, because the weights no longer exist.`
+        : 'Its per-token data and analyses are removed too. No checkpoint is modified.',
   };
 }
 
@@ -51,7 +51,11 @@ export function removeSetup(run: string, { keys, all }: Setup): void {
     try {
       rmSync(result.file, { force: true });
     } catch (error) {
-      throw inputError(result.file, `it cannot be removed (${messageOf(error)})`, 'Check its permissions and its disk');
+      throw inputError(
+        result.file,
+        `this file cannot be removed (${messageOf(error)})`,
+        'Check its permissions and the disk that it is on',
+      );
     }
     for (const name of [tokensFileOf(run, result), ...analysisFilesOf(run, result)]) removeStored(run, name);
   }

@@ -86,7 +86,11 @@ function latestFormatOf(file: string): number {
 
 export function requireNotNewer(file: string, format = formatOf(file)): void {
   if (typeof format === 'number' && format > latestFormatOf(file))
-    throw inputError(file, 'a newer RunLens wrote it, so it is left alone', 'Update RunLens to open it');
+    throw inputError(
+      file,
+      'this file was written by a newer version of RunLens, so it is not read or changed',
+      'Update RunLens to open it',
+    );
 }
 
 /** Leaves alone what a newer version wrote, and what a read-only disk holds. */
@@ -113,7 +117,7 @@ export function writeStoredBytes(run: string, name: string, pieces: Iterable<Arr
     try {
       // Files written under an empty mount point would be hidden once the disk is mounted again.
       if (folder === join(run, STORE_FOLDER) && namesIn(run).length === 0)
-        throw new Error('the folder is gone or empty');
+        throw new Error('the folder is missing or empty');
       requireNotNewer(file);
       removeAbandoned(dirname(file));
       writeAtomically(file, pieces);
@@ -126,7 +130,7 @@ export function writeStoredBytes(run: string, name: string, pieces: Iterable<Arr
       );
       continue;
     }
-    const message = `Results of ${run} are saved in ${folder}, where RunLens finds them too (${failures[0]}).`;
+    const message = `Results of ${run} are saved in ${folder} instead of the run folder (${failures[0]}). RunLens finds them there automatically.`;
     if (warn && failures.length > 0 && !warned.has(message)) {
       warned.add(message);
       warn(message);
@@ -136,7 +140,7 @@ export function writeStoredBytes(run: string, name: string, pieces: Iterable<Arr
   throw inputError(
     run,
     `nothing can be saved for this run (${[...new Set(failures)].join('; ')})`,
-    'Free some space, or point RUNLENS_DATA at a writable folder',
+    'Free some disk space, or point RUNLENS_DATA at a writable folder',
   );
 }
 
@@ -144,7 +148,7 @@ export function readStored(file: string): JsonObject {
   const { format, ...content } = readJsonObject(file);
   if (format === STORE_FORMAT) return content;
   requireNotNewer(file, format);
-  throw inputError(file, 'RunLens did not write it', 'Move it out of this folder');
+  throw inputError(file, 'this file was not written by RunLens', 'Move it out of this folder');
 }
 
 /** Where a path that was saved while the run lay at `earlierRun` is now. It moved with the run, or stayed behind. */

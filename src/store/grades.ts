@@ -18,7 +18,7 @@ function rewrite(run: string, saved: SavedResult<'kl'>, result: KlResult, gradin
   for (const [at, { name, grading }] of saved.sets.entries())
     if (grading && !result.sets[at].grading)
       warn?.(
-        `The scores on ${name} by "${grading.column}" are removed, since this job does not grade by it. Grade by that column again to get them back.`,
+        `The task scores on ${name}, graded by "${grading.column}", were removed because this job does not grade by that column. Grade by that column again to get them back.`,
       );
   const evidence = { files: [], ...saved.evidence, gradingKey, gradedAt: new Date().toISOString() };
   saveResult(run, result, undefined, warn, evidence);

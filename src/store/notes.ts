@@ -24,7 +24,7 @@ export function recallNotes(paths: string[]): RunNotes {
     if (!file) continue;
     const { tags, note } = readStored(file);
     if (!Array.isArray(tags) || !tags.every((tag) => typeof tag === 'string') || typeof note !== 'string')
-      throw inputError(file, 'it does not hold a list of tags and a note', 'Correct it, or delete it');
+      throw inputError(file, 'this file does not contain a list of tags and a note', 'Correct it, or delete it');
     return { tags, note };
   }
   return NO_NOTES;

@@ -105,7 +105,7 @@ function parseWhole(file: string): Stored {
 function requireKnown(file: string, { format, name, setup, computedAt, device, warnings, sets }: Stored): void {
   requireNotNewer(file, format);
   if (format !== 1 && format !== RESULT_FORMAT)
-    throw inputError(file, 'RunLens did not write it', 'Move it out of this folder');
+    throw inputError(file, 'this file was not written by RunLens', 'Move it out of this folder');
   if (![name, setup, computedAt, device.name, ...warnings, sets[0].name].every((text) => typeof text === 'string'))
     throw new Error('a field is missing');
 }
@@ -116,7 +116,7 @@ function reading<T>(file: string, read: () => T): T {
   } catch (error) {
     if (error instanceof InputError) throw error;
     requireNotNewer(file);
-    throw inputError(file, `this result is damaged (${messageOf(error)})`, 'Compute it again');
+    throw inputError(file, `this saved result is corrupted (${messageOf(error)})`, 'Compute it again');
   }
 }
 
@@ -124,7 +124,7 @@ function reading<T>(file: string, read: () => T): T {
 function readWhole(file: string, kind: ResultKind): Stored & Result {
   const { rows, ...stored } = parseWhole(file);
   requireKnown(file, stored);
-  if (rows?.length !== stored.rowCount) throw new Error('it is cut short');
+  if (rows?.length !== stored.rowCount) throw new Error('the file is truncated');
   for (const [set, list, item] of rows ?? [])
     if (LISTS.includes(list)) ((stored.sets[set] as Lists)[list] ??= []).push(item);
   // KL results of format 1 may lack their kind, which their folder gives.

@@ -38,7 +38,7 @@ function writeResult(run: string, result: Result, details?: PackedTokens, warn?:
   // The tokens of an earlier scoring may belong to other samples.
   if (!tokensFile) removeStored(run, tokensFileOf(run, result));
   warn?.(
-    `There is no room for the tokens of ${result.name}, so only its KL is saved. Free some space and compute it again to see them.`,
+    `There is not enough disk space for the per-token data of ${result.name}, so only its KL is saved. Free some space and compute it again to see the tokens.`,
   );
   return file;
 }
@@ -59,7 +59,11 @@ export function saveResult(
 export function loadTokens(run: string, result: ResultKey): TokenDetails {
   const file = findStored(run, tokensFileOf(run, result));
   if (file) return readTokens(file);
-  throw inputError(result.path, 'its result was saved without its tokens', 'Compute its KL again');
+  throw inputError(
+    result.path,
+    "this checkpoint's result was saved without its per-token data",
+    'Compute its KL again',
+  );
 }
 
 export function openResult<Kind extends ResultKind>(run: string, { kind, file }: SavedResult<Kind>): ResultOf<Kind> {
@@ -83,7 +87,7 @@ export function loadResult<Kind extends ResultKind>(key: ResultKey & { kind: Kin
 
 export function requireResult(key: ResultKey): ResultOf<'kl'> {
   const saved = savedUnder({ ...key, kind: 'kl' });
-  if (!saved) throw inputError(key.path, 'its saved result is gone', 'Compute its KL again');
+  if (!saved) throw inputError(key.path, "this checkpoint's saved result no longer exists", 'Compute its KL again');
   return openResult(runOf(key.path), saved);
 }
 

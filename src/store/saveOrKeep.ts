@@ -29,7 +29,7 @@ export function saveOrKeep(save: () => unknown, warn: (message: string) => void)
     return true;
   } catch (error) {
     if (!timer) {
-      warn(`${messageOf(error)} Saving is tried again every 30 seconds while RunLens runs.`);
+      warn(`${messageOf(error)} RunLens will retry saving every 30 seconds while it is running.`);
       timer = setInterval(retry, RETRY_EVERY_MS).unref();
       process.on('exit', retry);
     }

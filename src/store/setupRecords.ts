@@ -23,8 +23,8 @@ export function requireSetupName(name: string): void {
   if (name.trim() !== name || name === '' || name.length > LONGEST_NAME || /\p{Cc}/u.test(name))
     throw inputError(
       `"${name.slice(0, LONGEST_NAME)}"`,
-      'a setup cannot have this name',
-      `Give one line of up to ${LONGEST_NAME} characters, with no space at either end`,
+      'this is not a valid setup name',
+      `Use one line of up to ${LONGEST_NAME} characters, with no space at either end`,
     );
 }
 

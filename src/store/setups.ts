@@ -146,8 +146,8 @@ export function requireSetup<Found extends Pick<Setup, 'name' | 'keys' | 'number
   const found = findSetup(setups, typed);
   if (found) return found;
   const names = [...new Set(setups.map(({ name }) => `"${name}"`))].join(', ');
-  const nextStep = setups.length > 0 ? `Name one of ${names}, or score it under that setup first` : 'Score it first';
-  throw inputError(where, `it has no setup ${typed}`, nextStep);
+  const nextStep = setups.length > 0 ? `Choose one of ${names}, or score it under that setup first` : 'Score it first';
+  throw inputError(where, `there is no saved setup ${typed}`, nextStep);
 }
 
 /** `selected` is a run, or one checkpoint, which the trainer may have deleted. */

@@ -60,7 +60,7 @@ function onDisk(result: SavedResult, latest: SavedResult): Standing {
   }
   if ((evidence && !isMissing) || modifiedAt(path) <= Date.parse(computedAt)) return standing;
   if (evidence) return { ...standing, stale: 'overwritten' };
-  const doubt = `${name} was written or copied after an older RunLens scored it, so this result may be of other weights. Score it again to be sure.`;
+  const doubt = `${name} was written or copied after an older version of RunLens scored it, so this result may be for different weights. Score it again to be sure.`;
   return { ...standing, doubt };
 }
 
@@ -122,7 +122,7 @@ export function standingsOf(results: SavedResult[], log?: LoggedValues): Standin
     if (replaced && (standing.isDeleted || isPastLog)) return { ...standing, stale: 'earlier-training' };
     const isOlder = isPastLog && !standing.isDeleted && lastLogged && modifiedAt(lastLogged.path) > modifiedAt(path);
     const newer = replaced ?? (isOlder ? lastLogged : undefined);
-    const doubt = `${name} is older than ${newer?.name}, so it may be left over from an earlier training in this folder. If it is, move it away.`;
+    const doubt = `${name} is older than ${newer?.name}, so it may be left over from an earlier training run in this folder. If so, move it out of the folder.`;
     return newer ? { ...standing, doubt } : standing;
   });
 }

@@ -38,12 +38,13 @@ export function readTokens(file: string): TokenDetails {
   try {
     const size = statOf(file)?.size ?? 0;
     const rowsAt = LENGTH_BYTES + Buffer.from(readBytes(file, 0, LENGTH_BYTES)).readUInt32LE();
-    if (rowsAt > size) throw new Error('it ends inside its header');
+    if (rowsAt > size) throw new Error('the file ends inside its header');
     const header = Buffer.from(readBytes(file, LENGTH_BYTES, rowsAt - LENGTH_BYTES)).toString();
     const { format, texts, pieces, width } = JSON.parse(header) as TokenDetails & { format: unknown };
-    if (format !== STORE_FORMAT) throw new Error('RunLens did not write it');
+    if (format !== STORE_FORMAT) throw new Error('this file was not written by RunLens');
     const tokens = scoredIn(texts.flat(2));
-    if (!(width >= TOKEN_ROW.width) || size - rowsAt !== 4 * width * tokens) throw new Error('it has the wrong size');
+    if (!(width >= TOKEN_ROW.width) || size - rowsAt !== 4 * width * tokens)
+      throw new Error('the file has the wrong size');
     return {
       texts,
       pieces: { ...pieces },
@@ -53,7 +54,7 @@ export function readTokens(file: string): TokenDetails {
   } catch (error) {
     throw inputError(
       file,
-      `these tokens cannot be read (${messageOf(error)})`,
+      `this per-token data cannot be read (${messageOf(error)})`,
       'Delete the file and compute the KL again',
     );
   }

@@ -42,7 +42,7 @@ export async function runLens({ device }, { checkpoints, reference, samples, exa
   const measured = await measure(process.execPath, ['dist/cli.js', ...args, ...rescore, ...flags], {
     RUNLENS_CACHE: CACHE,
   });
-  if (keep === 'results' && !measured.printed.includes('its saved result is used')) fail('RunLens scored it again.');
+  if (keep === 'results' && !measured.printed.includes('its saved result is reused')) fail('RunLens scored it again.');
   const kl = measured.output.checkpoints.map(({ sets }) => sets[0].samples.map((sample) => sample.kl));
   return { ...measured, error: largestError(kl, exact) };
 }

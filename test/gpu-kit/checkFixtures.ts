@@ -36,7 +36,7 @@ async function openFirst(needs) {
 
 async function setsFrom(scorer, job) {
   let result;
-  await scorer.request({ type: 'score', job, deviceReason: 'asked for by name' }, (event) => {
+  await scorer.request({ type: 'score', job, deviceReason: 'requested explicitly' }, (event) => {
     result ??= event.result ?? event.analysis;
   });
   if (result.device.name !== device) throw new Error(`it was scored on ${result.device.name}`);

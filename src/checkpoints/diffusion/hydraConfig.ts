@@ -13,7 +13,7 @@ const MOST_DEPTH = 64;
 const LONGEST_TEXT = 10_000;
 const MOST_REFERENCES = 1000;
 const INNERMOST_REFERENCE = /\$\{([^{}]*)\}/;
-const RESTORE = "Restore the run's own config";
+const RESTORE = "Restore the run's original config";
 
 /** DPPO's three resolvers. */
 const RESOLVERS = new Map([
@@ -39,7 +39,7 @@ export class HydraConfig {
     readonly file: string,
     private readonly environment: NodeJS.ProcessEnv = {},
   ) {
-    if ((statOf(file)?.size ?? 0) > MOST_BYTES) throw inputError(file, 'it is over the limit of 1 MiB', RESTORE);
+    if ((statOf(file)?.size ?? 0) > MOST_BYTES) throw inputError(file, 'this file is over the limit of 1 MiB', RESTORE);
     this.root = parseYaml(readText(file), file, true);
   }
 
@@ -69,7 +69,7 @@ export class HydraConfig {
     const known = this.resolved.get(name);
     if (known) return known;
     if (this.resolving.has(name) || this.resolving.size >= MOST_DEPTH)
-      throw this.problem(name, `refers to itself, or through more than ${MOST_DEPTH} settings`);
+      throw this.problem(name, `refers to itself, or has references nested more than ${MOST_DEPTH} deep`);
     this.resolving.add(name);
     try {
       const found = this.interpolate(value, path);
@@ -86,9 +86,9 @@ export class HydraConfig {
       const found = this.follow(match[1].trim(), path);
       if (match[0] === text) return found;
       if (++references > MOST_REFERENCES)
-        throw this.problem(path.join('.'), `holds over ${MOST_REFERENCES} references`);
+        throw this.problem(path.join('.'), `contains more than ${MOST_REFERENCES} references`);
       if ([found.value].flat().some((item) => typeof item === 'object' && item !== null))
-        throw this.problem(path.join('.'), `has a whole section, ${match[0].slice(0, 200)}, within its text`);
+        throw this.problem(path.join('.'), `interpolates a whole section, ${match[0].slice(0, 200)}, into a string`);
       text = text.slice(0, match.index) + String(found.value) + text.slice(match.index + match[0].length);
     }
     if (text.length > LONGEST_TEXT) throw this.problem(path.join('.'), `is over ${LONGEST_TEXT} characters long`);
@@ -97,26 +97,30 @@ export class HydraConfig {
 
   private follow(reference: string, path: string[]): Found {
     const refuse = (cause: string): InputError =>
-      this.problem(path.join('.'), `needs \${${reference.slice(0, 200)}}, ${cause}`, 'Write its value in its place');
+      this.problem(
+        path.join('.'),
+        `needs \${${reference.slice(0, 200)}}, ${cause}`,
+        'Replace the reference with its value',
+      );
     const call = /^([\w.]+)\s*:\s*(['"]?)(.*)\2$/s.exec(reference);
     if (call) {
       const variable = call[1] === 'oc.env' ? this.environment[call[3]] : undefined;
       if (typeof variable === 'string' && !variable.includes('$')) return { value: variable, path };
       const finish = RESOLVERS.get(call[1]);
-      if (!finish) throw refuse('whose value during training is not on record');
+      if (!finish) throw refuse('whose value during training was not recorded');
       const value = evaluateArithmetic(call[3]);
-      if (value === undefined) throw refuse('which is not plain arithmetic, and RunLens runs no code');
+      if (value === undefined) throw refuse('which is not plain arithmetic, and RunLens never runs code from a config');
       return { value: finish(value), path };
     }
     const dots = reference.search(/[^.]|$/);
     const keys = reference.split(/[.[\]]/).filter(Boolean);
     const found = dots > path.length ? undefined : this.find([...(dots > 0 ? path.slice(0, -dots) : []), ...keys]);
-    if (!found) throw refuse('which the config does not hold');
+    if (!found) throw refuse('which is not in the config');
     return found;
   }
 }
 
 export function missingConfig(checkpoint: string, run: string): InputError {
-  const cause = `its settings are in ${join(run, HYDRA_CONFIG)}, and there is no such file`;
-  return inputError(checkpoint, cause, "Copy the run's .hydra folder to that place");
+  const cause = `this checkpoint needs the config ${join(run, HYDRA_CONFIG)}, and there is no such file`;
+  return inputError(checkpoint, cause, "Copy the run's .hydra folder to that location");
 }

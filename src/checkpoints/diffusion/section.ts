@@ -73,6 +73,6 @@ export class Section {
     if (fits(value)) return value as T;
     const seen =
       value === undefined ? 'missing' : isObject(value) ? 'a section' : Array.isArray(value) ? 'a list' : toJson(value);
-    throw this.problem(key, `should be ${wanted}, and is ${seen.slice(0, 200)}`);
+    throw this.problem(key, `should be ${wanted}, but is ${seen.slice(0, 200)}`);
   }
 }

@@ -48,12 +48,12 @@ function collectLocations(cursor: FileCursor, message: string, end: number, foun
     const [field, wireType] = [Math.floor(tag / 8), tag % 8];
     if (wireType === 0) varint(cursor);
     else if (wireType === 1 || wireType === 5) cursor.skip(wireType === 1 ? 8 : 4);
-    else if (wireType !== 2 || depth > MOST_DEPTH) throw damaged(cursor.file.name, 'it is not an ONNX model');
+    else if (wireType !== 2 || depth > MOST_DEPTH) throw damaged(cursor.file.name, 'this file is not an ONNX model');
     else {
       const [length, inner] = [varint(cursor), INNER_MESSAGES[message]?.[field]];
       if (inner) collectLocations(cursor, inner, cursor.position + length, found, depth + 1);
       else if (message === 'entry' && length <= LONGEST_PATH) texts.push(cursor.bytes(length).toString());
-      else if (message === 'entry') throw damaged(cursor.file.name, 'it is not an ONNX model');
+      else if (message === 'entry') throw damaged(cursor.file.name, 'this file is not an ONNX model');
       else cursor.skip(length);
     }
   }
@@ -68,8 +68,12 @@ export function onnxFilesOf(onnxFile: string): string[] {
   const data = [...locations].map((location) => resolve(dirname(onnxFile), location));
   for (const each of data) {
     if (!isInside(dirname(onnxFile), each))
-      throw inputError(onnxFile, `its weights are in ${each}, outside its folder`, 'Export it with its data beside it');
-    if (!existsSync(each)) throw damaged(each, "it is missing, and it holds the ONNX export's weights");
+      throw inputError(
+        onnxFile,
+        `its weights are in ${each}, outside its folder`,
+        'Export the model with its external data in the same folder',
+      );
+    if (!existsSync(each)) throw damaged(each, "this file, which contains the ONNX export's weights, is missing");
     requireLinkToWeights(each);
   }
   return [onnxFile, ...data];

@@ -43,7 +43,7 @@ export function readWeights(layout: Layout): { tensors: TensorMap; stamps: Map<s
   const tensors: TensorMap = new Map();
   for (const [wrapped, tensor] of saved) {
     const name = wrapped.replace(WRAPPERS, '');
-    if (tensors.has(name)) throw damaged(layout.folder, `it holds ${name} twice`);
+    if (tensors.has(name)) throw damaged(layout.folder, `the checkpoint contains the tensor ${name} twice`);
     tensors.set(name, tensor);
   }
   return { tensors, stamps: stampsOf(files) };

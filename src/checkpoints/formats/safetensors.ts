@@ -15,16 +15,16 @@ function bytesOf(type: string): number | undefined {
 
 function readHeader({ name: file, size, start }: WeightsFile): { header: JsonObject; dataStart: number } {
   const length = Number(start.readBigUInt64LE());
-  if (length > MAX_HEADER_BYTES) throw damaged(file, 'it is not a safetensors file, or its header is over 100 MB');
-  if (LENGTH_BYTES + length > size) throw damaged(file, 'it is incomplete: it ends inside its header');
+  if (length > MAX_HEADER_BYTES) throw damaged(file, 'this is not a safetensors file, or its header is over 100 MB');
+  if (LENGTH_BYTES + length > size) throw damaged(file, 'this file is incomplete: it ends inside its header');
   const text = Buffer.from(readBytes(file, LENGTH_BYTES, length)).toString();
   try {
     const header: unknown = JSON.parse(text);
     if (isObject(header)) return { header, dataStart: LENGTH_BYTES + length };
   } catch {
-    // Reported below, like any other header that is no object.
+    // Reported below, like any other header that is not an object.
   }
-  throw damaged(file, 'its safetensors header is damaged');
+  throw damaged(file, 'its safetensors header is corrupted');
 }
 
 /** Reads only the header, and checks that the tensors cover the rest of the file exactly. */
@@ -38,12 +38,12 @@ export function readSafetensorsFile(file: string): { tensors: TensorMap; metadat
     if (name === '__metadata__') continue;
     const { dtype: type, shape, data_offsets: range } = isObject(entry) ? entry : ({} as JsonObject);
     if (typeof type !== 'string' || !isShape(shape) || !isSizeList(range) || range.length !== 2) {
-      throw damaged(file, `its header's entry for ${name} is damaged`);
+      throw damaged(file, `its header entry for ${name} is corrupted`);
     }
     ranges.push(range);
     const bytes = bytesOf(type);
     if (bytes && range[1] - range[0] !== elementCount(shape) * bytes)
-      throw damaged(file, `the bytes of ${name} do not match its shape`);
+      throw damaged(file, `the byte size of ${name} does not match its shape`);
     tensors.set(name, tensorAt(path, dataStart + range[0], type, shape));
   }
   let end = 0;
@@ -52,8 +52,8 @@ export function readSafetensorsFile(file: string): { tensors: TensorMap; metadat
     end = to;
   }
   const expected = dataStart + end;
-  if (size < expected) throw damaged(file, `it is incomplete: it has ${size} of ${expected} bytes`);
-  if (size > expected) throw damaged(file, `it has ${size - expected} bytes after its last tensor`);
+  if (size < expected) throw damaged(file, `this file is incomplete: it has ${size} of ${expected} bytes`);
+  if (size > expected) throw damaged(file, `this file has ${size - expected} extra bytes after its last tensor`);
   return { tensors, metadata: header.__metadata__ };
 }
 

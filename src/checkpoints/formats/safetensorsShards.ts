@@ -19,7 +19,7 @@ function offsetsIn(file: string, metadata: unknown): JsonObject {
   } catch {
     // Reported below.
   }
-  throw damaged(file, 'its header does not say where its pieces belong');
+  throw damaged(file, 'its header does not record the offsets of its tensor slices');
 }
 
 /** No file gives a weight's whole shape, so it is taken to end where its last piece does. */
@@ -28,7 +28,8 @@ function joinPieces(folder: string, name: string, all: Piece[]): Tensor | OtherT
   if (pieces.length === 0) return all[0].tensor;
   const shape = pieces[0].shape.map((_, axis) => mostOf(pieces, (piece) => piece.at[axis] + piece.shape[axis]));
   const tiling = tilingOf(pieces, shape);
-  if (!tiling) throw damaged(folder, `the pieces of ${name} overlap or leave a gap, as they do if a shard is missing`);
+  if (!tiling)
+    throw damaged(folder, `the slices of ${name} overlap or leave a gap, which happens when a shard is missing`);
   if (!('slabs' in tiling)) return tiling.tensor;
   const other = pieces.map(({ tensor }) => tensor).find((tensor) => tensor.kind === 'other');
   return other ? { kind: 'other', type: other.type, shape } : tiled(tiling, ({ tensor }) => tensor as Tensor);
@@ -43,14 +44,14 @@ export function readSafetensorsShards(folder: string): SavedWeights {
     for (const [name, tensor] of tensors) {
       if (name.endsWith('_extra_state')) continue;
       const at = isObject(offsets[name]) ? offsets[name].saved_offsets : undefined;
-      if (!isShape(at)) throw damaged(file, `its header does not say where its piece of ${name} belongs`);
+      if (!isShape(at)) throw damaged(file, `its header does not record the offset of its slice of ${name}`);
       const own = pieces.get(name) ?? [];
       // Copies are saved once, so a second piece in the same place is left over from another save.
       if (
         elementCount(tensor.shape) > 0 &&
         own.some((piece) => elementCount(piece.shape) > 0 && sameShape(piece.at, at))
       )
-        throw damaged(file, `its piece of ${name} is in another shard too`);
+        throw damaged(file, `its slice of ${name} is also in another shard`);
       own.push({ at, shape: tensor.shape, tensor });
       pieces.set(name, own);
     }
@@ -63,5 +64,8 @@ export function requireLastShards({ folder, settings, tensors }: SavedModel): vo
   const text = settings.has('text_config') ? settings.section('text_config') : settings;
   const embedding = [...tensors].find(([name]) => /(^|\.)(embed_tokens|embeddings)\.weight$/.test(name))?.[1];
   if (embedding && embedding.shape[0] < text.count('vocab_size', 1))
-    throw damaged(folder, "its embedding has fewer rows than config.json says, so the last ranks' shards are missing");
+    throw damaged(
+      folder,
+      "its embedding has fewer rows than config.json specifies, so the last ranks' shards are missing",
+    );
 }

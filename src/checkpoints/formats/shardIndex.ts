@@ -11,16 +11,16 @@ const WEIGHTS_NAME = /\.(safetensors|bin|pth?|ckpt|pdparams)$/;
 
 function readIndex(indexFile: string): { tensorNames: string[]; files: string[] } {
   const { weight_map: shardOf } = readJsonObject(indexFile);
-  if (!isObject(shardOf)) throw damaged(indexFile, 'it has no weight_map');
+  if (!isObject(shardOf)) throw damaged(indexFile, 'this index has no weight_map');
   const files = [...new Set(Object.values(shardOf))].map((shard) => {
     const refuse = (cause: string): InputError =>
       inputError(
         indexFile,
         `${JSON.stringify(shard).slice(0, 200)} ${cause}`,
-        'Keep the shards beside their index, under their own names',
+        'Keep the shards in the same folder as their index, under their original names',
       );
     if (typeof shard !== 'string' || !PLAIN_NAME.test(shard)) throw refuse('is not a file in this folder');
-    if (!WEIGHTS_NAME.test(shard)) throw refuse('is not the name of a file of weights');
+    if (!WEIGHTS_NAME.test(shard)) throw refuse('is not the name of a weights file');
     return join(dirname(indexFile), shard);
   });
   return { tensorNames: Object.keys(shardOf), files };
@@ -37,11 +37,11 @@ export function readShards(indexFile: string, readShard: (file: string) => Tenso
   for (const file of files) {
     if (!existsSync(file)) throw missingShard(file);
     for (const [name, tensor] of readShard(file)) {
-      if (tensors.has(name)) throw damaged(file, `${name} is in another shard too`);
+      if (tensors.has(name)) throw damaged(file, `${name} is also in another shard`);
       tensors.set(name, tensor);
     }
   }
   const missing = tensorNames.find((name) => !tensors.has(name));
-  if (missing) throw damaged(indexFile, `it lists ${missing}, which no shard holds`);
+  if (missing) throw damaged(indexFile, `this index lists ${missing}, but no shard contains it`);
   return tensors;
 }

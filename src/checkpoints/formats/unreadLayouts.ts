@@ -24,7 +24,7 @@ const UNREAD_LAYOUTS: UnreadLayout[] = [
     name: 'GGUF',
     sign: /\.gguf$/,
     nextStep:
-      'Score the model that it was made from, or convert it in Python: AutoModelForCausalLM.from_pretrained(FOLDER, gguf_file=NAME).save_pretrained(OUT)',
+      'Score the model that it was converted from, or convert it in Python: AutoModelForCausalLM.from_pretrained(FOLDER, gguf_file=NAME).save_pretrained(OUT)',
   },
   {
     name: "Paddle's tensor- or pipeline-parallel",
@@ -42,14 +42,22 @@ export function noWeights(path: string): InputError {
   const allNames = [basename(path), ...inner.flatMap(namesIn)];
   const unread = UNREAD_LAYOUTS.find(({ sign }) => allNames.some((name) => sign.test(name)));
   if (unread)
-    return inputError(path, `its weights are in ${unread.name} format, which RunLens does not read`, unread.nextStep);
-  if (!isFolder(path)) return inputError(path, 'there is no such folder', "Name a checkpoint's folder");
+    return inputError(
+      path,
+      `its weights are in ${unread.name} format, which RunLens does not support`,
+      unread.nextStep,
+    );
+  if (!isFolder(path)) return inputError(path, 'there is no such folder', 'Specify a checkpoint folder');
   const names = namesIn(path);
   if (names.some((name) => stepInName(name) !== null || name === '_actor'))
     return inputError(path, 'this is a run, not a checkpoint', 'Pick one or more of the checkpoint folders in it');
   if (allNames.concat(namesIn(join(path, 'onnx'))).some((name) => name.endsWith('.onnx')))
-    return inputError(path, 'it holds several ONNX files', 'Name the one that takes input ids and gives logits');
+    return inputError(
+      path,
+      'this folder contains several ONNX files',
+      'Specify the file that takes input ids and outputs logits',
+    );
   return names.some((name) => WEIGHTS_TO_COME.test(name)) || stepInName(path) !== null
-    ? damaged(path, 'it is incomplete: its weights, or the index of their shards, are missing')
+    ? damaged(path, 'this checkpoint is incomplete: its weights or its shard index are missing')
     : inputError(path, 'there is no model here', `Pick a folder with ${CONFIG_FILE} and weights`);
 }

@@ -68,7 +68,7 @@ async function describeFile(id: string, commit: string, name: string, waiting: W
     if (hash) return { name, hash, bytes: Number(size) || undefined };
     break;
   }
-  throw new Error(`it gives no checksum for ${name}`);
+  throw new Error(`the server provides no checksum for ${name}`);
 }
 
 /** Picks the files of one copy of the weights, in the format that RunLens would open. */
@@ -80,8 +80,12 @@ function weightsAmong(id: string, names: string[]): string[] {
       [/^adapter_config\.json$/, 'an adapter'],
     ] as const;
     const only = found.find(([sign]) => names.some((name) => sign.test(name)))?.[1];
-    const cause = `it has no whole model in safetensors, PyTorch or Paddle files${only ? `, only ${only}` : ''}`;
-    throw inputError(id, cause, only ? 'Pick the model that it was made from' : 'Pick another model, or a folder');
+    const cause = `this repository has no full model weights in safetensors, PyTorch or Paddle format${only ? `, only ${only}` : ''}`;
+    throw inputError(
+      id,
+      cause,
+      only ? 'Choose the model that it was derived from' : 'Choose another model, or a local folder',
+    );
   }
   if (!main.endsWith(INDEX_SUFFIX)) return [main];
   const [stem, extension] = main.split('.');
@@ -93,11 +97,15 @@ async function plan(name: string, waiting: Waiting): Promise<DownloadPlan> {
   const { id, revision } = splitRevision(name);
   const offline = offlineVariable();
   if (offline)
-    throw inputError(name, `it is not in the local cache, and ${offline} is set`, 'Unset that, or pick a folder');
+    throw inputError(
+      name,
+      `this model is not in the local cache, and ${offline} is set`,
+      'Unset that variable, or choose a local folder',
+    );
   const listing = `${hubEndpoint()}/api/models/${id}/revision/${encodeURIComponent(revision)}`;
   const info: unknown = JSON.parse((await ask(hubRequest(listing, waiting))).text);
   if (!isObject(info) || !/^[0-9a-f]{40}$/.test(String(info.sha)) || !Array.isArray(info.siblings))
-    throw new Error('its answer lists no files');
+    throw new Error("the server's response lists no files");
   const commit = String(info.sha);
   const names = info.siblings.filter(isObject).map(({ rfilename }) => String(rfilename));
   const weights = weightsAmong(id, names);
@@ -121,7 +129,7 @@ export function planDownload(name: string, waiting: Waiting): Promise<DownloadPl
 }
 
 export function describeSize({ bytes, bytesKept }: DownloadPlan): string {
-  return formatSize(bytes) + (bytesKept > 0 ? `, of which ${formatSize(bytesKept)} is already here` : '');
+  return formatSize(bytes) + (bytesKept > 0 ? `, of which ${formatSize(bytesKept)} is already downloaded` : '');
 }
 
 /** The link appears whole or not at all, also to another process that is filling the same snapshot. */

@@ -30,9 +30,17 @@ export function hubEndpoint(): string {
   const endpoint = (fromEnvironment('HF_ENDPOINT') ?? 'https://huggingface.co').replace(/\/+$/, '');
   // Error messages quote the endpoint, so it must not hold credentials.
   if (/^([^/]*\/\/)?[^/]*@/.test(endpoint))
-    throw inputError('HF_ENDPOINT', 'it holds a user name or password', 'Give the token in HF_TOKEN');
+    throw inputError(
+      'HF_ENDPOINT',
+      'the address contains a user name or password',
+      'Put the token in HF_TOKEN instead',
+    );
   if (!/^https?:\/\//i.test(endpoint) || !URL.canParse(endpoint))
-    throw inputError('HF_ENDPOINT', 'it is not an http or https address', 'Write it as https://host, or unset it');
+    throw inputError(
+      'HF_ENDPOINT',
+      'the value is not an http or https address',
+      'Write it as https://host, or unset it',
+    );
   return endpoint;
 }
 
@@ -52,7 +60,7 @@ export type Login = { token: string; source: string } | { token?: undefined; rea
 
 export function hubLogin(): Login {
   if (isOn('HF_HUB_DISABLE_IMPLICIT_TOKEN'))
-    return { reason: 'HF_HUB_DISABLE_IMPLICIT_TOKEN keeps any token from being sent' };
+    return { reason: 'HF_HUB_DISABLE_IMPLICIT_TOKEN prevents any token from being sent' };
   const variable = ['HF_TOKEN', 'HUGGING_FACE_HUB_TOKEN'].find((name) => fromEnvironment(name)?.trim());
   const source = variable ?? pathIn('HF_TOKEN_PATH') ?? join(hubHome(), 'token');
   const written = variable ? fromEnvironment(variable) : existsSync(source) ? readText(source) : undefined;

@@ -120,11 +120,11 @@ export function requireAgreement(recorded: RecordedSettings, model: MegatronMode
     differences(pairsOf(recorded.model, model)),
   );
   const causeOf = (found: string[]): string =>
-    `it was trained with other settings than ${model.config.file} gives: ${found.join(', ')}`;
+    `this checkpoint was trained with settings that differ from ${model.config.file}: ${found.join(', ')}`;
   if (ofSizes.length > 0) throw inputError(model.folder, causeOf(ofSizes), START_FROM, 'mismatch');
   requireUsualMaths(recorded, model);
   if (ofIdentity.length > 0 && !isOwnConfig) {
-    const nextStep = `${START_FROM}, or put the ${CONFIG_FILE} to run it with into this folder`;
+    const nextStep = `${START_FROM}, or copy the ${CONFIG_FILE} that it should be run with into this folder`;
     throw inputError(model.folder, causeOf(ofIdentity), nextStep, 'mismatch');
   }
   const found = [...ofIdentity, ...ofDetails];

@@ -56,12 +56,16 @@ export function expertCountOf(config: Settings): number | undefined {
 }
 
 function misfit({ folder, config }: MegatronModel, name: string, { shape }: Tensor, what: string): InputError {
-  const cause = `${name} has shape [${shape.join(', ')}], which does not fit ${what} in ${config.file}`;
+  const cause = `${name} has shape [${shape.join(', ')}], which does not match ${what} in ${config.file}`;
   return inputError(folder, cause, START_FROM, 'mismatch');
 }
 
 function unknown({ folder }: MegatronModel, name: string): InputError {
-  return inputError(folder, `RunLens does not know what Megatron's ${name} stands for in this model`, CONVERT_MEGATRON);
+  return inputError(
+    folder,
+    `RunLens cannot map the Megatron tensor ${name} to a weight of this model`,
+    CONVERT_MEGATRON,
+  );
 }
 
 function floatsOf({ folder }: MegatronModel, saved: TensorSource): Map<string, Tensor> {
@@ -69,7 +73,7 @@ function floatsOf({ folder }: MegatronModel, saved: TensorSource): Map<string, T
   for (const [name, tensor] of saved) {
     if (tensor.kind === 'other') throw inputError(folder, `${name} is stored as ${tensor.type}`, CONVERT_MEGATRON);
     if (tensor.shape.length === 0 || elementCount(tensor.shape) === 0)
-      throw inputError(folder, `${name} has no rows`, CONVERT_MEGATRON);
+      throw inputError(folder, `the tensor ${name} is empty or a scalar`, CONVERT_MEGATRON);
     tensors.set(name.replace(/^language_model\./, ''), tensor);
   }
   return tensors;
@@ -112,7 +116,7 @@ function unfused(model: MegatronModel, [name, tensor]: Named, { layout }: Fused)
   const queries = heads / groups;
   const shares = { halves: [1, 1], 'query groups': [queries, 1, 1], 'gated query groups': [queries, queries, 1, 1] };
   const parts = splitByGroup(tensor, groups, shares[layout]);
-  if (!parts) throw misfit(model, name, tensor, layout === 'halves' ? 'a gated MLP' : 'the numbers of heads');
+  if (!parts) throw misfit(model, name, tensor, layout === 'halves' ? 'a gated MLP' : 'the head counts');
   if (layout !== 'gated query groups') return parts;
   // transformers keeps each head's gate right after its query.
   const [query, gate, key, value] = parts;
@@ -161,13 +165,14 @@ function layersPerBlock({ family }: MegatronModel, tensors: Map<string, Tensor>)
 
 export function fromMegatron(model: MegatronModel, saved: TensorSource): TensorMap {
   const floats = floatsOf(model, saved);
-  if (floats.get(TABLES[1])?.shape[0] === 1) throw inputError(model.folder, `it ${NO_DISTRIBUTION}`, 'Pick the policy');
+  if (floats.get(TABLES[1])?.shape[0] === 1)
+    throw inputError(model.folder, `this checkpoint ${NO_DISTRIBUTION}`, 'Choose the policy checkpoint');
   const tensors = new Map([...floats].flatMap((each) => [...unstacked(model, each)]));
   joinPieces(model, tensors);
   const perBlock = layersPerBlock(model, tensors);
   const renamed: TensorMap = new Map();
   const add = ([name, tensor]: Named): void => {
-    if (renamed.has(name)) throw inputError(model.folder, `two of its weights stand for ${name}`, CONVERT_MEGATRON);
+    if (renamed.has(name)) throw inputError(model.folder, `two of its tensors map to ${name}`, CONVERT_MEGATRON);
     renamed.set(name, tensor);
   };
   for (const named of tensors) {

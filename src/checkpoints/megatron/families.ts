@@ -146,7 +146,7 @@ export function megatronFamilyOf(folder: string, file: string, config: JsonObjec
   const type = new Settings(file, config).text('model_type');
   const found = FAMILIES.get(type.replace(/_text$/, ''));
   if (found) return found;
-  const cause = `Megatron's checkpoints are not read for the architecture "${type}" that ${file} gives, but only for ${[...FAMILIES.keys()].join(', ')}`;
+  const cause = `Megatron checkpoints are not supported for the architecture "${type}" specified in ${file}; the supported architectures are ${[...FAMILIES.keys()].join(', ')}`;
   throw inputError(folder, cause, CONVERT_MEGATRON);
 }
 

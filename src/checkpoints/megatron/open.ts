@@ -25,19 +25,20 @@ export interface ModelConfig {
 export function readMegatronShards(folder: string): SavedWeights {
   const saved = readDistributedCheckpoint(folder, (name) => !NOT_TEXT.test(name));
   if (namesIn(folder).some((name) => /^adapter_tp\d+_pp\d+.*\.pt$/.test(name))) {
-    const cause = 'it holds a LoRA adapter that SkyRL saved rank by rank, which RunLens does not read';
+    const cause =
+      'this checkpoint contains a LoRA adapter that SkyRL saved as one file per rank, which RunLens does not support';
     throw inputError(folder, cause, 'Score an export of the model: set trainer.hf_save_interval in SkyRL');
   }
   if ([...saved.tensors.keys()].some((name) => name.includes('_quantizer.'))) {
-    const cause = "it was trained with ModelOpt's simulated quantization, which RunLens does not apply";
-    throw inputError(folder, cause, 'Export the unquantized weights in Hugging Face format to score those');
+    const cause = "this checkpoint was trained with ModelOpt's simulated quantization, which RunLens does not support";
+    throw inputError(folder, cause, 'Export the unquantized weights in Hugging Face format and score the export');
   }
   if (saved.tensors.size === 0)
-    throw damaged(folder, "it is incomplete: it holds the optimizer's state, but not the model's weights");
+    throw damaged(folder, 'this checkpoint is incomplete: it contains the optimizer state, but not the model weights');
   if ([...saved.tensors.keys()].some((name) => /^model\.(module|decoder|embedding)\./.test(name)))
     throw inputError(
       folder,
-      "it is in Megatron-FSDP's fsdp_dtensor format, which RunLens does not read",
+      "this checkpoint is in Megatron-FSDP's fsdp_dtensor format, which RunLens does not support",
       CONVERT_MEGATRON,
     );
   return saved;
@@ -51,7 +52,7 @@ function requireKnownDeltaNet(folder: string, saved: TensorSource, recorded: Rec
   const byBridge = recorded ? 'hf_model_id' in recorded.model : basename(folder) === 'policy';
   if (byBridge || ![...saved.keys()].some((name) => name.endsWith('.self_attention.out_norm.weight'))) return;
   const cause =
-    'trainers save delta nets in different ways under the same names, and nothing shows that Megatron Bridge saved this one';
+    'trainers save DeltaNet layers in different layouts under the same tensor names, and RunLens cannot confirm that Megatron Bridge saved this checkpoint';
   throw inputError(folder, cause, 'Have the trainer export it in Hugging Face format (save_safetensors in ms-swift)');
 }
 

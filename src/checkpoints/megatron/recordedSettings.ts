@@ -80,6 +80,6 @@ export function readMegatronLoraConfig(file: string): JsonObject {
   const isSized = typeof dim === 'number' && typeof alpha === 'number';
   if (kind === 'megatron.bridge.peft.lora.LoRA' && isSized) return { peft_type: 'LORA', r: dim, lora_alpha: alpha };
   const cause =
-    "the checkpoint holds an adapter, but peft here does not give Megatron Bridge's plain LoRA with its dim and alpha";
+    "the checkpoint contains an adapter, but the peft section of this file does not specify Megatron Bridge's plain LoRA with dim and alpha";
   throw inputError(file, cause, 'Export it with AutoBridge.save_hf_adapter, or merge it');
 }

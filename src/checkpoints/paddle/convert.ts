@@ -26,7 +26,7 @@ export function holdsPaddleWeights({ config, tensors }: ConfigAndTensors): boole
 function huggingFaceConfig(config: JsonObject, settings: Settings): JsonObject {
   const modelType = settings.text('model_type');
   if (!MODEL_TYPES.includes(modelType)) {
-    const cause = `Paddle weights are read for ${MODEL_TYPES.join(', ')} models, and this is ${modelType}`;
+    const cause = `Paddle weights are supported only for ${MODEL_TYPES.join(', ')} models, but this model is ${modelType}`;
     throw inputError(settings.file, cause, 'Save it in Hugging Face format (save_to_hf in PaddleFormers)');
   }
   for (const key of ['alibi', 'use_long_sequence_strategies', 'use_sliding_window'])
@@ -60,7 +60,7 @@ function unfused(fused: string, tensor: Tensor, settings: Settings): [string, Te
   const groups = fused === 'qkv_proj' ? settings.count('num_key_value_heads', heads) : 1;
   const shares = fused === 'qkv_proj' ? { q_proj: heads / groups, k_proj: 1, v_proj: 1 } : { gate_proj: 1, up_proj: 1 };
   const parts = splitByGroup(tensor, groups, Object.values(shares) as number[]);
-  if (!parts) throw settings.invalid('num_attention_heads', `a fit for ${fused}`);
+  if (!parts) throw settings.invalid('num_attention_heads', `consistent with the shape of ${fused}`);
   return Object.keys(shares).map((name, index) => [name, parts[index]]);
 }
 

@@ -17,7 +17,7 @@ function readArray(file: WeightsFile, name: string, value: unknown): Tensor | Ot
   if (!kind || !isShape(shape) || !(data instanceof PythonBytes))
     throw inputError(file.name, `${name} is not an array of numbers that RunLens can read`, SAVE_AGAIN);
   if (data.length !== elementCount(shape) * Number(bytes))
-    throw damaged(file.name, `the bytes of ${name} do not match its shape`);
+    throw damaged(file.name, `the byte size of ${name} does not match its shape`);
   const tensor = withBFloat16(tensorAt(file.path, data.offset, `${kind.toUpperCase()}${8 * Number(bytes)}`, shape));
   if (columnMajor !== true) return tensor;
   if (tensor.kind === 'other') return { ...tensor, place: undefined };
@@ -34,7 +34,7 @@ export function withBFloat16(tensor: Tensor | OtherTensor): Tensor | OtherTensor
 export function readPdparams(name: string): TensorMap {
   const file = openWeightsFile(name);
   const state = file.start[0] === 0x80 ? readPickle(new FileCursor(file, damaged)) : undefined;
-  if (!isDict(state)) throw damaged(name, 'it is not a state dict that paddle.save wrote');
+  if (!isDict(state)) throw damaged(name, 'this file is not a state dict written by paddle.save');
   const names = Object.keys(state).filter((key) => key !== 'StructuredToParameterName@@');
   return new Map(names.map((key) => [key, readArray(file, key, state[key])]));
 }

@@ -29,8 +29,8 @@ export function locateBase(configFile: string, instead?: unknown): string {
   if (name === undefined) {
     throw inputError(
       configFile,
-      'it does not name its base model',
-      'Set base_model_name_or_path to the model that it was trained on',
+      'this adapter config does not name its base model',
+      'Set base_model_name_or_path to the model that the adapter was trained on',
     );
   }
   const path = locateModel(name, ancestorsOf(dirname(folder)).concat(folder))?.path;

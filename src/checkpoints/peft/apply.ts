@@ -61,7 +61,7 @@ class Merger {
   }
 
   private misfit(module: string): InputError {
-    return this.targets.misfit(`the adapter's factors for ${module} do not fit the base model`);
+    return this.targets.misfit(`the adapter's LoRA matrices for ${module} do not match the base model's shapes`);
   }
 
   private replace(name: string, tensor: Tensor, shared: boolean): void {
@@ -69,7 +69,7 @@ class Merger {
     if (isRewardHeadWeight(name)) return this.targets.set(name, tensor);
     const from = isTokenTable(name) ? 1 : 0;
     if (!sameShape(this.targets.get(name).shape.slice(from), tensor.shape.slice(from)))
-      throw this.targets.misfit(`the adapter's ${name} has another shape than the base model's`);
+      throw this.targets.misfit(`the adapter's ${name} has a different shape from the base model's`);
     const tables = shared && this.tables?.tied && isTokenTable(name) ? this.tables : undefined;
     for (const each of tables ? [tables.embedding, tables.head] : [name]) this.targets.set(each, tensor);
   }
@@ -104,7 +104,9 @@ class Merger {
       [lora.magnitude, lora.bias].every((vector) => !vector || elementCount(vector.shape) === outputs);
     if (!fits) throw this.misfit(module);
     if (options.dora !== (lora.magnitude !== undefined))
-      throw this.unhandled(`use_dora is ${options.dora}, but ${module} has ${options.dora ? 'no' : 'a'} magnitude`);
+      throw this.unhandled(
+        `use_dora is ${options.dora}, but ${module} has ${options.dora ? 'no' : 'a'} magnitude vector`,
+      );
     const magnitude = lora.magnitude && view(lora.magnitude, 0, [outputs]);
     if (inputsFirst) {
       const sum = lowRank(base, { up: keptWhole(transposed(a)), down: transposed(b), scale });
@@ -120,7 +122,7 @@ class Merger {
     if (!bias)
       throw inputError(
         options.file,
-        `lora_bias gives ${module} a bias that this architecture has no place for`,
+        `lora_bias adds a bias to ${module}, which has no bias in this architecture`,
         'Train without lora_bias',
       );
     targets.set(`${module}.bias`, plusScaled(bias, lora.bias, scale));
@@ -129,7 +131,9 @@ class Merger {
   private replaceTokens(module: string, rows: Tensor): void {
     const [table, indices] = [this.targets.get(`${module}.weight`), this.options.tokensOf(module) ?? []];
     if (!sameShape(rows.shape, [indices.length, table.shape[1]]) || indices.some((index) => index >= table.shape[0]))
-      throw this.targets.misfit(`the trained tokens of ${module} do not fit trainable_token_indices or the base model`);
+      throw this.targets.misfit(
+        `the trained tokens of ${module} do not match trainable_token_indices or the base model`,
+      );
     this.targets.set(`${module}.weight`, withRows(table, indices, rows));
   }
 
@@ -144,7 +148,8 @@ class Merger {
       if (Object.keys(lora).length === 0) continue;
       const [a, b] = lora.embeddingA ? [lora.embeddingA, lora.embeddingB] : [lora.a, lora.b];
       const factors = [lora.a, lora.b, lora.embeddingA, lora.embeddingB].filter(Boolean);
-      if (!a || !b || factors.length !== 2) throw this.unhandled(`it does not have one pair of factors for ${module}`);
+      if (!a || !b || factors.length !== 2)
+        throw this.unhandled(`the adapter does not have exactly one pair of LoRA matrices for ${module}`);
       if (!module.endsWith('.experts')) this.addFactors(module, a, b, lora);
       else if (lora.magnitude ?? lora.bias) throw this.misfit(module);
       else adaptExperts(this.targets, module, { a, b }, onStacks, this.options);
@@ -159,7 +164,10 @@ class Merger {
     const { embedding, head } = this.tables;
     const headSaved = this.options.savesWhole(head.replace(/\.weight$/, ''));
     if (loraOf(embedding)?.tokens && !loraOf(head)?.tokens) {
-      if (loraOf(head) ?? headSaved) throw this.unhandled('it trains both single tokens and the head tied to them');
+      if (loraOf(head) ?? headSaved)
+        throw this.unhandled(
+          'the adapter trains both individual token embeddings and the output head that is tied to them',
+        );
     } else if (!this.options.keepsTied || loraOf(head) || headSaved) return;
     this.targets.set(head, this.targets.get(embedding));
   }

@@ -20,7 +20,8 @@ interface Fit {
 function takesRowsForInputs({ file, peftVersion }: LoraOptions): boolean {
   const [major, minor, patch] = (/^(\d+)\.(\d+)\.(\d+)$/.exec(peftVersion ?? '') ?? []).slice(1).map(Number);
   if (major !== undefined) return major === 0 && (minor < 19 || (minor === 19 && patch === 0));
-  const cause = 'its expert factors could lie either way round, and peft_version names no release that would tell';
+  const cause =
+    "the experts' LoRA matrices may or may not be transposed, and peft_version does not name a release that would settle it";
   throw inputError(file, cause, MERGE_FIRST);
 }
 
@@ -33,7 +34,7 @@ function isTurnedForGptOss(all: Factors[], options: LoraOptions): boolean {
   if (telling) return telling.a.shape[1] < telling.b.shape[0];
   if (takesRowsForInputs(options)) return true;
   const cause =
-    'its expert factors could lie either way round, depending on the version of transformers that trained them';
+    "the experts' LoRA matrices may or may not be transposed, depending on the version of transformers that trained them";
   throw inputError(options.file, cause, MERGE_FIRST);
 }
 
@@ -63,7 +64,11 @@ function placeOf(
   const turned = isGptOss ? isTurnedForGptOss(all, options) : takesRowsForInputs(options);
   const [fit, ...others] = fits.filter((each) => each.turned === turned);
   if (others.length === 0) return fit;
-  throw inputError(options.file, `its factors for ${module} fit both up_proj and down_proj`, MERGE_FIRST);
+  throw inputError(
+    options.file,
+    `the LoRA matrices for ${module} could belong to either up_proj or down_proj`,
+    MERGE_FIRST,
+  );
 }
 
 /**
@@ -79,7 +84,8 @@ export function adaptExperts(
   options: LoraOptions,
 ): void {
   if (options.byUnsloth) {
-    const cause = "Unsloth's versions pack the factors of fused experts in two orders, and the file does not say which";
+    const cause =
+      'Unsloth packs the LoRA matrices of fused experts in one of two orders, depending on its version, and the file does not record which';
     throw inputError(
       options.file,
       cause,
@@ -92,7 +98,7 @@ export function adaptExperts(
   const fit = placeOf(targets, module, factors, all, options);
   const { rank, scale } = options.sizeOf(`${module}.${fit?.parameter}`);
   if (!fit || a.shape[0] !== rank * experts || b.shape[1] !== rank * experts)
-    throw targets.misfit(`the adapter's factors for ${module} do not fit the base model`);
+    throw targets.misfit(`the adapter's LoRA matrices for ${module} do not match the base model's shapes`);
   const allA = view(a, 0, [experts, rank, a.shape[1]]);
   const allB = keptWhole(strided(b, 0, [experts, b.shape[0], rank], [1, rank * experts, experts]));
   for (let expert = 0; expert < experts; expert++) {

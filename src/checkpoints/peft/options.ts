@@ -51,7 +51,11 @@ function readPatterns(settings: Settings, key: string, fallback: number): (modul
     } catch {
       // Refused below.
     }
-    throw inputError(settings.file, `the pattern ${pattern} in ${key} cannot be read outside Python`, MERGE_FIRST);
+    throw inputError(
+      settings.file,
+      `the pattern ${pattern} in ${key} uses regular expression syntax that RunLens does not support`,
+      MERGE_FIRST,
+    );
   });
   const find = (module: string): number => patterns.find(([pattern]) => pattern.test(module))?.[1] ?? fallback;
   if (!patterns.some(([pattern]) => CAN_BACKTRACK.test(pattern.source.slice(PATTERN_START.length + 1)))) return find;
@@ -62,8 +66,8 @@ function readPatterns(settings: Settings, key: string, fallback: number): (modul
     } catch {
       throw inputError(
         settings.file,
-        `matching ${key} takes over the limit of 2 seconds`,
-        'Write its patterns more simply',
+        `matching the patterns in ${key} takes over the limit of 2 seconds`,
+        'Simplify the patterns',
       );
     }
   };
@@ -82,7 +86,7 @@ export function readLoraOptions(settings: Settings): LoraOptions {
   if (settings.raw('lora_alpha') === 0)
     throw inputError(
       settings.file,
-      "lora_alpha is 0, as verl's merger leaves it",
+      "lora_alpha is 0, which is the placeholder that verl's model merger writes",
       'Set it to the value used in training',
     );
   const alphaOf = readPatterns(settings, 'alpha_pattern', settings.number('lora_alpha'));

@@ -53,14 +53,18 @@ export class Targets {
   }
 
   misfit(cause: string): InputError {
-    return inputError(this.file, cause, 'Check that base_model_name_or_path names the model that it was trained on');
+    return inputError(
+      this.file,
+      cause,
+      'Check that base_model_name_or_path names the model that the adapter was trained on',
+    );
   }
 
   private resolve(name: string): string | undefined {
     const names = this.namesInBase.get(commonName(name)) ?? [];
     if (names.length <= 1) return names[0];
     if (names.includes(name)) return name;
-    throw this.misfit(`the adapter's ${name} could be ${names.join(' or ')} of the base model`);
+    throw this.misfit(`the adapter's ${name} could refer to ${names.join(' or ')} in the base model`);
   }
 
   find(name: string): Tensor | undefined {

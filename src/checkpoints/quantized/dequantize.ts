@@ -27,7 +27,7 @@ const OTHER_METHODS = new Map([
   [
     'compressed-tensors',
     [
-      'a scheme of compressed-tensors other than FP8',
+      'a compressed-tensors scheme other than FP8',
       loadAndSave(', quantization_config=CompressedTensorsConfig(dequantize=True)'),
     ],
   ],
@@ -42,7 +42,7 @@ const SIDECARS = [
 
 function unread(file: string, method: string): InputError {
   const [name, nextStep] = OTHER_METHODS.get(method) ?? [method, SCORE_THE_ORIGINAL];
-  return inputError(file, `it is quantized with ${name}, which RunLens does not read`, nextStep);
+  return inputError(file, `this model is quantized with ${name}, which RunLens does not support`, nextStep);
 }
 
 function withoutQuantization(config: JsonObject): JsonObject {

@@ -21,6 +21,6 @@ export function packedBytes(tensor: Tensor | OtherTensor | undefined): Packed | 
 }
 
 export function badScales(folder: string, name: string): InputError {
-  const cause = `the quantized weight ${name} does not match its scales, or they are missing`;
+  const cause = `the quantized weight ${name} does not match its scales, or its scales are missing`;
   return inputError(folder, cause, CHECK_CONFIG);
 }

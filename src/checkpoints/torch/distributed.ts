@@ -51,7 +51,8 @@ class ChunkOpener {
     if (sameShape(tensor.shape, shape)) return tensor;
     // Megatron saves a layer's chunk without the axes along which it stacks layers and experts.
     const [saved, listed] = [tensor.shape, shape].map((sizes) => sizes.filter((size) => size !== 1));
-    if (!sameShape(saved, listed)) throw damaged(file.name, `a chunk of ${name} does not have the shape in the index`);
+    if (!sameShape(saved, listed))
+      throw damaged(file.name, `a chunk of ${name} does not have the shape listed in the index`);
     return tensor.kind === 'other' ? { ...tensor, shape } : view(tensor, 0, shape);
   }
 }
@@ -75,13 +76,13 @@ class Shards {
       throw inputError(
         join(this.folder, DCP_INDEX_FILE),
         `${JSON.stringify(shard).slice(0, 200)} is not a .distcp file in this folder`,
-        'Keep the shards beside their index, under their own names',
+        'Keep the shards in the same folder as their index, under their original names',
       );
     }
     const name = join(this.folder, shard);
     if (!existsSync(name)) throw missingShard(name);
     const [file, size] = [openWeightsFile(name), this.sizes.get(shard) ?? 0];
-    if (file.size < size) throw damaged(name, `it is incomplete: it has ${file.size} of ${size} bytes`);
+    if (file.size < size) throw damaged(name, `this file is incomplete: it has ${file.size} of ${size} bytes`);
     this.opened.set(shard, file);
     return file;
   }
@@ -96,7 +97,7 @@ function joinChunks(index: string, name: string, indexed: IndexedTensor, shards:
       const extension = chunk.transforms.find((each) => typeof each === 'string')?.slice(0, 100) ?? 'unknown';
       throw inputError(
         file,
-        `it was saved through the extension ${extension}, which RunLens does not read`,
+        `this shard was saved with the extension ${extension}, which RunLens does not support`,
         CONVERT_DCP,
       );
     }
@@ -112,7 +113,7 @@ function joinChunks(index: string, name: string, indexed: IndexedTensor, shards:
   const floatsOf = (chunk: Chunk): Tensor => {
     const tensor = open(chunk);
     if (tensor.kind !== 'other') return tensor;
-    throw damaged(shards.fileOf(chunk).name, `a chunk of ${name} does not have the type in the index`);
+    throw damaged(shards.fileOf(chunk).name, `a chunk of ${name} does not have the dtype listed in the index`);
   };
   // A matrix is needed whole, but a stack of layers or experts a slice at a time.
   const pieceOf = shape.length > 2 ? (chunk: Chunk): Tensor => deferred(chunk.shape, () => floatsOf(chunk)) : floatsOf;
@@ -120,7 +121,7 @@ function joinChunks(index: string, name: string, indexed: IndexedTensor, shards:
 }
 
 function missingIndex(index: string): InputError {
-  const cause = 'it is missing, so the checkpoint is incomplete';
+  const cause = 'this file is missing, so the checkpoint is incomplete';
   const nextStep = 'If the trainer is still saving, wait and try again; otherwise copy this hidden file too';
   return inputError(index, cause, nextStep, 'incomplete');
 }
@@ -162,8 +163,12 @@ function modelAmong(folder: string, entries: Entry[]): Entry[] {
   const found = named.length > 0 ? named : withMatrices;
   if (found.length === 1) return found[0][1].map(([, tensor]) => [tensor.key, tensor]);
   if (found.length === 0)
-    throw inputError(folder, 'this distributed checkpoint holds no weights', "Pick the folder that holds the model's");
-  const cause = `it holds several models, such as "${found[0][0]}" and "${found[1][0]}", so which is meant is unclear`;
+    throw inputError(
+      folder,
+      'this distributed checkpoint contains no weights',
+      'Choose the folder that contains the model weights',
+    );
+  const cause = `this checkpoint contains several models, such as "${found[0][0]}" and "${found[1][0]}", so it is unclear which to score`;
   throw inputError(folder, cause, 'Save the policy by itself, or under the key "model"');
 }
 

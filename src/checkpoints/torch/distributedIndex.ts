@@ -41,7 +41,7 @@ export interface DistributedIndex {
 const isFilled = ({ shape }: Block): boolean => elementCount(shape) > 0;
 
 function garbled(file: string, what: string): InputError {
-  return damaged(file, `its entry for ${what} is damaged`);
+  return damaged(file, `its entry for ${what} is corrupted`);
 }
 
 function typeOf(entry: unknown): string {
@@ -114,7 +114,7 @@ export function readDistributedIndex(file: string, isWanted: (name: string) => b
   const hooks = { entry: collector.entry.bind(collector), mostSteps: MOST_STEPS };
   const metadata = readPickle(new FileCursor(openWeightsFile(file), damaged), hooks);
   if (!isDict(attribute(metadata, 'state_dict_metadata')) || !isDict(attribute(metadata, 'storage_data')))
-    throw inputError(file, 'it is not the index of a torch distributed checkpoint', 'Copy the checkpoint again');
+    throw inputError(file, 'this file is not the index of a torch distributed checkpoint', 'Copy the checkpoint again');
   const paths = attribute(metadata, 'planner_data');
   for (const [name, tensor] of collector.tensors) {
     const key = isDict(paths) && isList(paths[name]) ? paths[name].at(-1) : undefined;
@@ -123,7 +123,7 @@ export function readDistributedIndex(file: string, isWanted: (name: string) => b
     tensor.chunks = tensor.chunks.filter(({ shard }) => shard !== '');
     const isCopy = (chunk: Chunk): boolean =>
       tensor.chunks.some(({ at, shape }) => sameShape(at, chunk.at) && sameShape(shape, chunk.shape));
-    if (!lost.every(isCopy)) throw damaged(file, `it does not say where a chunk of ${name} is`);
+    if (!lost.every(isCopy)) throw damaged(file, `this index does not record where a chunk of ${name} is stored`);
   }
   return collector;
 }

@@ -17,7 +17,11 @@ export function fsdpFilesIn(folder: string): string[] {
   const names = namesIn(folder);
   const worlds = [...new Set(names.flatMap((name) => FSDP_SHARD.exec(name)?.[1] ?? []))];
   if (worlds.length > 1)
-    throw inputError(folder, `it holds shards of ${worlds.join(' and of ')} ranks`, 'Move the older set away');
+    throw inputError(
+      folder,
+      `this folder contains shards saved with different world sizes: ${worlds.join(' and ')}`,
+      'Move the older shards to another folder',
+    );
   const nameOf = (rank: number): string =>
     worlds[0] ? `model_world_size_${worlds[0]}_rank_${rank}.pt` : `pytorch_model_fsdp_0_rank${rank}.bin`;
   const world = Number(worlds[0] ?? names.filter((name) => FSDP_SHARD.test(name)).length);
@@ -47,7 +51,7 @@ function withOtherRanks(weights: Map<string, ShardedWeight>, others: string[]): 
 }
 
 function otherWeights(file: string): InputError {
-  return damaged(file, "it does not hold the same weights as rank 0's file");
+  return damaged(file, "this shard does not contain the same tensors as rank 0's file");
 }
 
 function firstRank(file: string): Map<string, ShardedWeight> {

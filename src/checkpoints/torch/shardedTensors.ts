@@ -61,11 +61,11 @@ function stateOf(value: unknown): unknown[] {
 }
 
 function unknownSharding({ file, name }: Place, how: string): InputError {
-  return inputError(file, `${name} is sharded in a way that RunLens does not read (${how})`, MERGE);
+  return inputError(file, `${name} is sharded in a way that RunLens does not support (${how})`, MERGE);
 }
 
 export function misfit({ file, name }: Place): InputError {
-  return damaged(file, `the ranks' pieces of ${name} do not make up the whole weight`);
+  return damaged(file, `the ranks' shards of ${name} do not add up to the full tensor`);
 }
 
 function joinPieces(place: Place, pieces: Tensor[], axis: number): Tensor {
@@ -169,7 +169,7 @@ export class ShardedWeight {
   add(file: string, value: unknown): void {
     const { name } = this.place;
     const addPiece = (at: unknown, tensor: unknown): void => {
-      if (!isSizeList(at)) throw unknownSharding({ file, name }, 'a piece with no place');
+      if (!isSizeList(at)) throw unknownSharding({ file, name }, 'a shard has no offsets');
       this.pieces.push({ at, tensor: floatTensorOf(file, name, tensor) });
     };
     if (this.kind === 'DTensor') {

@@ -9,7 +9,8 @@ export const WEIGHTS_KEYS = ['state_dict', 'model_state_dict', 'model', 'module'
 const SAVE_STATE_DICT = 'Save the weights with torch.save(model.state_dict(), …) or save_pretrained';
 
 function notATensor(file: string, name: string, value: unknown): InputError {
-  const what = value instanceof PythonObject ? `a ${value.className}, which RunLens never runs or builds` : 'no tensor';
+  const what =
+    value instanceof PythonObject ? `a ${value.className} object, which RunLens never loads or runs` : 'not a tensor';
   return inputError(file, `${name} is ${what}`, SAVE_STATE_DICT);
 }
 

@@ -71,7 +71,7 @@ export class TorchTensor {
     const { storage, type, offset, shape, strides } = this;
     const span = spanOf(shape, strides);
     if (storage.start === undefined || (span > 0 && (offset + span) * type.bytes > storage.bytes))
-      throw damaged(storage.file.name, 'a tensor lies outside the data that the file holds');
+      throw damaged(storage.file.name, "a tensor extends past the end of the file's data");
     const start = storage.start + offset * type.bytes;
     if (isRowMajor(shape, strides)) return tensorAt(storage.file.path, start, type.name, shape);
     const flat = tensorAt(storage.file.path, start, type.name, [span]);
@@ -79,7 +79,7 @@ export class TorchTensor {
     if (elementCount(shape) > Math.max(span, MOST_REPEATED_ELEMENTS))
       throw inputError(
         storage.file.name,
-        'a tensor repeats its values over the limit of 16 million times',
+        'a tensor with repeated (broadcast) values is over the limit of 16 million elements',
         'Save it as safetensors',
       );
     return strided(flat, 0, shape, strides);
@@ -158,7 +158,11 @@ export function readArchive(file: WeightsFile, start = 0, end = file.size, conde
   const starts = start === 0 ? alignedStarts(entries) : undefined;
   const locate = (entry: ZipEntry): number => {
     if (entry.method === 'stored') return starts?.get(entry) ?? entry.locate();
-    throw inputError(file.name, 'it was compressed after it was saved', 'Load it and save it again with torch.save');
+    throw inputError(
+      file.name,
+      'this file was compressed after it was saved',
+      'Load it and save it again with torch.save',
+    );
   };
   const pickleName = [...entries.keys()].find((name) => /^[^/]*\/data\.pkl$/.test(name)) ?? '';
   const root = pickleName.slice(0, -'data.pkl'.length);
@@ -167,9 +171,9 @@ export function readArchive(file: WeightsFile, start = 0, end = file.size, conde
     return entry && new FileCursor(file, damaged, locate(entry), locate(entry) + entry.size);
   };
   const pickle = cursorOf(pickleName);
-  if (!pickle) throw damaged(file.name, 'it is a ZIP archive, but not one that torch.save wrote');
+  if (!pickle) throw damaged(file.name, 'this file is a ZIP archive, but was not written by torch.save');
   if (cursorOf(`${root}byteorder`)?.bytes(3).toString() === 'big')
-    throw inputError(file.name, 'it was saved on a big-endian machine', 'Save it as safetensors');
+    throw inputError(file.name, 'this file was saved on a big-endian machine', 'Save it as safetensors');
   const storages = new Map<string, Storage>();
   const value = readPickle(pickle, hooksFor(file, storages, condense));
   for (const [key, storage] of storages) {
@@ -183,13 +187,13 @@ export function readArchive(file: WeightsFile, start = 0, end = file.size, conde
 function readLegacy(file: WeightsFile, condense?: PickleHooks['entry']): unknown {
   const cursor = new FileCursor(file, damaged);
   if (file.start[0] !== 0x80 || readPickle(cursor) !== LEGACY_MAGIC)
-    throw damaged(file.name, 'it is not a file that torch.save wrote');
+    throw damaged(file.name, 'this file was not written by torch.save');
   const storages = new Map<string, Storage>();
   const [, , value, keys] = [{}, {}, hooksFor(file, storages, condense), {}].map((hooks) => readPickle(cursor, hooks));
   for (const key of isList(keys) ? keys : []) {
     const storage = typeof key === 'string' ? storages.get(key) : undefined;
     if (!storage || cursor.unsigned(8) * storage.type.bytes !== storage.bytes)
-      throw damaged(file.name, 'its storages do not match their list');
+      throw damaged(file.name, 'its tensor storages do not match the storage list in the file');
     storage.start = cursor.skip(storage.bytes);
   }
   return value;

@@ -12,7 +12,12 @@ const NOT_A_SETTING = /^(_|distributed_state$|deepspeed_plugin$|hf_deepspeed_con
 function plainArguments(file: string, saved: unknown): JsonObject {
   let left = MOST_VALUES;
   const plain = (value: unknown, depth: number): unknown => {
-    if (--left < 0) throw inputError(file, `it holds over ${MOST_VALUES} values`, 'Check that the Trainer wrote it');
+    if (--left < 0)
+      throw inputError(
+        file,
+        `this file contains more than ${MOST_VALUES} values`,
+        'Check that the Hugging Face Trainer wrote it',
+      );
     if (typeof value !== 'object' || value === null) return value;
     if (value instanceof PythonName) return value.name;
     if (depth > MOST_DEPTH) return '…';
@@ -24,7 +29,8 @@ function plainArguments(file: string, saved: unknown): JsonObject {
     return Object.fromEntries(entries.map(([key, item]) => [key, plain(item, depth + 1)]));
   };
   const fields = saved instanceof PythonObject ? saved.state : saved;
-  if (!isDict(fields)) throw inputError(file, 'it holds no arguments', 'Check that the Trainer wrote it');
+  if (!isDict(fields))
+    throw inputError(file, 'this file contains no training arguments', 'Check that the Hugging Face Trainer wrote it');
   const className = saved instanceof PythonObject && { _class: saved.className.split('.').at(-1) };
   return { ...(plain(fields, 0) as JsonObject), ...className };
 }

@@ -19,8 +19,8 @@ export function zeroFilesIn(folder: string): string[] {
   if (names.some((name) => SPLIT_MODEL.test(name))) {
     throw inputError(
       folder,
-      'this DeepSpeed checkpoint is split by tensor, pipeline or expert parallelism, which RunLens does not read',
-      'Have the trainer save a Hugging Face copy (--ckpt.save_hf in OpenRLHF)',
+      'this DeepSpeed checkpoint is split by tensor, pipeline or expert parallelism, which RunLens does not support',
+      'Have the trainer save a Hugging Face copy; in OpenRLHF, use --ckpt.save_hf',
     );
   }
   const ranked = (kind: string): string[] => {
@@ -46,7 +46,7 @@ function dictIn(state: JsonObject, key: string): JsonObject {
 function shapesIn(file: string, shapes: unknown): [string, number[]][] {
   const entries = Object.entries(isDict(shapes) ? shapes : {});
   if (entries.every((entry): entry is [string, number[]] => isSizeList(entry[1]))) return entries;
-  throw damaged(file, 'its list of parameter shapes is damaged');
+  throw damaged(file, 'its list of parameter shapes is corrupted');
 }
 
 function endToEnd(parts: Tensor[]): Tensor {
@@ -64,19 +64,19 @@ function readPartitions(files: string[]): Partition[] {
   const partitions = files.map((file) => {
     const optimizer = dictIn(readTorchDict(file), 'optimizer_state_dict');
     const groups = optimizer.single_partition_of_fp32_groups ?? optimizer.fp32_flat_groups;
-    if (!isList(groups)) throw damaged(file, "it does not hold ZeRO's float32 weights");
+    if (!isList(groups)) throw damaged(file, "this file does not contain ZeRO's float32 weights");
     return { file, optimizer, groups: groups.map((group) => floatTensorOf(file, 'a group of weights', group)) };
   });
   const counts = [partitions[0].optimizer.partition_count].flat();
-  if (!isSizeList(counts)) throw damaged(files[0], 'it does not give its number of ranks');
+  if (!isSizeList(counts)) throw damaged(files[0], 'this file does not record the number of ranks');
   const world = counts.reduce((most, count) => Math.max(most, count), 0);
   if (world > files.length) throw missingShard(ofRank(files[0], files.length));
   const odd = partitions.find(({ groups }, rank) => rank >= world || groups.length !== partitions[0].groups.length);
   if (odd)
     throw inputError(
       odd.file,
-      "it is not from the same save as rank 0's file",
-      'Move it away, or copy the checkpoint again',
+      "this file is not from the same save as rank 0's file",
+      'Move it out of this folder, or copy the checkpoint again',
     );
   return partitions;
 }
@@ -136,7 +136,7 @@ export function readZeroCheckpoint(files: string[]): TensorMap {
   const tensors: TensorMap = new Map(wholeNames.map((name) => [name, tensorOf(file, name, module[name])]));
   if (optimizerFiles.length === 0) {
     if (!sliced) return tensors;
-    throw damaged(file, 'ZeRO stage 3 keeps its weights in the optim_states.pt files, and those are missing');
+    throw damaged(file, 'ZeRO stage 3 stores its weights in the optim_states.pt files, which are missing');
   }
 
   const partitions = readPartitions(optimizerFiles);
@@ -150,7 +150,7 @@ export function readZeroCheckpoint(files: string[]): TensorMap {
     );
     const flat = endToEnd(slices);
     if (flat.shape[0] !== Math.ceil(elementCount(shape) / slices.length) * slices.length)
-      throw damaged(file, `the ranks' pieces of ${name} do not make up the whole weight`);
+      throw damaged(file, `the ranks' shards of ${name} do not add up to the full tensor`);
     tensors.set(name, view(flat, 0, shape));
   }
   for (const [name, original] of Object.entries(dictIn(state, 'shared_params'))) {

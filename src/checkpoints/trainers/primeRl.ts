@@ -90,6 +90,7 @@ export function readPrimeLoraConfig(file: string): JsonObject {
   const lora = isObject(model) ? (model.lora ?? (isObject(model.experimental) && model.experimental.lora)) : undefined;
   if (isObject(lora) && lora.rank !== undefined && lora.alpha !== undefined)
     return { peft_type: 'LORA', r: lora.rank, lora_alpha: lora.alpha };
-  const cause = "the run's checkpoints hold LoRA weights, but it does not give model.lora.rank and model.lora.alpha";
+  const cause =
+    "the run's checkpoints contain LoRA weights, but this config does not specify model.lora.rank and model.lora.alpha";
   throw inputError(file, cause, `Put the run's ${ADAPTER_CONFIG_FILE} in each step's folder`);
 }

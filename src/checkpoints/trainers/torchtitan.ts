@@ -83,7 +83,7 @@ export function fromTorchtitan({ folder, settings, tensors }: SavedModel): Tenso
   if (!FAMILIES.includes(family))
     throw unread(
       folder,
-      `its weights have torchtitan's names, which RunLens reads for Llama and Qwen3 but not for ${family}`,
+      `its tensors use torchtitan's names, which RunLens supports for Llama and Qwen3 but not for ${family}`,
     );
   const heads = settings.count('num_attention_heads');
   const groups = settings.count('num_key_value_heads', heads);
@@ -107,7 +107,8 @@ export function fromTorchtitan({ folder, settings, tensors }: SavedModel): Tenso
     } else if (stack)
       setExperts(renamed, tensor, (expert) => `model.${layer}.mlp.experts.${expert}.${PROJECTIONS[stack[1]]}.weight`);
     else if (/\.expert_bias(_E)?$/.test(inner)) requireNoBalancing(folder, saved, tensor);
-    else if (!BUFFERS.test(saved)) throw unread(folder, `RunLens does not know what torchtitan's ${saved} stands for`);
+    else if (!BUFFERS.test(saved))
+      throw unread(folder, `RunLens cannot map the torchtitan tensor ${saved} to a weight of this model`);
   }
   return renamed;
 }

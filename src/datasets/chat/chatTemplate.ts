@@ -104,7 +104,7 @@ export class ChatTemplate {
   render(messages: Message[], variables: JsonObject, generationPrompt: boolean): string {
     const { templates, specialTokens } = this.settings;
     const name = variables.tools && 'tool_use' in templates ? 'tool_use' : 'default';
-    if (!(name in templates)) throw new Error('the model has none');
+    if (!(name in templates)) throw new Error('the model has no chat template');
     const template = this.compiled.get(name) ?? new JinjaTemplate(templates[name]);
     this.compiled.set(name, template);
     return template.render({

@@ -50,7 +50,7 @@ function markedTools(variables: JsonObject): JsonObject {
   return { ...variables, tools: variables.tools.map(marked) };
 }
 
-const NOT_PRINTED = 'that the chat template does not print';
+const NOT_PRINTED = 'that the chat template does not render';
 
 export class Omissions {
   private readonly marked: Message[];
@@ -96,12 +96,13 @@ export class Omissions {
   checkContext(count: number, skipped: number[] = [], generationPrompt = true): void {
     this.messages.slice(0, count).forEach(({ role }, index) => {
       const lost = skipped.includes(index) ? [] : this.lostFrom(index, this.rendered(count, generationPrompt));
-      const missing = (what: string): unknown => this.notes.add(`have ${what} ${NOT_PRINTED}, so the context lacks it`);
+      const missing = (what: string): unknown =>
+        this.notes.add(`have ${what} ${NOT_PRINTED}, so it is missing from the context`);
       if (lost.includes('text')) missing(`a message with the role "${role.slice(0, 40)}"`);
       if (lost.includes('call')) missing('a tool call');
     });
     if (this.variables.tools && this.rendered(count, generationPrompt)?.includes(markOf('tools', 0)) === false)
-      this.notes.add(`have a list of tools ${NOT_PRINTED}, so the context lacks it`);
+      this.notes.add(`have a list of tools ${NOT_PRINTED}, so it is missing from the context`);
   }
 
   /** Checks a conversation that is read as a whole, as by a reward model. */
@@ -120,7 +121,7 @@ export class Omissions {
       } catch (error) {
         if (error instanceof OverLimit) throw error;
         this.renderings.set(key, undefined);
-        this.notes.add('could not be checked for content that the chat template leaves out');
+        this.notes.add('could not be checked for content that the chat template drops');
       }
     return this.renderings.get(key);
   }

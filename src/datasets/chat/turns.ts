@@ -22,7 +22,7 @@ export function closingIdAfter(
   tokenizer: TextTokenizer,
 ): number | undefined {
   const rendered = template.render([...earlier, { role: 'assistant', content: MARKER }], variables, false);
-  if (!rendered.includes(MARKER)) throw new Error("it leaves out the assistant's text");
+  if (!rendered.includes(MARKER)) throw new Error("the template drops the assistant's text");
   const closing = tokenizer.encode(rendered.slice(rendered.lastIndexOf(MARKER) + MARKER.length));
   return closing.find((id) => template.endIds.has(id)) ?? closing.find((id) => tokenizer.addedIds.has(id));
 }
@@ -71,9 +71,11 @@ class TurnScorer {
     );
     const context = { text, ids: this.encoder.encode(text), closing, ends };
     if (isClosedBy(text) && openedIn(content))
-      this.notes.add('have reasoning after a prompt that switches it off; --template-variables may switch it on');
+      this.notes.add(
+        'have reasoning although the prompt turns reasoning off; template variables (--template-variables) may turn it on',
+      );
     if (ends.some((end) => content.trimEnd().slice(0, -1).includes(end)))
-      this.notes.add('have an end-of-turn token inside an answer, which may end its scored tokens early');
+      this.notes.add('have an end-of-turn token inside an answer, so scoring may stop early');
     const isLast = index === messages.length - 1;
     const cutOff = this.cutOff(index, context);
     if (cutOff) return cutOff;
@@ -178,9 +180,9 @@ class TurnScorer {
     if (reasoning && tags && !isClosed) written = continuing(before, reasoning).replace(/\n$/, '') + close + content;
     else if (reasoning && !content.includes(reasoning.trim())) this.omissions.noteUnscored(['reasoning']);
     else if (tags && !isClosed) {
-      // An answer that the conversation goes on from, or that calls a tool, cannot lie inside the reasoning.
+      // An answer that is followed by more turns, or that calls a tool, cannot be part of the reasoning.
       if (calls || index < this.messages.length - 1) before += close;
-      else this.notes.add(`have a last answer without ${tags.close}, so it is scored as reasoning`);
+      else this.notes.add(`have a final answer without ${tags.close}, so it is scored as reasoning`);
     }
     const own = before === context.text ? context : { ...context, ids: this.encoder.encode(before) };
     if (!calls) {
@@ -198,7 +200,7 @@ class TurnScorer {
     const text = before + written + called;
     const segment = this.within(own, text) ?? this.unclosed(index, own, text);
     if (segment) return segment;
-    throw new Error(`it gives the tool call in message ${index + 1} no clear end`);
+    throw new Error(`RunLens cannot find where the rendered tool call in message ${index + 1} ends`);
   }
 
   /** What the template prints after the text of a turn with tool calls. */
@@ -216,7 +218,7 @@ class TurnScorer {
     if (bare.startsWith(head)) return bare.slice(head.length);
     const stem = context.text.slice(0, tags ? context.text.lastIndexOf(tags.open) : undefined);
     if (bare.startsWith(stem) && !openedIn(bare.slice(stem.length))) return bare.slice(stem.length);
-    throw new Error(`it gives the tool call in message ${index + 1} no clear start`);
+    throw new Error(`RunLens cannot find where the rendered tool call in message ${index + 1} starts`);
   }
 }
 

@@ -44,7 +44,7 @@ function requireClearHeader({ skipped, names }: Header, file: string, wanted: Wa
   const twice = names.find(
     (name, at) => wanted.column(name) && names.findIndex((other) => other.trim() === name.trim()) < at,
   );
-  if (twice) throw inputError(`${file}:${skipped + 1}`, `two columns are named "${twice}"`, 'Rename one');
+  if (twice) throw inputError(`${file}:${skipped + 1}`, `two columns are named "${twice}"`, 'Rename one of them');
 }
 
 async function* afterLines(stream: TextStream, count: number): AsyncGenerator<string> {
@@ -72,7 +72,8 @@ export function csvRows(file: string, stream: TextStream, wanted: Wanted): RowFi
         parser,
         () => {},
       );
-      const nextStep = 'Put quotes around text that holds a separator or a line end, and double each quote in it';
+      const nextStep =
+        'Put quotes around any cell that contains a separator or a line break, and double each quote inside it';
       const fewest = names.findLastIndex(wanted.column) + 1;
       let next = skipped + 1;
       try {

@@ -8,10 +8,10 @@ import type { RowFile, Wanted } from './rowFile';
 import { headOf, textStream } from './textStream';
 
 const UNREAD: [magic: string, cause: string, nextStep: string][] = [
-  ['ARROW1', 'Arrow files are not read', 'Save it with to_parquet'],
-  ['\xff\xff\xff\xff', 'Arrow files are not read', 'Save it with load_from_disk(…).to_parquet(…)'],
-  ['PK\x03\x04', 'workbooks and ZIP archives are not read', 'Save the sheet as CSV, or unpack the archive'],
-  ['\x28\xb5\x2f\xfd', 'Zstandard files are not read', 'Unpack it with unzstd'],
+  ['ARROW1', 'Arrow files are not supported', 'Save it with to_parquet'],
+  ['\xff\xff\xff\xff', 'Arrow files are not supported', 'Save it with load_from_disk(…).to_parquet(…)'],
+  ['PK\x03\x04', 'Excel workbooks and ZIP archives are not supported', 'Save the sheet as CSV, or unpack the archive'],
+  ['\x28\xb5\x2f\xfd', 'Zstandard files are not supported', 'Decompress it with unzstd'],
   ['version https://git-lfs', 'this is a Git LFS pointer, not the data', 'Run git lfs pull'],
 ];
 const MAGIC_BYTES = 32;
@@ -23,7 +23,7 @@ export async function openRows(file: string, wanted: Wanted): Promise<RowFile> {
   const stats = statOf(file);
   const size = stats?.isFile() ? stats.size : MAGIC_BYTES;
   if (stats && !stats.isFile() && !stats.isDirectory())
-    throw inputError(file, 'this is a pipe or a device', 'Save the rows in a file');
+    throw inputError(file, 'this is a pipe or a device, not a regular file', 'Save the rows in a file');
   const magic = Buffer.from(readBytes(file, 0, Math.min(size, MAGIC_BYTES))).toString('latin1');
   const unread = UNREAD.find(([start]) => magic.startsWith(start));
   if (unread) throw inputError(file, unread[1], unread[2]);

@@ -46,7 +46,7 @@ export function jsonRows(file: string, stream: TextStream, wanted: Wanted): RowF
     try {
       row = parsePythonJson(source);
     } catch (error) {
-      throw inputError(`${file}:${line}`, `this row is not valid JSON (${messageOf(error)})`, 'Mend or remove it');
+      throw inputError(`${file}:${line}`, `this row is not valid JSON (${messageOf(error)})`, 'Fix or remove this row');
     }
     requireShallow(row, `${file}:${line}`);
     return withSpelling(row as JsonObject, source);

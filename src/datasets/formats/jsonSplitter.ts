@@ -70,7 +70,7 @@ export class JsonSplitter {
   }
 
   private neverClosed(): InputError {
-    const nextStep = 'Mend it, or wait until the file is fully written';
-    return inputError(`${this.file}:${this.row.line}`, 'this row is never closed', nextStep);
+    const nextStep = 'Fix the row, or wait until the file is fully written';
+    return inputError(`${this.file}:${this.row.line}`, "this row's JSON is never closed", nextStep);
   }
 }

@@ -20,7 +20,7 @@ function readFooter(file: string, size: number): FileMetaData {
   const hasItsRows = ({ columns, num_rows: count }: RowGroup): boolean =>
     columns.every(({ meta_data: chunk }) => chunk && chunk.num_values >= count);
   if (rows !== Number(metadata.num_rows) || !metadata.row_groups.every(hasItsRows))
-    throw new Error('its row counts disagree');
+    throw new Error('its row counts are inconsistent');
   return metadata;
 }
 
@@ -88,7 +88,7 @@ function openParquet(file: string, size: number): OpenParquet {
     } catch (error) {
       if (error instanceof InputError) throw error;
       const nextStep = 'If it is still being written, wait and try again; otherwise restore it';
-      throw inputError(file, `it cannot be read as Parquet (${messageOf(error)})`, nextStep);
+      throw inputError(file, `this file cannot be read as Parquet (${messageOf(error)})`, nextStep);
     }
   };
   const metadata = reading(() => readFooter(file, size));

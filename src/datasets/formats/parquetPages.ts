@@ -113,7 +113,7 @@ function leafReader(file: string, chunk: ColumnMetaData, schemaPath: SchemaTree[
       if (definition === present) value++;
       level++;
     }
-    if (row < last) throw new Error('a column ends early');
+    if (row < last) throw new Error('a column is truncated');
     const [definitionLevels, repetitionLevels] = [Uint8Array.from(definitions), Uint8Array.from(repetitions)];
     return { skipped: 0, data: [values], definitionLevels, repetitionLevels };
   };

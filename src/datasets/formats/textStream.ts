@@ -12,7 +12,11 @@ const CHUNK_BYTES = 64 * 2 ** 10;
 export type TextStream = () => AsyncGenerator<string, void>;
 
 export function rowTooLong(where: string): InputError {
-  return inputError(where, 'this row is over the limit of 256 MiB', 'Write one short row on each line');
+  return inputError(
+    where,
+    'this row is over the limit of 256 MiB',
+    'Check that each row is on its own line, and shorten this row',
+  );
 }
 
 function countLineEnds(text: string): number {
@@ -63,7 +67,11 @@ export function textStream(file: string, gzipped: boolean): TextStream {
     } catch (error) {
       if (error instanceof InputError) throw error;
       if (!codeOf(error)?.startsWith('Z_')) throw unreadable(file, error);
-      throw inputError(file, `it cannot be unpacked (${messageOf(error)})`, 'Wait until it is written, or restore it');
+      throw inputError(
+        file,
+        `this file cannot be decompressed (${messageOf(error)})`,
+        'Wait until it is fully written, or restore it',
+      );
     }
   };
 }

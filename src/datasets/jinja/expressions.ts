@@ -150,7 +150,7 @@ export class ExpressionParser {
     const operand = this.signed();
     return (scope) => {
       const value = operand(scope);
-      if (!isNumber(value)) throw misuse('put a sign before', value);
+      if (!isNumber(value)) throw misuse('apply a unary + or - to', value);
       return multiply(sign, value);
     };
   }

@@ -89,7 +89,7 @@ const map: Callable = ([value, name, ...rest], keywords) => {
 };
 
 function numberIn(value: Value): number | undefined {
-  if (value === undefined) throw misuse('make a number of', value);
+  if (value === undefined) throw misuse('compute a number from', value);
   if (isNumber(value)) return Number(value);
   const text = typeof value === 'string' ? stripped(value, 'both').replace(/(?<=\d)_(?=\d)/g, '') : '';
   return DECIMAL.test(text) ? Number(text) : undefined;

@@ -25,7 +25,7 @@ function range(values: Value[]): Value {
   const [start, stop, step = 1] = (values.length === 1 ? [0n, ...values] : values).map(integerIn);
   const length = Math.ceil((stop - start) / step);
   if (step === 0 || !(length <= LONGEST_RANGE))
-    throw new Error('it asks for a range over the limit of 100,000 numbers');
+    throw new Error('the template creates a range over the limit of 100,000 numbers');
   return new Iteration(
     'view',
     Array.from({ length }, (_, index) => BigInt(start + index * step)),

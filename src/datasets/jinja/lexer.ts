@@ -48,7 +48,7 @@ function lex(source: string): Token[] {
     return match;
   };
   const broken = (): never => {
-    throw new Error(`it is not valid Jinja at line ${source.slice(0, at).split('\n').length}`);
+    throw new Error(`the template is not valid Jinja at line ${source.slice(0, at).split('\n').length}`);
   };
   const addText = (from: number, to: number, sign: string, isBlock: boolean): void => {
     const text = source.slice(from, to);
@@ -139,7 +139,8 @@ export class Tokens {
   }
 
   private unexpected(wanted: string): Error {
-    const found = this.peek().kind === 'end' ? 'its end' : JSON.stringify(this.peek().text.slice(0, 30));
-    return new Error(`it is not valid Jinja: ${found} stands where ${wanted} should`);
+    const found =
+      this.peek().kind === 'end' ? 'the end of the template' : JSON.stringify(this.peek().text.slice(0, 30));
+    return new Error(`the template is not valid Jinja: expected ${wanted} but found ${found}`);
   }
 }

@@ -28,12 +28,13 @@ export function spend(characters = ITEM_CHARACTERS): void {
   const heap = getHeapStatistics().used_heap_size;
   start ??= { cpu: process.cpuUsage(), heap };
   const { user, system } = process.cpuUsage(start.cpu);
-  if (user + system >= 1e6 * MOST_SECONDS) throw new OverLimit(`it runs over the limit of ${MOST_SECONDS} seconds`);
-  if (heap - start.heap > MOST_HEAP_BYTES) throw new OverLimit('it takes memory over the limit of 256 MiB');
+  if (user + system >= 1e6 * MOST_SECONDS)
+    throw new OverLimit(`rendering takes over the limit of ${MOST_SECONDS} seconds`);
+  if (heap - start.heap > MOST_HEAP_BYTES) throw new OverLimit('rendering uses memory over the limit of 256 MiB');
 }
 
 export function requireFit(characters: number): void {
-  if (characters > MOST_CHARACTERS) throw new OverLimit('it makes text over the limit of 8 million characters');
+  if (characters > MOST_CHARACTERS) throw new OverLimit('the rendered text is over the limit of 8 million characters');
 }
 
 /** Charges for a value that a template has just computed. */
@@ -64,6 +65,6 @@ export function repeated(text: string, times: number): string {
 /** One search cannot be interrupted, and at worst it compares each character of the part at each place of the text. */
 export function searchable(text: string, part: string): string {
   if ((text.length - part.length) * part.length > MOST_COMPARISONS)
-    throw new OverLimit('it searches a text for a part whose length is over the limit');
+    throw new OverLimit('the template runs a substring search that is over the limit on size');
   return part;
 }

@@ -42,7 +42,7 @@ const LIST_METHODS = tableOf<(list: Value[]) => Callable>({
   index: (list) =>
     taking(['value'], (value) => {
       const at = list.findIndex((item) => areEqual(item, value));
-      if (at < 0) throw new Error('it looks for an item that is not there');
+      if (at < 0) throw new Error('the template looks up an item that is not in the list');
       return BigInt(at);
     }),
 });
@@ -86,7 +86,7 @@ export function sliceOf(owner: Value, bounds: Value[]): Value {
 
 function sliced<T>(items: ArrayLike<T>, bounds: Value[]): T[] {
   const [start, stop, step = 1] = bounds.map((bound) => (bound === null ? undefined : integerIn(bound)));
-  if (step === 0) throw new Error('it slices with a step of zero');
+  if (step === 0) throw new Error('the template slices with a step of zero');
   const [least, most] = step > 0 ? [0, items.length] : [-1, items.length - 1];
   const place = (at: number): number => Math.min(most, Math.max(least, at < 0 ? at + items.length : at));
   const from = start === undefined ? (step > 0 ? least : most) : place(start);

@@ -25,7 +25,7 @@ type Operator<Result = Value> = (left: Value, right: Value) => Result;
 
 const MOST_INTEGER_BITS = 1024;
 const LARGEST_INTEGER = 2n ** BigInt(MOST_INTEGER_BITS);
-const TOO_LARGE = 'it makes an integer over the limit of 1,024 bits';
+const TOO_LARGE = 'the template computes an integer over the limit of 1,024 bits';
 
 const isText = (value: Value): boolean => typeof unmarked(value) === 'string';
 
@@ -36,7 +36,7 @@ function arithmetic(
 ) {
   return (left: Value, right: Value): Value => {
     if (!isNumber(left) || !isNumber(right)) throw misuse(action, left, right);
-    if (action === 'divide' && Number(right) === 0) throw new Error('it divides by zero');
+    if (action === 'divide' && Number(right) === 0) throw new Error('the template divides by zero');
     if (typeof left === 'number' || typeof right === 'number') return ofFloats(Number(left), Number(right));
     const result = ofInts(BigInt(left), BigInt(right));
     if (typeof result === 'bigint' && (result > LARGEST_INTEGER || result < -LARGEST_INTEGER))

@@ -47,7 +47,7 @@ const countIn = (count: Value): number => (integerIn(count ?? -1n) < 0 ? Infinit
 
 function split(text: string, separator: Value, most: Value): string[] {
   const count = countIn(most);
-  if (separator === '') throw new Error('it splits text at an empty separator');
+  if (separator === '') throw new Error('the template splits a string on an empty separator');
   if (separator === undefined || separator === null) {
     const words: string[] = [];
     for (const { 0: word, index } of text.matchAll(WORD)) {
@@ -63,7 +63,7 @@ function split(text: string, separator: Value, most: Value): string[] {
 const reversed = (text: string): string => Array.from(text).reverse().join('');
 
 export function replaced(text: string, old: string, replacement: string, most: Value): string {
-  if (old === '' && most !== undefined) throw unsupported('a counted replacement of empty text');
+  if (old === '' && most !== undefined) throw unsupported('replace() with an empty search string and a count');
   const parts = old === '' ? ['', ...text, ''] : split(text, old, most);
   requireFit(text.length + (parts.length - 1) * (replacement.length - old.length));
   return parts.join(replacement);
@@ -78,7 +78,8 @@ function formatted(text: string, positional: Value[], keywords: Keywords): strin
     const [, name, conversion] = /^\{(\w*)(![rs])?\}$/.exec(part) ?? [];
     if (name === undefined) throw unsupported(`the format ${part.slice(0, 20)}`);
     const at = name === '' ? next++ : Number(name);
-    if (!(at < positional.length) && !keywords.has(name)) throw new Error(`it has no value for ${part}`);
+    if (!(at < positional.length) && !keywords.has(name))
+      throw new Error(`the template has no value for the format field ${part}`);
     return (conversion === '!r' ? repr : textOf)(at < positional.length ? positional[at] : keywords.get(name));
   });
 }
@@ -90,13 +91,15 @@ export function interpolated(text: string, values: Value): string {
     if (!part.startsWith('%') || part === '%%') return part === '%%' ? '%' : part;
     const [, name, kind] = /^%(?:\((\w+)\))?([srdi])$/.exec(part) ?? [];
     if (!kind) throw unsupported(`the format ${part}`);
-    if (name ? !isDict(values) || !values.has(name) : left.length === 0) throw new Error(`it has no value for ${part}`);
+    if (name ? !isDict(values) || !values.has(name) : left.length === 0)
+      throw new Error(`the template has no value for the format field ${part}`);
     const value = name && isDict(values) ? values.get(name) : left.shift();
     if (kind === 's' || kind === 'r') return (kind === 's' ? textOf : repr)(value);
-    if (typeof value !== 'bigint') throw misuse('print as an integer', value);
+    if (typeof value !== 'bigint') throw misuse('use integer formatting on', value);
     return String(value);
   });
-  if (left.length > 0 && !isDict(values)) throw new Error('it formats more values than its text has places for');
+  if (left.length > 0 && !isDict(values))
+    throw new Error('the template passes more values than its format string has fields');
   return result;
 }
 
@@ -148,7 +151,8 @@ export const STRING_METHODS = tableOf<(text: string) => Callable>({
   find: method(['sub'], (text, part) => position(text, text.indexOf(searchable(text, stringIn(part))))),
   rfind: method(['sub'], (text, part) => position(text, text.lastIndexOf(searchable(text, stringIn(part))))),
   index: method(['sub'], (text, part) => {
-    if (!text.includes(searchable(text, stringIn(part)))) throw new Error('it looks for text that is not there');
+    if (!text.includes(searchable(text, stringIn(part))))
+      throw new Error('the template looks up a substring that is not in the string');
     return position(text, text.indexOf(searchable(text, stringIn(part))));
   }),
   count: method(['sub'], (text, part) => BigInt(split(text, stringIn(part), undefined).length - 1)),

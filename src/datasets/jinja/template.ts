@@ -37,7 +37,7 @@ function write(output: Output, text: string): void {
 
 function captured(body: Statement, scope: Scope): string {
   const output = { text: '' };
-  if (body(scope, output)) throw unsupported('"break" or "continue" inside a block that is captured');
+  if (body(scope, output)) throw unsupported('"break" or "continue" inside a block whose output is captured');
   return output.text;
 }
 
@@ -195,7 +195,8 @@ class StatementParser {
     if (targets.length === 1) return targets[0];
     return (scope, value) => {
       const items = itemsOf(value);
-      if (items.length !== targets.length) throw new Error(`it unpacks ${items.length} values into ${targets.length}`);
+      if (items.length !== targets.length)
+        throw new Error(`the template unpacks ${items.length} values into ${targets.length} variables`);
       targets.forEach((target, at) => target(scope, items[at]));
     };
   }
@@ -237,7 +238,7 @@ class StatementParser {
       if (takesMore) inner.own.set('varargs', tuple(positional.slice(parameters.length)));
       if (takesKeywords) inner.own.set('kwargs', others);
       if ((!takesMore && positional.length > parameters.length) || (!takesKeywords && others.size > 0))
-        throw new Error('it gives a macro an argument that the macro does not take');
+        throw new Error('the template passes a macro an argument that the macro does not accept');
       return captured(body, inner);
     };
   }
@@ -247,7 +248,8 @@ export class JinjaTemplate {
   private readonly program: Statement;
 
   constructor(source: string) {
-    if (source.length > MOST_SOURCE_CHARACTERS) throw new Error('it is over the limit of a million characters');
+    if (source.length > MOST_SOURCE_CHARACTERS)
+      throw new Error('the template is over the limit of a million characters');
     this.program = new StatementParser(new Tokens(source)).block();
   }
 

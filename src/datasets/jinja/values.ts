@@ -69,27 +69,27 @@ export function kindOf(value: Value): string {
 }
 
 export function misuse(action: string, ...values: Value[]): Error {
-  return new Error(`it tries to ${action} ${values.map(kindOf).join(' and ')}`);
+  return new Error(`the template tries to ${action} ${values.map(kindOf).join(' and ')}`);
 }
 
 export function unsupported(what: string): Error {
-  return new Error(`it uses ${what}, which RunLens does not support`);
+  return new Error(`the template uses ${what}, which RunLens does not support`);
 }
 
 export function stringIn(value: Value): string {
-  if (typeof value !== 'string') throw misuse('take text from', value);
+  if (typeof value !== 'string') throw misuse('get a string from', value);
   return value;
 }
 
 export function integerIn(value: Value): number {
-  if (typeof value !== 'bigint' && typeof value !== 'boolean') throw misuse('count with', value);
+  if (typeof value !== 'bigint' && typeof value !== 'boolean') throw misuse('get an integer from', value);
   return Number(value);
 }
 
 /** A Map would compare other keys by identity, or tell 1 from 1.0 and True. */
 export function keyIn(value: Value): Value {
   const key = unmarked(value);
-  if (typeof key === 'object' && key !== null) throw misuse('use as a key', value);
+  if (typeof key === 'object' && key !== null) throw misuse('make a dict key from', value);
   return typeof key === 'number' && Number.isInteger(key) ? BigInt(key) : key;
 }
 

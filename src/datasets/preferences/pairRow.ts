@@ -35,7 +35,7 @@ function paddlePair(row: JsonObject, exchanges: Exchanges, sort: Cell): PairRow 
     !ranks.every((rank) => typeof rank === 'number') ||
     ranks[0] === ranks[1]
   )
-    throw new RowProblem('"response" must hold two texts, and "sort" two different numbers');
+    throw new RowProblem('"response" must contain two strings, and "sort" must contain two different numbers');
   const responses = ranks[0] > ranks[1] ? given : given.toReversed();
   const { src, tgt } = exchanges;
   const turns = src.flatMap((content, at) => [
@@ -66,7 +66,7 @@ function sideOf(row: JsonObject, prompt: Cell | undefined, cell: Cell): Side {
   if (!prompt) return text === undefined ? wholeConversation(row, cell) : plainText('', text);
   const content = fromPrompt(row, prompt, cell);
   if (content.kind === 'pair' || content.kind === 'messages') return content;
-  throw new RowProblem(`"${prompt.name}" holds token ids, and "${cell.name}" text`);
+  throw new RowProblem(`"${prompt.name}" contains token ids, but "${cell.name}" contains text`);
 }
 
 /** An ms-swift row holds the whole chosen conversation, and either a rejected last answer or conversation. */

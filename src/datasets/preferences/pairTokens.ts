@@ -24,7 +24,7 @@ interface Spelled {
   ids: number[];
 }
 
-const AS_TRAINED = 'use --as-trained, or pick "As in training" in the editor';
+const AS_TRAINED = 'tokenize the pairs "As in training" (--as-trained)';
 
 const ENDINGS: Record<RewardTrainer, string> = {
   TRL: "with TRL's EOS",
@@ -61,12 +61,12 @@ export class PairTokenizer {
   }
 
   get warnings(): string[] {
-    const ending = `${this.rules.trainer} ends each text with an EOS in training, and none was added here, so accuracy may differ from the logged one. To add it, ${AS_TRAINED}.`;
+    const ending = `${this.rules.trainer} appends an EOS token to each text in training, but none was added here, so accuracy may differ from the logged accuracy. To add it, ${AS_TRAINED}.`;
     const padding = this.rules.asTrained
       ? "Some texts end in the model's padding token. They are scored at the last token before it, as transformers does."
-      : `Some texts end in the model's padding token, and are scored there. transformers, and so training, reads the last token before it. To do the same, ${AS_TRAINED}.`;
+      : `Some texts end in the model's padding token, and are scored at that token. In training, transformers scores the last token before the padding. To do the same, ${AS_TRAINED}.`;
     const prompt =
-      'Most pairs have no prompt, and their texts start differently. If a column holds it, name that (--prompt-column).';
+      'Most pairs have no prompt, and their two texts start differently. If the prompt is in a separate column, specify that column (--prompt-column) or rename it to "prompt".';
     const lacksPrompts = this.counts.unprompted > this.counts.pairs / 2;
     return [
       ...(lacksPrompts ? [prompt] : []),
@@ -84,13 +84,17 @@ export class PairTokenizer {
 
   tokenize(row: Located<PairRow>): TokenizedPair {
     const { maxLength } = this.rules;
-    const nextStep = 'Mend the row, or give "chosen" and "rejected" as strings';
+    const nextStep = 'Fix the row, or provide "chosen" and "rejected" as strings';
     const spelled = explainingTemplate(this.tools.get, row.where, nextStep, () =>
       row.sides.map((side, index) => this.spell(side, row, index)),
     );
     const [chosen, rejected] = spelled.map(({ ids }) => ids.slice(0, maxLength));
     if (chosen.length === 0 || rejected.length === 0)
-      throw inputError(row.where, 'one of its texts is empty, so it has no last token', 'Mend or remove the row');
+      throw inputError(
+        row.where,
+        'one text of this pair is empty, so it has no last token to score',
+        'Fix or remove the row',
+      );
     const [side] = row.sides;
     const texts = splitTexts(
       spelled.map(({ text }) => text),

@@ -21,8 +21,8 @@ type Request = Pick<RewardJob, 'files' | 'columns' | 'text'>;
 
 const NEXT_STEP = {
   pairs:
-    'Give each row "chosen" and "rejected", and perhaps "prompt", or name the columns (--chosen-column and the like)',
-  steps: 'Give each row "prompt", "completions" and "labels", or PaddleNLP\'s "src", "responses" and "labels"',
+    'Each row needs "chosen" and "rejected", and optionally "prompt". Rename the columns, or specify their names (--chosen-column, --rejected-column, --prompt-column)',
+  steps: 'Each row needs "prompt", "completions" and "labels", or PaddleNLP\'s "src", "responses" and "labels"',
 };
 
 function openPreferenceFile(file: string, columns: PreferenceColumns): Promise<RowFile> {

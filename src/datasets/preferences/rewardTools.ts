@@ -32,15 +32,20 @@ export class RewardTools {
     const places = given === undefined ? [model.folder, model.baseFolder] : [given];
     const folder = (this.folder = places.find(hasTokenizer));
     if (given !== undefined && !folder)
-      throw inputError(given, `it has no ${TOKENIZER_FILE}`, "Name a folder with the model's tokenizer files");
+      throw inputError(
+        given,
+        `this folder has no ${TOKENIZER_FILE}`,
+        "Specify a folder that contains the model's tokenizer files",
+      );
     this.chat = folder === undefined ? undefined : readChatSettings(folder, model);
     this.key = digest(folder && tokenizerContent(folder), this.chat);
   }
 
   readonly get = (): TextTools => {
     if (!this.folder || !this.chat) {
-      const nextStep = "Copy the base model's tokenizer files into it, or name their folder with --tokenizer";
-      throw inputError(this.model.folder, `it has no ${TOKENIZER_FILE}`, nextStep);
+      const nextStep =
+        "Copy the base model's tokenizer files into it (--tokenizer FOLDER reads them from another folder)";
+      throw inputError(this.model.folder, `this folder has no ${TOKENIZER_FILE}`, nextStep);
     }
     if (this.loaded) return this.loaded;
     const tokenizer = new TextTokenizer(this.folder);

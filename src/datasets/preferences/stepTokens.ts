@@ -32,29 +32,37 @@ function lastIdOf(text: string, what: string, tools: RewardTools): number {
   if (id !== undefined) return id;
   throw inputError(
     tokenizer.file,
-    `the ${what} ${JSON.stringify(text)} makes no token`,
-    'Name the one used in training',
+    `the ${what} ${JSON.stringify(text)} encodes to no tokens`,
+    'Specify the one that was used in training',
   );
 }
 
 export function rewardTokenIds({ rewardTokens }: StepRules, tools: RewardTools): number[] {
   const ids = rewardTokens.map((token) => lastIdOf(token, 'reward token', tools));
   if (ids.length >= 2 && new Set(ids).size === ids.length) return ids;
-  const cause = `${JSON.stringify(rewardTokens.join())} are not two or more different tokens`;
-  throw inputError('Reward tokens', cause, 'Name those used in training, the good one first, as in "+,-"');
+  const cause = `${JSON.stringify(rewardTokens.join())} does not encode to two or more different tokens`;
+  throw inputError(
+    'Reward tokens',
+    cause,
+    'Specify the tokens used in training, starting with the one for a good step, as in "+,-"',
+  );
 }
 
 /** As in TRL's PRMTrainer, each step is tokenized by itself and judged at its separator's last token. */
 function separated({ src, tgt, steps, where }: Located<SolutionRow>, marker: string, tools: RewardTools): RewardInput {
   if (tgt.length > 0)
-    throw inputError(where, 'it has earlier turns, which this model has no format for', 'Join them into one prompt');
+    throw inputError(
+      where,
+      "this row has earlier conversation turns, which this model's input format does not support",
+      'Join them into one prompt',
+    );
   const { tokenizer } = tools.get();
   const bos = tools.special('bos');
   const separator = tokenizer.encode(marker);
   let ids = [...(bos ? [bos.id] : []), ...tokenizer.encode(src[0])];
   const at = steps.map((step, index) => {
     const own = tokenizer.encode(step).concat(separator);
-    if (own.length === 0) throw inputError(where, `step ${index + 1} has no token`, 'Mend or remove the row');
+    if (own.length === 0) throw inputError(where, `step ${index + 1} has no tokens`, 'Fix or remove the row');
     ids = ids.concat(own);
     return ids.length - 1;
   });
@@ -72,16 +80,20 @@ function marked(row: Located<SolutionRow>, marker: string, tools: RewardTools): 
   if (at.length === row.steps.length && at.at(-1) === ids.length - 1) return { ids, at };
   throw inputError(
     row.where,
-    `it has ${row.steps.length} steps, but the token of the marker ${JSON.stringify(marker)} comes ${at.length} times in it`,
-    'Take the marker out of the text, or name the one used in training with --step-marker',
+    `this row has ${row.steps.length} steps, but the token of the step marker ${JSON.stringify(marker)} appears ${at.length} times in it`,
+    'Remove the marker from the text, or specify the step marker used in training (--step-marker)',
   );
 }
 
 function classOf(label: StepLabel, { rewardTokens }: StepRules, where: string): number {
   const index = typeof label === 'string' ? rewardTokens.indexOf(label) : label ? 0 : rewardTokens.length - 1;
   if (index >= 0) return index;
-  const cause = `the label ${JSON.stringify(label)} is none of ${rewardTokens.join(' ')}`;
-  throw inputError(where, cause, 'Name the labels with --reward-tokens, the good one first');
+  const cause = `the label ${JSON.stringify(label)} is not one of ${rewardTokens.join(' ')}`;
+  throw inputError(
+    where,
+    cause,
+    'Correct the label, or specify the reward tokens (--reward-tokens), starting with the one for a good step',
+  );
 }
 
 export function tokenizeSolution(row: Located<SolutionRow>, rules: StepRules, tools: RewardTools): TokenizedSolution {

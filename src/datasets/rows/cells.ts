@@ -11,7 +11,7 @@ const LIST_OF_TURNS = /^\s*\[\s*\{\s*(['"])\w+\1\s*:[^]*['"](role|from|content|v
 
 export function textIn(value: unknown, name: string): string {
   if (typeof value !== 'string') throw new RowProblem(`${name} is not a string`);
-  if (LONE_SURROGATE.test(value)) throw new RowProblem(`${name} holds half of a Unicode character`);
+  if (LONE_SURROGATE.test(value)) throw new RowProblem(`${name} contains invalid Unicode (a lone surrogate)`);
   return value;
 }
 
@@ -28,7 +28,7 @@ export function structureIn(value: unknown, name: string): unknown {
       // The next parser may fit.
     }
   }
-  throw new RowProblem(`${name} holds text that is neither JSON nor a whole Python list`);
+  throw new RowProblem(`${name} contains text that is neither JSON nor a complete Python list`);
 }
 
 /** Scoring a printed list of messages as if it were prose would give a believable wrong number. */

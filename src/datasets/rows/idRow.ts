@@ -68,7 +68,7 @@ export function requireApart(input: Cell, output: Cell): void {
   const length = Math.min(first.length, second.length);
   if (length >= TELLING_OVERLAP && String(first.slice(-length)) === String(second.slice(0, length)))
     throw new RowProblem(
-      `one of "${input.name}" and "${output.name}" holds the other, so joining them would double it`,
+      `one of "${input.name}" and "${output.name}" already contains the other, so concatenating them would duplicate tokens`,
     );
 }
 

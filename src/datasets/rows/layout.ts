@@ -39,8 +39,9 @@ function isGroundTruth({ content }: ReadRow): boolean {
 
 function chooseSource(choice: TextChoice, promptsOnly: boolean, plainText: boolean, name: string): TextSource {
   if (choice === 'given' && promptsOnly) {
-    const nextStep = 'Let RunLens sample the responses (--text reference), or name their column (--response-column)';
-    throw inputError(name, 'it holds prompts only, so there is no given text to score', nextStep);
+    const nextStep =
+      'Sample the responses from the reference (--text reference), or specify the response column (--response-column)';
+    throw inputError(name, 'this set contains only prompts, so there is no given text to score', nextStep);
   }
   if (choice === 'auto') return promptsOnly ? 'reference' : 'given';
   return plainText ? 'given' : choice;
@@ -72,7 +73,7 @@ export function layoutOf(
       notes.push(`"${answer}" is scored as the response, though it looks like a ground truth that no model wrote.`);
     else if (groundTruth && unanswered)
       notes.push(
-        `"${answer}" looks like a ground truth, so it is not scored. Name it as the response column to score it.`,
+        `"${answer}" looks like a ground truth, so it is not scored. To score it, select it as the response column.`,
       );
   }
 
@@ -80,7 +81,9 @@ export function layoutOf(
   const plainText = most(read, ({ content }) => !hasPrompt(content));
   const textSource = chooseSource(choice, promptsOnly, plainText, name);
   if (plainText && (choice === 'reference' || choice === 'checkpoint'))
-    notes.push('It has no prompts, so its own text is scored. Name a prompt column, such as "text", to sample.');
+    notes.push(
+      'This set has no prompts, so its text is scored as given. To sample responses, select a prompt column, such as "text".',
+    );
 
   const columns: ColumnNames = {};
   for (const row of read.toReversed()) Object.assign(columns, row.columns);
@@ -89,15 +92,24 @@ export function layoutOf(
     // An empty cell, or a conversation that nobody answered, is left out and reported.
     const leftEmpty = content.kind === 'messages' || has(value, columns.response ?? '');
     if (textSource === 'given' && !hasResponse(content) && !leftEmpty)
-      throw inputError(where(line), 'this row has a prompt but no response, unlike the others', 'Mend or remove it');
+      throw inputError(
+        where(line),
+        'this row has a prompt but no response, unlike the other rows',
+        'Fix or remove this row',
+      );
     if (textSource !== 'given' && !hasPrompt(content))
-      throw inputError(where(line), 'this row has no prompt to sample from, unlike the others', 'Mend or remove it');
+      throw inputError(
+        where(line),
+        'this row has no prompt to sample from, unlike the other rows',
+        'Fix or remove this row',
+      );
   });
   if (textSource !== 'given') delete columns.response;
 
   const isQuestion = read.some(({ content }) => content.kind === 'pair' && content.style === 'question');
   const leftOut = QUESTION_PARTS.find((column) => has(raw[0].value, column) && !isNamed(column));
-  if (isQuestion && leftOut) notes.push(`The prompt is "${columns.prompt}" alone, without "${leftOut}".`);
+  if (isQuestion && leftOut)
+    notes.push(`Only "${columns.prompt}" is used as the prompt; "${leftOut}" is not included.`);
   const rows = read.map(({ content }, at) => ({ line: raw[at].line, content }));
   return { rows, columns, textSource, promptsOnly, notes };
 }

@@ -40,7 +40,7 @@ export function pythonJson(value: unknown): string {
     startBudget();
     return jsonOf(fromJson(value));
   } catch {
-    throw new RowProblem("a tool's call or result is too large or too deeply nested");
+    throw new RowProblem('a tool call or tool result is too large or too deeply nested');
   }
 }
 
@@ -139,7 +139,10 @@ export function messagesIn(value: unknown, name: string): Message[] {
       if (!isCall || last?.role !== 'assistant') messages.push(next);
       else if (isMasked(last) === isMasked(next))
         last.tool_calls = [last.tool_calls ?? [], next.tool_calls ?? []].flat();
-      else throw new RowProblem(`messages ${index} and ${index + 1} make one turn, but only one of them takes a loss`);
+      else
+        throw new RowProblem(
+          `messages ${index} and ${index + 1} form one turn, but only one of them is masked from the loss`,
+        );
     }
   });
   return messages;

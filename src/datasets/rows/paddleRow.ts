@@ -29,7 +29,9 @@ export function exchangesOf(row: JsonObject): Exchanges | undefined {
   if (!asked) return undefined;
   const [src, tgt] = [textOrTexts(asked), answered?.value ? textOrTexts(answered) : []];
   if (src.length === tgt.length + 1) return { src, tgt };
-  throw new RowProblem(`"src" has ${src.length} texts and "tgt" ${tgt.length}, but "src" must have one more`);
+  throw new RowProblem(
+    `"src" has ${src.length} entries and "tgt" has ${tgt.length}, but "src" must have exactly one more than "tgt"`,
+  );
 }
 
 /**

@@ -39,8 +39,8 @@ const LONGEST_TAG = 60;
 const END_OF_A_CALL = /(<\/[\w:]*(call|calls|function)>|call[_▁]?s?[_▁]end[|｜]>)\s*$/i;
 const TOOL_OUTPUT = /<(tool_response|information|observation)>/;
 const BY_NAME_ALONE =
-  "some responses hold further turns that only a role's name marks, which the policy may have written";
-const LEFT_IN = "some responses hold a role's name or a tool's output that is scored as the policy's own text";
+  'some responses contain further turns marked only by a role name, which the policy may have generated itself';
+const LEFT_IN = 'some responses contain a role name or tool output that is scored as if the policy had generated it';
 
 const hasWords = ({ stripped }: Piece): boolean => /\p{L}/u.test(stripped);
 

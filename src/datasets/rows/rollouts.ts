@@ -82,7 +82,10 @@ export class RolloutRebuilder {
     const text = clear?.frame.pieces.map((piece, at) => piece + (clear.texts[at] ?? '')).join('') ?? '';
     const ids = tokenizer.encode(text);
     if (!clear || this.strip(ids) !== prompt)
-      return { ...asItStands, doubt: "its prompts have no special tokens, and do not fit the model's chat template" };
+      return {
+        ...asItStands,
+        doubt: "the dumped prompts have no special tokens, and do not match the model's chat template",
+      };
     const { frame, texts } = clear;
     return { ids, text, templated: true, variables: frame.variables, doubt: this.doubtOf(frame, texts) };
   }
@@ -127,9 +130,9 @@ export class RolloutRebuilder {
     const headings = this.frames.find(({ exchanges }) => exchanges === 1)?.stripped.slice(-3) ?? [];
     const [toUser, toAssistant] = [headings.at(1) ?? '', frame.stripped[frame.stripped.length - 1]];
     if (!frame.stripped.some(hasWords) || !hasWords(toUser))
-      return 'the chat template leaves no trace of where turns begin, so each prompt is taken for one user turn';
+      return 'without its special tokens the chat template does not show where turns begin, so each prompt is treated as one user turn';
     const holdsTurn = (text: string): boolean => text.includes(toUser) || text.includes(toAssistant);
-    return texts.some(holdsTurn) ? 'some prompts hold turns that could not be told apart' : undefined;
+    return texts.some(holdsTurn) ? 'some prompts contain turns that could not be separated' : undefined;
   }
 
   private strip(ids: number[]): string {

@@ -47,7 +47,7 @@ interface RowRules {
 }
 
 const NEXT_STEP =
-  'Give each row "prompt" and perhaps "response", or "messages", or "text", or name the columns (--prompt-column and the like)';
+  'Each row needs "prompt" (optionally with "response"), "messages" or "text". If the columns have other names, specify them (--prompt-column, --response-column, --messages-column, --text-column)';
 
 /** As in Anthropic's HH-RLHF. */
 const LAST_SPEAKER = '\n\nAssistant:';
@@ -165,7 +165,7 @@ function fromText(row: JsonObject, text: Cell): ReadRow {
 export function requireTextOnly(row: JsonObject): void {
   const media = firstFilled(row, USUAL.media);
   if (media && [media.value].flat().length > 0 && media.value !== '[]')
-    throw new RowProblem(`this row has "${media.name}", and only text can be scored`);
+    throw new RowProblem(`this row has "${media.name}", but only text can be scored`);
 }
 
 function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
@@ -228,7 +228,9 @@ function read(row: JsonObject, { names, answers }: RowRules): ReadRow {
   if (empty && !response) return fromText(row, empty);
   const unprompted = USUAL.prompt.map((name) => cellOf(row, name)).find(Boolean);
   if (unprompted) throw new RowProblem(`"${unprompted.name}" is empty`);
-  throw new RowProblem(`this row's fields (${Object.keys(row).join(', ').slice(0, 120)}) do not make a sample`);
+  throw new RowProblem(
+    `this row's fields (${Object.keys(row).join(', ').slice(0, 120)}) do not match a known sample format`,
+  );
 }
 
 export function readRow(value: unknown, where: string, rules: RowRules): ReadRow {

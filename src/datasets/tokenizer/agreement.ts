@@ -31,8 +31,8 @@ export function tokenizerFolderOf({ folder, baseFolder, tokenizerFolder }: Model
 function disagreement(file: string, lead: TextTokenizer, detail: string): InputError {
   return inputError(
     file,
-    `this tokenizer disagrees with ${lead.file}: ${detail}`,
-    'KL needs one vocabulary, so pick the model that training started from',
+    `this tokenizer does not match ${lead.file}: ${detail}`,
+    'KL needs both models to have the same vocabulary, so use the model that training started from as the reference',
     'mismatch',
   );
 }
@@ -47,7 +47,11 @@ function requireSameTokens(
   for (let id = 0; id < vocabSize; id++) {
     const [ours, theirs] = [lead.tokenOf(id), tokenOf(id)];
     if (ours === undefined || theirs === undefined || ours === theirs) continue;
-    throw disagreement(file, lead, `token ${id} is ${JSON.stringify(theirs)} here and ${JSON.stringify(ours)} there`);
+    throw disagreement(
+      file,
+      lead,
+      `token ${id} is ${JSON.stringify(theirs)} in this tokenizer but ${JSON.stringify(ours)} in the other`,
+    );
   }
 }
 
@@ -81,8 +85,8 @@ export function tokenizeForAll(
     const refuse = (): never => {
       throw inputError(
         checkpoints[0].folder,
-        `neither it nor the reference has a ${TOKENIZER_FILE}`,
-        "Copy the model's tokenizer files into either",
+        `neither this checkpoint nor the reference has a ${TOKENIZER_FILE}`,
+        "Copy the model's tokenizer files into either folder",
       );
     };
     return { sets: tokenizeWith(refuse), tokenizer: undefined, endIds: generationEnds, warnings: [] };
@@ -108,7 +112,7 @@ export function tokenizeForAll(
       const vocabularyFile = join(model.folder, 'vocab.json');
       const tokens = new Map(Object.entries(readOptionalJsonObject(vocabularyFile)).map(([token, id]) => [id, token]));
       requireSameTokens(lead, vocabularyFile, (id) => tokens.get(id), limits.vocabSize);
-      warnings.push(`${model.folder} has no ${TOKENIZER_FILE}, so it is taken to share ${lead.file}.`);
+      warnings.push(`${model.folder} has no ${TOKENIZER_FILE}, so it is assumed to use ${lead.file}.`);
       continue;
     }
     const content = contentOf(folder);
@@ -133,13 +137,15 @@ export function tokenizeForAll(
     if (place)
       throw inputError(
         checkpoint.folder,
-        `its chat template renders ${place} unlike that of ${checkpoints[0].folder}`,
-        'Score them separately',
+        `its chat template renders ${place} differently from the chat template of ${checkpoints[0].folder}`,
+        'Score these checkpoints separately',
         'mismatch',
       );
   }
   if (digest(chatOf(reference).templates) !== digest(chat.templates)) {
-    warnings.push("The reference's chat template is not the checkpoint's. Both models are scored on the checkpoint's.");
+    warnings.push(
+      "The reference's chat template differs from the checkpoint's. Both models are scored with the checkpoint's template.",
+    );
   }
   return tokenized;
 }

@@ -26,8 +26,8 @@ function withExactPatterns(step: unknown, file: string): unknown {
   if (step.type === 'Split' && step.behavior !== 'Removed' && step.behavior !== 'Isolated') {
     throw inputError(
       file,
-      `the split behaviour ${String(step.behavior)} is not handled`,
-      'Give the sets as "prompt_ids" and "completion_ids"',
+      `the split behaviour ${String(step.behavior)} is not supported`,
+      'Provide the sets as token ids, in "prompt_ids" and "completion_ids"',
     );
   }
   return step;

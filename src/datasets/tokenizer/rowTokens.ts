@@ -151,7 +151,7 @@ export function explainingTemplate<T>(tools: () => TextTools, where: string, nex
     return work();
   } catch (error) {
     if (error instanceof InputError) throw error;
-    const cause = `the chat template beside ${tools().tokenizer.file} cannot render this row (${messageOf(error)})`;
+    const cause = `the chat template that goes with ${tools().tokenizer.file} cannot render this row (${messageOf(error)})`;
     throw inputError(where, cause, nextStep);
   }
 }

@@ -45,11 +45,11 @@ function plainPromptNotes({ rows, origin }: Dataset, { chat = 'auto', systemProm
   const runTogether = pairs.filter(
     ({ style, prompt, response }) => style === 'question' && /\S$/.test(prompt) && /^\S/.test(response ?? ''),
   );
-  const advice = 'Use --chat always (runlens.sets.chat) to put them in the chat template.';
+  const advice = 'To apply the chat template, set "Chat template" or runlens.sets.chat to "always" (--chat always).';
   if (pairs.length > 0 && (systemPrompt || pairs.some(({ earlier }) => earlier.length > 0)))
-    return [`Its prompts are taken as plain text, without a system prompt or history. ${advice}`];
+    return [`The prompts are treated as plain text, so the system prompt and history are not used. ${advice}`];
   return chat === 'auto' && origin.textSource === 'given' && runTogether.length > rows.length / 2
-    ? [`Each response follows its "${origin.columns?.prompt}" with nothing between them. ${advice}`]
+    ? [`Each response directly follows its "${origin.columns?.prompt}", with no separator between them. ${advice}`]
     : [];
 }
 
@@ -67,10 +67,10 @@ export function tokenizeSet(
     const notes = new Set<string>();
     const where = placeOf(file ?? name, dataset.unit, line);
     const rendering = <T>(work: () => T): T =>
-      explainingTemplate(tools, where, 'Mend the row, or give it as "prompt" and "response" strings', work);
+      explainingTemplate(tools, where, 'Fix the row, or provide it as "prompt" and "response" strings', work);
     const context =
       textSource === 'given' || content.kind === 'text' ? undefined : rendering(() => reader.contextOf(content, notes));
-    if (context?.length === 0) throw inputError(where, 'this prompt is empty', 'Mend or remove the row');
+    if (context?.length === 0) throw inputError(where, 'this prompt is empty', 'Fix or remove the row');
     const whole = context ? [] : rendering(() => reader.segmentsOf(content, notes));
     for (const note of notes) {
       if (!noted.has(note)) noted.set(note, []);
@@ -93,8 +93,8 @@ export function tokenizeSet(
   if (samples.every(isLeftOut)) {
     const nextStep =
       textSource === 'given'
-        ? `Give responses that are not empty and that start within the first ${maxLength} tokens`
-        : `Give prompts of under ${maxLength} tokens, or raise the maximum length`;
+        ? `Use responses that are not empty and that start within the first ${maxLength} tokens`
+        : `Use prompts shorter than ${maxLength} tokens, or raise the maximum length`;
     const reasons = [...noted.keys()].map((note) => `; some ${note}`).join('');
     throw inputError(file ?? name, `no row has a token to score${reasons}`, nextStep);
   }
@@ -142,8 +142,8 @@ export function describeCuts({ origin, unit, samples }: TokenizedSet, maxLength:
   return [
     ...report(
       samples.filter(({ truncated }) => truncated),
-      `cut at ${maxLength} tokens`,
+      `truncated at ${maxLength} tokens`,
     ),
-    ...report(samples.filter(isLeftOut), 'left out of the statistics, having no scored token'),
+    ...report(samples.filter(isLeftOut), 'excluded from the statistics because they have no scored tokens'),
   ];
 }

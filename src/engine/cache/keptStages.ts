@@ -39,7 +39,7 @@ export class KeptStages implements Resumption {
     } finally {
       closeSync(descriptor);
     }
-    this.warn(`A task was interrupted, and goes on after layer ${layers}.`);
+    this.warn(`This task was interrupted, and resumes after layer ${layers}.`);
     return layers;
   }
 
@@ -50,7 +50,9 @@ export class KeptStages implements Resumption {
       writeAtomically(this.fileOf(layersDone), inPieces(hidden));
       for (const layers of this.kept()) if (layers !== layersDone) rmSync(this.fileOf(layers), { force: true });
     } catch (error) {
-      this.warn(`Progress cannot be kept in ${this.folder} (${messageOf(error)}), so an interrupted task starts over.`);
+      this.warn(
+        `Progress cannot be saved in ${this.folder} (${messageOf(error)}), so this task will start over if it is interrupted.`,
+      );
     }
     this.due = performance.now() + Math.max(KEEP_EVERY_MS, (performance.now() - startedAt) / MOST_SHARE_OF_TIME);
   }

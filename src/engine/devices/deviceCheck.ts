@@ -59,7 +59,7 @@ export async function scoreProbes(
 
 /** The message is only a reason. The caller adds the device's name and the next step. */
 function wrongResult(detail: string): InputError {
-  return new InputError(`on a test model ${detail}`, 'wrong-result');
+  return new InputError(`on a test model, ${detail}`, 'wrong-result');
 }
 
 function largestGap(values: Float64Array, expected: (row: number) => number): number {
@@ -79,7 +79,7 @@ export function requireSameTopTokens(device: TopTokens, cpu: TopTokens, allowed 
   const logitsAgree = device.logits.every((logit, at) => Math.abs(logit - cpu.logits[at]) <= allowed);
   const displaced = device.ids.filter((id, at) => id !== cpu.ids[at]).length / cpu.ids.length;
   if (!logitsAgree || displaced > (allowed > TOLERANCE ? 0.2 : 0.01))
-    throw wrongResult("its list of likeliest tokens differs from the CPU's");
+    throw wrongResult("its top tokens differ from the CPU's");
 }
 
 /** Compares two tiny models of different styles, and then a file-backed model of real width with its LoRA. */
@@ -128,7 +128,7 @@ export async function checkDevice(
   if (device !== 'cpu') {
     await withSession({ device }, buildStage(probeModel('rotary'), { first: 0, end: 1, finalNorm: false }), () => {
       if (hardwareOnly && device !== 'cuda' && isSoftwareAdapter())
-        throw new Error('its only adapter is a software one');
+        throw new Error('the only adapter is a software renderer, not a GPU');
       return Promise.resolve();
     });
     await requireSound({ device }, tolerance);
@@ -149,7 +149,12 @@ async function checkOnce(device: DeviceName, task: string, key: unknown, check: 
     await check();
   } catch (error) {
     const code = error instanceof InputError ? error.code : undefined;
-    throw inputError(`Device ${device}`, `it cannot ${task}: ${messageOf(error)}`, 'Choose the device "cpu"', code);
+    throw inputError(
+      `Device ${device}`,
+      `this device cannot ${task}: ${messageOf(error)}`,
+      'Choose the device "cpu"',
+      code,
+    );
   }
   passed.add(name);
 }
@@ -157,7 +162,7 @@ async function checkOnce(device: DeviceName, task: string, key: unknown, check: 
 export async function checkLayerKinds(device: DeviceName, decoder: Decoder): Promise<void> {
   const features = rareFeaturesOf(decoder);
   if (!features) return;
-  await checkOnce(device, "run this model's kind of layer", features, async () => {
+  await checkOnce(device, "run this model's layer type", features, async () => {
     const [expected] = await scoreProbes({ device: 'cpu' }, [probeWith(features)]);
     requireAgreement((await scoreProbes({ device }, [probeWith(features)]))[0], expected, tolerance);
   });
@@ -186,7 +191,7 @@ export async function sampleProbe(runtime: Runtime, probe: Decoder, inLoop: bool
 export function requireSameResponses(device: number[][], cpu: number[][], allowed = TOLERANCE): void {
   const same = device.filter((ids, index) => String(ids) === String(cpu[index])).length;
   if (same < (allowed > TOLERANCE ? cpu.length / 4 : cpu.length - 1))
-    throw wrongResult(`only ${same} of its ${cpu.length} responses equal the CPU's`);
+    throw wrongResult(`only ${same} of its ${cpu.length} sampled responses match the CPU's`);
 }
 
 export async function checkSampling(device: DeviceName, decoder: Decoder, inLoop: boolean): Promise<void> {

@@ -56,7 +56,7 @@ export class Lane {
     this.worker = new Worker(script);
     this.worker.on('message', (reply: FromLane) => this.answer?.(reply));
     this.worker.on('error', lose);
-    this.worker.on('exit', () => lose(new Error('its thread ended')));
+    this.worker.on('exit', () => lose(new Error('a worker thread exited')));
     this.worker.unref();
   }
 

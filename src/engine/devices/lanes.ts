@@ -27,7 +27,7 @@ function startLanes(script: string, count: number): Lane[] {
     return Array.from({ length: count }, () => new Lane(script));
   } catch (error) {
     // This happens under a limit on threads, for example.
-    console.error(`Going on without lanes: ${messageOf(error)}`);
+    console.error(`Continuing without worker threads: ${messageOf(error)}`);
     return [];
   }
 }

@@ -31,7 +31,7 @@ export async function tracePlacement(work: (traceFolder: string) => Promise<void
 export function requireMatrixWorkOffCpu(nodes: PlacedNode[]): void {
   const onCpu = ({ provider }: PlacedNode): boolean => provider === 'CPUExecutionProvider';
   if (nodes.every(onCpu) || nodes.some((node) => /Gemm|MatMul/.test(node.operator) && onCpu(node))) {
-    throw new Error('the runtime placed its matrix products on the CPU');
+    throw new Error('the runtime placed the matrix multiplications on the CPU');
   }
 }
 

@@ -14,7 +14,7 @@ export interface Export {
 }
 
 const EXPORT_AGAIN =
-  'Export it in float32 from input_ids to logits, for any length: optimum-cli export onnx --task text-generation';
+  'Export it again in float32, with input_ids as input, logits as output and a dynamic sequence length: optimum-cli export onnx --task text-generation';
 /** The work per token that progress assumes, since the graph's real size is unknown. */
 export const EXPORT_WORK = 1e9;
 /** The allowed change in a logit. Rounding stays far below it, and attention to later tokens far exceeds it. */
@@ -50,21 +50,26 @@ function feedFor(input: InferenceSession.ValueMetadata, ids: number[], alone: bo
 async function logitsOf(session: InferenceSession, { file, vocabSize }: Export, ids: number[]): Promise<Float32Array> {
   const feeds = session.inputMetadata.map((input) => {
     const feed = feedFor(input, ids, session.inputNames.length === 1);
-    if (!feed) throw unusable(file, `RunLens does not know what to give its input "${input.name}"`);
+    if (!feed) throw unusable(file, `the model has an input "${input.name}" that RunLens does not support`);
     return [input.name, feed] as const;
   });
   const name = session.outputNames.length === 1 ? session.outputNames[0] : 'logits';
-  if (!session.outputNames.includes(name)) throw unusable(file, 'it has no output named "logits"');
+  if (!session.outputNames.includes(name)) throw unusable(file, 'the model has no output named "logits"');
   const { [name]: logits } = await session.run(Object.fromEntries(feeds), [name]).catch((error: unknown) => {
     throw unusable(
       file,
-      `it fails on a text of ${ids.length} tokens (${messageOf(error).replace(/\s+/g, ' ').slice(0, 300)})`,
+      `the model fails on an input of ${ids.length} tokens (${messageOf(error).replace(/\s+/g, ' ').slice(0, 300)})`,
     );
   });
-  if (logits.type !== 'float32') throw unusable(file, `its logits are ${logits.type}, which is too coarse for KL`);
+  if (logits.type !== 'float32')
+    throw unusable(file, `its logits are ${logits.type}, which is not precise enough for KL`);
   if (String(logits.dims) !== String([1, ids.length, vocabSize])) {
-    const cause = `its output has shape [${logits.dims.join(', ')}], where logits would have [1, ${ids.length}, ${vocabSize}]`;
-    throw inputError(file, cause, "Export the model with its head, and keep the model's config.json beside it");
+    const cause = `its output has shape [${logits.dims.join(', ')}], but logits should have shape [1, ${ids.length}, ${vocabSize}]`;
+    throw inputError(
+      file,
+      cause,
+      "Export the model with its LM head, and keep the model's config.json in the same folder",
+    );
   }
   return logits.data as Float32Array;
 }
@@ -80,7 +85,7 @@ async function requireCausal(session: InferenceSession, model: Export, text: num
   if (start.some((logit, index) => Math.abs(logit - whole[index]) > CAUSAL_TOLERANCE))
     throw unusable(
       model.file,
-      "a token's logits change with the tokens after it, as in a quantized or non-causal model",
+      "a token's logits depend on later tokens, which happens in quantized or non-causal models",
     );
 }
 
@@ -97,7 +102,7 @@ function wholeTexts(tree: TokenTree): number[][] {
 export async function exportedLogits({ tree, limits, onWork }: Pass, model: Export): Promise<Rows> {
   const session = await InferenceSession.create(model.file, sessionOptions({ device: 'cpu' })).catch(
     (error: unknown) => {
-      throw unusable(model.file, `the runtime cannot load it (${messageOf(error).slice(0, 300)})`);
+      throw unusable(model.file, `ONNX Runtime cannot load this model (${messageOf(error).slice(0, 300)})`);
     },
   );
   try {

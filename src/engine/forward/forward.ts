@@ -31,7 +31,7 @@ async function runTree(
   const kinds = new Set(tree.segmentRows.filter(({ length }) => length > 0).map((rows) => isLong(tree, rows, beyond)));
   const engine = { ...pass, onWork: (work: number) => pass.onWork(work / kinds.size) };
   for (const longText of kinds) {
-    if (inputs && !inputs.has(longText)) throw new Error('the states to start from are those of other texts');
+    if (inputs && !inputs.has(longText)) throw new Error('the cached hidden states belong to different texts');
     const source = { ...treeWalk(decoder, tree, limits), longText, input: inputs?.get(longText), inputLayers };
     await runLayers(engine, decoder, source, takerFor(longText), finalNorm);
   }

@@ -66,7 +66,7 @@ function usingCacheDisk<T>(work: () => T): T {
     return work();
   } catch (error) {
     const cause = `hidden states cannot be written here (${messageOf(error)})`;
-    throw inputError(cacheFolder(), cause, 'Free some space, or point RUNLENS_CACHE at another disk');
+    throw inputError(cacheFolder(), cause, 'Free some disk space, or point RUNLENS_CACHE at another disk');
   }
 }
 

@@ -178,7 +178,7 @@ async function compareOnce(pass: Pass, sides: Sides): Promise<HeadScores[]> {
   const { checkpoints, reference } = sides;
   const theirs = vocabularyOf(reference);
   if (checkpoints.every((each) => vocabularyOf(each) === theirs)) return sumVocabulary(pass, sides, 0, theirs);
-  if (checkpoints.length > 1) throw new Error('only heads of one size can be compared together');
+  if (checkpoints.length > 1) throw new Error('only output heads of the same size can be compared together');
   const ours = vocabularyOf(checkpoints[0]);
   const [common, most] = [Math.min(ours, theirs), Math.max(ours, theirs)];
   const [scores] = await sumVocabulary(pass, sides, 0, common);

@@ -28,13 +28,13 @@ interface SamplingOptions {
 
 function decoderToSample({ folder, decoder }: Model, longest: number): Decoder {
   if (!decoder)
-    throw inputError(folder, 'responses cannot be sampled from an ONNX export', 'Use a set that has responses');
+    throw inputError(folder, 'responses cannot be sampled from an ONNX export', 'Use a set that already has responses');
   const beyond = longTextsBeyond(decoder);
   if (longest <= beyond) return decoder;
   throw inputError(
     folder,
-    `its LongRoPE changes every position once a text passes ${beyond} tokens`,
-    `Sample with a maximum length of ${beyond} at most`,
+    `this model's LongRoPE changes the encoding of every position once a sequence exceeds ${beyond} tokens`,
+    `Sample with a maximum length of at most ${beyond}`,
   );
 }
 

@@ -30,14 +30,14 @@ function startOf({ status, headers }: Response, asked: number): number {
   if (status !== 206) return 0;
   const start = Number(/^bytes (\d+)-/.exec(headers.get('content-range') ?? '')?.[1]);
   if (start <= asked) return start;
-  throw new Damaged('it sent the wrong part of the file');
+  throw new Damaged('the server sent the wrong byte range');
 }
 
 /** A login page, or any other file of the wrong size, is refused before it can overwrite what has arrived. */
 function requireSize({ status, headers }: Response, bytes: number | undefined): void {
   const sent = Number(headers.get('content-length') ?? bytes);
   if (bytes === undefined || status === 206 || headers.has('content-encoding') || sent === bytes) return;
-  throw new Error(`its file is ${sent > bytes ? 'larger' : 'smaller'} than the real one`);
+  throw new Error(`the file sent is ${sent > bytes ? 'larger' : 'smaller'} than expected`);
 }
 
 async function fetchRest(download: Download, path: string): Promise<void> {
@@ -53,14 +53,14 @@ async function fetchRest(download: Download, path: string): Promise<void> {
       requireSize(response, bytes);
       position = startOf(response, position);
       for await (const chunk of chunks) {
-        if (position + chunk.length > (bytes ?? Infinity)) throw new Damaged('its file is larger than the real one');
-        if (!existsSync(path)) throw new Error('its unfinished file is gone');
+        if (position + chunk.length > (bytes ?? Infinity)) throw new Damaged('the file sent is larger than expected');
+        if (!existsSync(path)) throw new Error('the partly downloaded file was deleted');
         for (let done = 0; done < chunk.length;)
           done += (await output.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
         onProgress((position += chunk.length));
       }
     });
-    if (position < (bytes ?? 0)) throw new Interrupted('the file ended early');
+    if (position < (bytes ?? 0)) throw new Interrupted('the download ended early');
     await output.sync();
   } catch (error) {
     throw error instanceof Refused && error.status === RANGE_NOT_SATISFIABLE ? new Damaged(error.message) : error;
@@ -93,7 +93,7 @@ async function complete(download: Download, path: string, mayRestart = true): Pr
     if (!(error instanceof Damaged)) throw error;
     truncateSync(path);
     if (!isResumed || !mayRestart) throw error;
-    download.onWait?.('The resumed file is damaged, so it is downloaded again from its start.');
+    download.onWait?.('The resumed download is corrupted, so the file is being downloaded again from the start.');
     await complete(download, path, false);
   }
 }
@@ -105,7 +105,9 @@ export async function downloadFile(download: Download): Promise<void> {
   for (let looks = 0; !existsSync(file); looks++) {
     if (!partial.take()) {
       if (looks === 1)
-        onWait?.('Another process began this download. RunLens goes on when it finishes or proves to have stopped.');
+        onWait?.(
+          'Another process started this download. RunLens will continue when that process finishes or is found to have stopped.',
+        );
       onProgress(bytesArrived(stem));
       await pause(100 + Math.random() * 200, signal);
       continue;

@@ -18,7 +18,11 @@ function proxyFor(protocol: string): string {
   const address = value.includes('://') ? value : `http://${value}`;
   if (URL.canParse(address) && /^https?:$/.test(new URL(address).protocol)) return address;
   // The value may hold a password, so it is not quoted.
-  throw inputError(variable, 'it is not the address of an HTTP proxy', 'Write it as http://host:port, or unset it');
+  throw inputError(
+    variable,
+    'the value is not the address of an HTTP proxy',
+    'Write it as http://host:port, or unset it',
+  );
 }
 
 /** Routes fetch by the proxy variables. With none set, fetch keeps its own route, which follows the editor's settings. */

@@ -27,7 +27,7 @@ function networkError(error: unknown): Error {
   const code = codeOf(cause);
   const message = messageOf(cause).trim() || code;
   if (UNKNOWN_ISSUER.test(code ?? ''))
-    return new Error(`${message}; if a proxy inspects HTTPS, name its certificate's file in NODE_EXTRA_CA_CERTS`);
+    return new Error(`${message}; if a proxy inspects HTTPS, set NODE_EXTRA_CA_CERTS to the path of its certificate`);
   return code && !LASTING.test(code) ? new Interrupted(message) : new Error(message);
 }
 
@@ -37,7 +37,7 @@ export async function requestOnce<T>(
   read: (response: Response, chunks: AsyncIterable<Uint8Array>) => Promise<T>,
 ): Promise<T> {
   const connection = new AbortController();
-  const stall = (): void => connection.abort(new Stalled(`nothing arrived for ${formatSeconds(timeoutSeconds)}`));
+  const stall = (): void => connection.abort(new Stalled(`no data was received for ${formatSeconds(timeoutSeconds)}`));
   const cancel = (): void => connection.abort(signal.reason);
 
   async function inTime<R>(work: Promise<R>): Promise<R> {

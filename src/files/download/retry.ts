@@ -29,7 +29,7 @@ export class Refused extends Error {
   readonly waitSeconds: number | undefined;
 
   constructor({ status, headers, url }: Response) {
-    super(`it answered ${status}`);
+    super(`the server returned HTTP ${status}`);
     [this.status, this.headers, this.origin] = [status, headers, new URL(url).origin];
     this.waitSeconds = secondsAskedFor(headers);
   }
@@ -64,7 +64,7 @@ export async function withRetries<T>(
       if (retries >= WAITS.length || (asked ?? 0) > LONGEST_WAIT_SECONDS) throw error;
       const seconds = asked === undefined ? WAITS[retries] : asked + 1;
       const what =
-        error instanceof Refused ? `The server answered ${error.status}` : `The request failed (${error.message})`;
+        error instanceof Refused ? `The server returned HTTP ${error.status}` : `The request failed (${error.message})`;
       onWait?.(`${what}. Trying again in ${formatSeconds(seconds)} (${retries + 1} of ${WAITS.length}).`);
       await pause(seconds * 1000, signal);
     }

@@ -31,8 +31,12 @@ async function reportOn(
 ): Promise<SetReport & { isSampled?: boolean }> {
   const { file, splitBy } = set;
   if (isReplacedByDumps(set, { source }))
-    return { facts: ["not scored, since the trainer's dumps are the on-task text"], columns: [], found: {} };
-  if (isStepPattern(file)) return { facts: ['a file for each checkpoint'], columns: [], found: {} };
+    return {
+      facts: ["not scored, because the trainer's dumped responses are used as the on-task set"],
+      columns: [],
+      found: {},
+    };
+  if (isStepPattern(file)) return { facts: ['one file per checkpoint'], columns: [], found: {} };
   if (file === null)
     return { facts: [`${BUILT_IN_TEXTS.length} short texts on everyday subjects`], columns: [], found: {} };
   const { columns, layout, problem, sourceColumn } = await peekSet(file, set, textChoiceOf(source), grade);
@@ -77,12 +81,12 @@ function nameFor(draft: Draft, { presets }: Form): { name?: string; problem?: st
   if (fault) return { problem: fault.message };
   const namesakes = presets.filter(({ named }) => named?.name === name);
   if (namesakes.length === 0 || namesakes.some((preset) => isSameSetup(preset, draft))) return { name };
-  return { problem: `A setup with other settings is already named "${name}". Give this one another name.` };
+  return { problem: `A different setup is already named "${name}". Choose another name.` };
 }
 
 function checkpointsProblem({ checkpoints }: Draft, { purpose }: Form): string | undefined {
   if (purpose === 'watch' || purpose === 'preview') return undefined;
-  if (checkpoints.length === 0) return 'Tick at least one checkpoint.';
+  if (checkpoints.length === 0) return 'Select at least one checkpoint.';
   return errorOf(() => requireCheckpoints('kl', checkpoints))?.message;
 }
 

@@ -27,12 +27,12 @@ export interface EstimateOptions {
 /** The error of the device that a job is to run on, as opposed to one of its input. */
 export class DeviceRefusal extends Error {}
 
-/** Says why the device is not timed, if it is not. */
+/** Why the run time cannot be estimated now, or undefined if it can. */
 async function obstacleTo({ device, gpus }: RequestOf<'kl'>, options: EstimateOptions): Promise<string | undefined> {
-  if (options.onSlurm) return 'Its time depends on the nodes that Slurm gives it.';
+  if (options.onSlurm) return 'The run time depends on the nodes that Slurm allocates.';
   const cards = device === 'auto' || device === 'cuda' ? chooseGpus(await listGpus(), gpus) : [];
-  if (options.isBusy) return 'Another job is running, so its time is estimated when its turn comes.';
-  return cards.every(isIdle) ? undefined : 'The GPU is in use, so its time is estimated only when it starts.';
+  if (options.isBusy) return 'Another job is running, so the run time will be estimated when this job starts.';
+  return cards.every(isIdle) ? undefined : 'The GPU is in use, so the run time will be estimated when the job starts.';
 }
 
 function sizeLabel({ checkpoints, tokens, sampledTokens }: JobCost): string {

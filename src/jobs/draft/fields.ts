@@ -21,18 +21,19 @@ const ALWAYS_SHOWN = ['text', 'grade', 'temperature', 'max-length', 'max-new-tok
 
 /** Only for the flags whose own words would be unclear as a label. */
 const LABELS: Record<string, string | undefined> = {
-  text: 'Whose text',
-  grade: 'Grade by',
+  text: 'Responses from',
+  grade: 'Ground-truth column',
   system: 'System message',
   chat: 'Chat template',
   memory: 'Memory budget',
+  responses: 'Responses per prompt',
   gpus: 'GPUs',
   'sampler-url': 'Inference server',
   'top-p': 'Top-p',
 };
 
 const TEXT_CHOICE_LABELS: Record<SourceChoice, string> = {
-  auto: "given text, or the reference's samples for prompts only",
+  auto: "given text, or the reference's samples if the set has only prompts",
   ...TEXT_LABELS,
   rollouts: "checkpoint's dumped rollouts",
   validation: "checkpoint's dumped validation generations",
@@ -40,11 +41,12 @@ const TEXT_CHOICE_LABELS: Record<SourceChoice, string> = {
 
 /** Only where the flag's help does not stand alone as a sentence. */
 const HELP: Record<string, string | undefined> = {
-  text: "Trainers penalise the KL on each checkpoint's own samples, which take longest unless the trainer dumped them.",
-  grade: "The column that holds the ground truth, against which each checkpoint's final answers are checked.",
-  memory: 'The most memory that the job may use, such as 4GB.',
-  precision: 'The precision of matrix products. tf32 and float16 are fast modes for GPUs.',
-  stop: 'A text or special token that also ends a response. Write several as a JSON list.',
+  text: "Which responses the KL is computed on. Trainers penalise KL on each checkpoint's own samples, which is the slowest choice unless the trainer dumped its rollouts.",
+  grade:
+    "The column that contains the ground truth. Each checkpoint's final answers are graded against it to get the task score.",
+  memory: 'The maximum memory that the job may use, such as 4GB.',
+  precision: 'The precision of matrix multiplications. tf32 and float16 are faster, less exact modes for GPUs.',
+  stop: 'A string or special token that also ends a sampled response. For several, write a JSON list.',
 };
 
 export function textOf({ type, default: usual }: JobOption, value: unknown = usual): string {
@@ -108,7 +110,7 @@ export function readTexts(texts: Record<string, string | undefined>): {
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
     }
-    problems[keyOf(option)] = `Give ${option.type.expected}.`;
+    problems[keyOf(option)] = `Enter ${option.type.expected}.`;
     return undefined;
   });
   return { options, problems };

@@ -173,7 +173,7 @@ export async function fillIn(subject: Subject): Promise<Filled> {
     })),
     slurm: subject.slurm,
     notes: [
-      ...trainer.warnings.map((warning) => `This run has a config that cannot be read. ${warning}`),
+      ...trainer.warnings.map((warning) => `One of this run's config files cannot be read. ${warning}`),
       ...caveatsOf(trainer).reference,
       ...notes,
     ],

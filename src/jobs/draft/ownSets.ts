@@ -29,13 +29,13 @@ export async function ownSetsOf(settings: TrainerSettings, nearby: string[]): Pr
   const isTrained = trained.length > 0 && !(areRollouts && named('on-task').length > 0);
   const onTask = isTrained ? trained : named('on-task');
   const offTask = named('off-task').filter(({ set }) => !onTask.some((other) => other.set.file === set.file));
-  if (offTask.length === 0) offTask.push({ set: { role: 'off-task', file: null }, origin: 'comes with RunLens' });
+  if (offTask.length === 0) offTask.push({ set: { role: 'off-task', file: null }, origin: 'built into RunLens' });
   return {
     sets: [...onTask, ...offTask],
     text: isTrained && areRollouts ? 'reference' : undefined,
     files: trained.map(({ set }) => set.file),
     notes: [
-      ...missing.map((data) => `The run's data ${data} is not a file on this machine, and is left out.`),
+      ...missing.map((data) => `The run's data ${data} is not a file on this machine, so it is skipped.`),
       ...(isTrained && !areRollouts ? caveatsOf(settings).prompts : []),
     ],
   };

@@ -46,7 +46,7 @@ function withText({ texts, origins }: Options, text: SourceChoice | undefined, o
 /** A guess is filled in only if it is the one candidate, since a wrong reference gives a believable wrong KL. */
 export function presetOfRun(id: string, label: string, proposals: Proposal[], own: OwnSets, usual: Options): Filling {
   const model = proposals.length === 1 || proposals.at(0)?.guess === false ? proposals[0] : undefined;
-  const { texts, origins } = withText(usual, own.text, "the run's rollouts give only the prompts");
+  const { texts, origins } = withText(usual, own.text, "only the prompts of the run's rollouts are used");
   return {
     id,
     label,

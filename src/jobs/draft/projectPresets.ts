@@ -22,7 +22,7 @@ async function presetOf(setup: ProjectSetup, checkpoint: string, ofRun: Filling)
   const request = await setupRequestOf({ ...setup, reference: localModel(checkpoint) }, [checkpoint], teller).catch(
     (error: unknown) => {
       if (!(error instanceof InputError)) throw error;
-      notes.push(`The setup "${name}" cannot be filled in for this run. ${error.message}`);
+      notes.push(`The setup "${name}" cannot be applied to this run. ${error.message}`);
       return { sets: [] };
     },
   );
@@ -40,5 +40,5 @@ export async function projectPresets(
   const fault = errorOf(() => (setups = projectSetupsFor(run)?.setups ?? []));
   const presets: Filling[] = [];
   for (const setup of setups) presets.push(await presetOf(setup, checkpoint, ofRun));
-  return { presets, notes: fault ? [`The project's setups are not offered. ${fault.message}`] : [] };
+  return { presets, notes: fault ? [`The project's setups could not be loaded. ${fault.message}`] : [] };
 }

@@ -46,16 +46,16 @@ export function checkReference(
   known: KnownReferences,
 ): { model?: LocalModel; problem?: string; report: Verdict['reference'] } {
   const text = typed.trim();
-  if (!text) return { problem: 'Name the model that training started from.', report: {} };
+  if (!text) return { problem: 'Enter the model that training started from.', report: {} };
   const found = locate(text, known);
   if (!found) {
     const cause = isAbsolute(text) ? 'There is no such folder' : 'This is neither a folder nor a Hugging Face id';
-    return { problem: `${cause}. Give a model's folder, or an id of the form owner/name.`, report: {} };
+    return { problem: `${cause}. Enter a model folder, or an id of the form owner/name.`, report: {} };
   }
   if (found.path === null) {
     const refusal = errorOf(() => requireObtainable(found));
     if (refusal) return { problem: refusal.message, report: {} };
-    const problem = `${found.name} is neither a folder nor in the Hugging Face cache. Download it, or give its folder.`;
+    const problem = `${found.name} is not a folder and is not in the Hugging Face cache. Download it, or enter its folder.`;
     return { problem, report: { download: found.name } };
   }
   const model = { name: found.name, path: found.path };

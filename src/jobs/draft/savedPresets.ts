@@ -7,8 +7,8 @@ import type { Again } from './subject';
 
 const ORIGIN = 'from the saved setup';
 const WITHOUT_REQUEST =
-  'An earlier release saved this setup without its sets and options, so only its reference is filled in from it. ' +
-  "Check the other fields against the run's page: if they differ, the results make a new setup.";
+  'An older version of RunLens saved this setup without its sets and options, so only the reference is filled in. ' +
+  "Check the other fields against the run's page: if they differ, the results are saved as a new setup.";
 
 function presetOf({ id, name, request, reference, scored }: SavedSetup<'kl'>, usual: Filling): Filling {
   const about = { id: `saved ${id}`, label: `${name} (saved)`, named: { name, isOfProject: false } };
@@ -41,6 +41,7 @@ export function savedPresets(
   const opensOnFirst = first?.request !== undefined && (first.isPinned || keepsSettings());
   const at = again ? setups.findIndex(({ keys }) => keys.includes(again.setup)) : opensOnFirst ? 0 : -1;
   if (at >= 0) return { presets, wanted: { preset: presets[at], scored: setups[at].scored } };
-  if (again) throw inputError(run, 'that setup is no longer saved', 'Pick "Compute KL vs reference" to make a new one');
+  if (again)
+    throw inputError(run, 'that setup is no longer saved', 'Run "Compute KL vs reference" to create a new one');
   return { presets };
 }

@@ -16,8 +16,8 @@ function shortReason(error: unknown): string {
   if (library) return `${library} was not found`;
   const detail = /CU\w+ failure \d+: ([^;\n]+?) ;|Failed to load library \S[^\n]*? with error: ([^\n]+)/.exec(message);
   if (detail) return detail[1] ?? detail[2];
-  if (/Failed to get a WebGPU adapter|No supported adapters/i.test(message)) return 'no adapter was found';
-  if (/backend not found|no available backend/i.test(message)) return 'this build of the runtime does not have it';
+  if (/Failed to get a WebGPU adapter|No supported adapters/i.test(message)) return 'no GPU adapter was found';
+  if (/backend not found|no available backend/i.test(message)) return 'this build of ONNX Runtime does not include it';
   return message.trim().split('\n')[0].slice(0, 300).replace(/\.$/, '');
 }
 
@@ -32,7 +32,7 @@ function refusal(device: DeviceName, error: unknown): Error {
   const nextStep =
     'Run "Check my set-up" (runlens doctor) to see what is missing, or choose the device "auto" or "cpu"';
   return Object.assign(
-    inputError(`Device ${device}`, `it cannot be used: ${cause}`, nextStep, errorToSend(error).code),
+    inputError(`Device ${device}`, `this device cannot be used: ${cause}`, nextStep, errorToSend(error).code),
     { cause },
   );
 }
@@ -43,7 +43,7 @@ function startFailure(error: unknown): Error {
   if (/Cannot find module '[^']*onnxruntime/.test(message))
     return cannotScore(`this copy of RunLens has no model runtime for ${PLATFORM}`);
   const unloadable = /^Error: (.*)[^]*ERR_DLOPEN_FAILED/m.exec(message)?.[1];
-  if (unloadable) return cannotScore(`the model runtime does not load (${unloadable.trim()})`);
+  if (unloadable) return cannotScore(`the model runtime failed to load (${unloadable.trim()})`);
   return new Error(`the scorer cannot start: ${shortReason(error)}`, { cause: error });
 }
 
@@ -59,7 +59,7 @@ export async function chooseDevice<T>(
   for (const device of gpus) {
     try {
       const opened = await open(device, choice === 'auto');
-      const why = choice === 'auto' ? 'chosen automatically' : 'asked for by name';
+      const why = choice === 'auto' ? 'chosen automatically' : 'requested explicitly';
       return { opened, device, reason: [`${why} and checked against the CPU`, ...passedOver].join('; ') };
     } catch (error) {
       signal.throwIfAborted();
@@ -67,7 +67,7 @@ export async function chooseDevice<T>(
       passedOver.push(`${DEVICE_LABELS[device]}: ${shortReason(error)}`);
     }
   }
-  const reason = choice === 'auto' ? `no GPU is usable; ${passedOver.join('; ')}` : 'asked for by name';
+  const reason = choice === 'auto' ? `no GPU is usable; ${passedOver.join('; ')}` : 'requested explicitly';
   try {
     return { opened: await open('cpu', false), device: 'cpu', reason };
   } catch (error) {

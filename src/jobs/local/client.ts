@@ -17,7 +17,7 @@ export interface JobOptions extends ScorerOptions {
   scorers?: number;
 }
 
-const SEE_DOCTOR = '. "Check my set-up" (runlens doctor) says what CUDA lacks';
+const SEE_DOCTOR = '. Run "Check my set-up" (runlens doctor) to see what CUDA is missing';
 
 type OpenScorer = Scorer & { device: DeviceName; reason: string };
 
@@ -26,7 +26,7 @@ async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: S
   requireScorer(options.script);
   const open = async (device: DeviceName, hardwareOnly: boolean): Promise<[ScorerProcess, CudaRoute?]> => {
     if (device === 'webgpu' && choice === 'auto' && (await someGpusAreHidden()))
-      throw new Error('it might take a GPU that CUDA_VISIBLE_DEVICES leaves out');
+      throw new Error('it might use a GPU that CUDA_VISIBLE_DEVICES excludes');
     const cuda = device === 'cuda' ? routeFor(gpu) : undefined;
     if (cuda?.obstacle?.of === 'card') throw new Error(cuda.obstacle.cause);
     let printed = '';
@@ -68,7 +68,11 @@ async function openScorer(choice: DeviceChoice, gpu: Gpu | undefined, options: S
 async function gpusFor(choice: DeviceChoice, wanted: GpuChoice): Promise<Gpu[]> {
   if (choice === 'auto' || choice === 'cuda') return chooseGpus(await listGpus(), wanted);
   if (wanted === undefined) return [];
-  throw inputError(`Device ${choice}`, 'only CUDA can be told which GPU to use', 'Name no GPU, or the device "cuda"');
+  throw inputError(
+    `Device ${choice}`,
+    'GPUs can be selected only with CUDA',
+    'Remove the GPU selection, or choose the device "cuda"',
+  );
 }
 
 /** What a job with the device "auto" would run on. */

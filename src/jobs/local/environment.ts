@@ -38,7 +38,7 @@ interface ScorerNeeds {
 function bindingOf(script: string, name: string): string {
   const folder = runtimeFolderOf(script, name);
   if (folder) return join(folder, 'onnxruntime_binding.node');
-  throw new Error(`this copy of RunLens lacks the package ${name}, which "npm ci" installs in a checkout`);
+  throw new Error(`this copy of RunLens is missing the package ${name}; in a source checkout, "npm ci" installs it`);
 }
 
 /** Our runtime goes first on LD_LIBRARY_PATH, since conda may have put another one there. */

@@ -41,14 +41,14 @@ export function chooseGpus(gpus: Gpu[], choice: GpuChoice): Gpu[] {
     throw inputError(
       `GPU ${String(choice)}`,
       'no NVIDIA GPU is visible',
-      'Check nvidia-smi and CUDA_VISIBLE_DEVICES, or name no GPU',
+      'Check nvidia-smi and CUDA_VISIBLE_DEVICES, or remove the GPU selection',
     );
   if (choice === 'all') return gpus;
   return [...new Set(choice)].map((wanted) => {
     // The id of a card that is cut into MIG slices selects its first slice.
     const gpu = gpus.find(({ id }) => id === wanted || id.startsWith(`${wanted}:`));
     if (gpu) return gpu;
-    throw inputError(`GPU ${wanted}`, 'it is not visible', `Choose among ${gpus.map(({ id }) => id).join(', ')}`);
+    throw inputError(`GPU ${wanted}`, 'this GPU is not visible', `Choose from ${gpus.map(({ id }) => id).join(', ')}`);
   });
 }
 

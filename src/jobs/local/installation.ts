@@ -16,7 +16,7 @@ export function cannotScore(cause: string): Error {
   return inputError(
     'Scoring is not available',
     cause,
-    `Logs, tables and saved results still work. To score, install the package made for the machine; there is one for ${SUPPORTED}`,
+    `Logs, tables and saved results still work. To score checkpoints, install the RunLens package for this platform; packages exist for ${SUPPORTED}`,
   );
 }
 

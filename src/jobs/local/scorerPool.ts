@@ -71,7 +71,8 @@ export class ScorerPool {
           opened.push(scorer);
           return await this.drain(scorer, plan);
         } catch (error) {
-          if (!this.signal.aborted) this.warn(`A scorer is left out. ${messageOf(error)}`);
+          if (!this.signal.aborted)
+            this.warn(`A scorer process could not be used, so the job continues without it. ${messageOf(error)}`);
           return [];
         }
       };
@@ -135,7 +136,9 @@ export class ScorerPool {
     if (error instanceof InputError) this.badInput ??= error;
     else {
       this.waiting.unshift(checkpoint);
-      this.warn(`${scorer.label} failed on ${basename(checkpoint)}, and gets no more work: ${messageOf(error)}`);
+      this.warn(
+        `${scorer.label} failed on ${basename(checkpoint)} and will not be used again in this job: ${messageOf(error)}`,
+      );
       void scorer.stop();
     }
     return false;
@@ -148,7 +151,7 @@ export class ScorerPool {
     const speed = all.reduce((sum, { tokensPerSecond }) => sum + (tokensPerSecond ?? 0), 0);
     const seconds = (performance.now() - this.startedAt) / 1000;
     const status = {
-      activity: `${this.finished} of ${this.toScore} scored, ${all.length} under way`,
+      activity: `${this.finished} of ${this.toScore} scored, ${all.length} in progress`,
       tokensPerSecond: speed || null,
       secondsLeft: done > 0 ? (seconds * (1 - done)) / done : null,
     };

@@ -46,7 +46,7 @@ export class ScorerProcess {
       let failure: Error | undefined;
       this.child.on('error', (error) => (failure = error));
       this.child.on('close', (code, signal) => {
-        const hint = signal === 'SIGKILL' ? ', perhaps for lack of memory: try a smaller memory budget' : '';
+        const hint = signal === 'SIGKILL' ? ', possibly because it ran out of memory: try a smaller memory budget' : '';
         resolve(failure ?? new Error(`the scorer process died (${signal ?? `exit code ${code}`})${hint}`));
       });
     });

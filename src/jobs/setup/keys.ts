@@ -40,10 +40,14 @@ function shown(value: unknown): string {
 
 function unknownKey(where: string, key: string, known: string[]): InputError {
   if (known === SETUP_KEYS && OTHER_FLAGS.includes(key))
-    return inputError(where, `"${key}" is no part of a setup`, `Remove it, and pass --${key} when you score`);
+    return inputError(
+      where,
+      `"${key}" cannot be part of a setup`,
+      `Remove it, and set this option when you start the job (--${key})`,
+    );
   const letters = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, '');
   const meant = known.find((each) => letters(each) === letters(key));
-  return inputError(where, `there is no key "${key}"`, meant ? `Write "${meant}"` : `Use one of ${known.join(', ')}`);
+  return inputError(where, `unknown key "${key}"`, meant ? `Write "${meant}"` : `Use one of ${known.join(', ')}`);
 }
 
 /** One mapping of the file: a setup, or a set within it. */
@@ -55,9 +59,13 @@ class Entry {
   ) {
     for (const [key, value] of written) {
       if (!known.includes(key)) throw unknownKey(where, key, known);
-      // This is also how `stop: ####` reads.
+      // YAML takes the value in `stop: ####` for a comment, so that key has no value either.
       if (value === undefined)
-        throw inputError(this.at(key), 'it has no value', 'Remove it, or give one, in quotes if it starts with #');
+        throw inputError(
+          this.at(key),
+          'this key has no value',
+          'Remove the key or give it a value; put quotes around a value that starts with #',
+        );
     }
   }
 
@@ -75,7 +83,7 @@ class Entry {
     if (given === undefined || given === null) return undefined;
     const value = typeof given === 'string' ? type.parse(given, this.at(key)) : given;
     if (type.isValid(value)) return value as Value;
-    throw inputError(this.at(key), `${shown(given)} is not valid`, `Give ${type.expected}`);
+    throw inputError(this.at(key), `${shown(given)} is not valid`, `Use ${type.expected}`);
   }
 
   /** `~` drops what the setup gives for all its sets. */
@@ -96,12 +104,16 @@ function setIn(item: unknown, role: Role, where: string, folder: string, inherit
   const written = item instanceof Map ? (item as Written) : new Map([['file', item]]);
   const entry = new Entry(written, where, SET_KEYS);
   const text = entry.value<string>('file', NAME);
-  if (text === undefined) throw inputError(where, 'a set has no file', `Give a path, or ${BUILT_IN}`);
+  if (text === undefined) throw inputError(where, 'a set has no file', `Specify a path, or ${BUILT_IN}`);
   const [reading, listed] = [entry.reading(inherited), entry.value<string[]>('parts', TEXTS)];
   const path = expandHome(text);
   const { file, parts } = listed ? { file: resolve(folder, path), parts: listed } : fileAndParts(path, folder);
   if (parts && reading.splitBy === undefined)
-    throw inputError(where, `it names parts of ${text}, but no column`, 'Add one, as in "split-by: data_source"');
+    throw inputError(
+      where,
+      `this set selects values from ${text}, but has no column to split by`,
+      'Add one, as in "split-by: data_source"',
+    );
   return { role, file: text === BUILT_IN ? null : file, ...reading, ...(parts && { parts }) };
 }
 

@@ -105,8 +105,8 @@ function agreedAmong(
   if (!other) return found.at(0);
   throw inputError(
     `--setup ${typed}`,
-    `it is one setup in ${found[0].place} and another in ${other.place}`,
-    'Score the runs separately, or make the two the same',
+    `this name refers to different setups in ${found[0].place} and ${other.place}`,
+    'Score the runs separately, or make the two setups identical',
   );
 }
 
@@ -140,7 +140,7 @@ export function namedSetup(typed: string, runs: string[], kind: PolicyKind, fold
   const known = [...new Set(names)].map((name) => `"${name}"`).join(', ');
   throw inputError(
     `--setup ${typed}`,
-    `there is no such setup in ${places} or among those saved for ${runs.length > 1 ? 'these runs' : runs[0]}`,
-    known ? `Name one of ${known}` : 'Make one by adding --save-setup NAME to runlens kl',
+    `there is no such setup in ${places} or among the setups saved for ${runs.length > 1 ? 'these runs' : runs[0]}`,
+    known ? `Choose one of ${known}` : 'Create one by adding --save-setup NAME to runlens kl',
   );
 }

@@ -26,7 +26,7 @@ function proposedFor(checkpoint: string, settings: TrainerSettings, namedFirst: 
   if (proposals.length === 1 || proposals[0]?.guess === false) return proposals[0];
   const cause =
     proposals.length === 0
-      ? 'nothing names its reference'
+      ? "the run's files do not name a reference model"
       : `its reference could be ${proposals.map(({ path, name }) => path ?? name).join(' or ')}`;
   throw inputError(checkpoint, cause, 'Pass --ref with a folder or a Hugging Face id');
 }
@@ -44,8 +44,8 @@ function proposed(checkpoints: string[], namedFirst: boolean, { note, warn }: Te
   if (other >= 0) {
     throw inputError(
       checkpoints[other + 1],
-      `its reference is ${others[other].name}, not ${first.name}`,
-      'Pass --ref, or score them separately',
+      `its reference is ${others[other].name}, but the first checkpoint's is ${first.name}`,
+      'Pass --ref, or score these checkpoints separately',
     );
   }
   requireObtainable(first);
@@ -71,7 +71,7 @@ function requireLocated({ text, folder, where }: NamedReference): ModelLocation 
   const model = locateTypedModel(text, folder);
   if (model) return model;
   if (!where) throw inputError(text, 'there is no such folder', 'Pass --ref with a folder or a Hugging Face id');
-  const nextStep = 'Give a folder, relative to this file, or a Hugging Face id';
+  const nextStep = 'Specify a folder, relative to this file, or a Hugging Face id';
   throw inputError(where, `there is no folder ${text}`, nextStep);
 }
 
@@ -92,8 +92,8 @@ export async function referenceOf(
   const where = reference?.where ? `${reference.where}: ` : '';
   throw inputError(
     where + model.name,
-    'it is neither a folder nor in the Hugging Face cache',
-    `Correct it, or add --download to fetch it from ${hubEndpoint()}`,
+    'this model is not a folder and is not in the Hugging Face cache',
+    `Correct the name, or add --download to download it from ${hubEndpoint()}`,
   );
 }
 

@@ -23,7 +23,9 @@ export async function setupRequestOf(
   const sets = choices.sets.length > 0 ? choices.sets : [{ role: 'off-task' as const, file: null, ...choices.reading }];
   const trained = await applyTraining({ ...optionsIn('kl', choices), checkpoints, reference, sets }, choices, teller);
   for (const { file } of trained.sets.filter((set) => isReplacedByDumps(set, trained.text)))
-    teller.warn(`${file ?? 'The built-in set'} is not scored, since the trainer's dumps are the on-task text.`);
+    teller.warn(
+      `${file ?? 'The built-in set'} is not scored, because the trainer's dumped responses are used as the on-task set.`,
+    );
   // The run's settings come back with the defaults of a whole job, of which only the setup's are kept.
   const options = readOptions('kl', (option) => valueIn(trained, option), setupOptionsOf('kl'));
   return { ...options, reference, sets: trained.sets };
@@ -36,7 +38,7 @@ export function diffusionRequestOf(choices: SetupChoices, checkpoints: string[])
     throw inputError(
       checkpoints[0],
       'a diffusion policy is scored on observations, and none were given',
-      "Pass --on-task with a .npz or .npy file, such as the task's train.npz",
+      "Add an on-task set (--on-task) that is a .npz or .npy file, such as the task's train.npz",
     );
   const named = choices.reference;
   const reference = !named ? null : 'path' in named ? named.path : resolve(named.folder, expandHome(named.text));

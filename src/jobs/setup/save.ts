@@ -129,7 +129,7 @@ export function textWithSetup(text: string, file: string, name: string, keys: Js
   } catch {
     // An anchor that went with the old value is still in use.
   }
-  const cause = 'it cannot be saved without changing what other parts of the file take from it';
+  const cause = 'saving this setup would change other parts of the file that refer to it';
   throw inputError(placeIn(file, ['setups', name]), cause, 'Save it under another name, or edit the file');
 }
 
@@ -144,7 +144,11 @@ export function prepareToSave(file: string, name: string, keys: JsonObject): () 
       // A link stays a link.
       work(realPathOf(file));
     } catch (error) {
-      throw inputError(file, `it cannot be written (${messageOf(error)})`, 'Check its permissions and its disk');
+      throw inputError(
+        file,
+        `this file cannot be written (${messageOf(error)})`,
+        'Check its permissions and the free disk space',
+      );
     }
   };
   textWithSetup(oldText(), file, name, keys);

@@ -22,7 +22,7 @@ export async function applyTraining(
     usableOptions(settings, (option) => keyOf(option) in choices.options);
   for (const settings of runs) {
     for (const warning of settings.warnings)
-      warn(`${basename(settings.run)} has a config that cannot be read. ${warning}`);
+      warn(`${basename(settings.run)} has a config file that cannot be read. ${warning}`);
     caveatsOf(settings).reference.forEach(warn);
   }
   if (!choices.asTrained) {
@@ -30,7 +30,7 @@ export async function applyTraining(
       const differing = (await differingOptions(request, optionsOfRun(settings))).map(optionLabel).join(', ');
       if (differing)
         warn(
-          `${basename(settings.run)} was trained with different settings: ${differing}. Add --as-trained to use them.`,
+          `${basename(settings.run)} was trained with different settings: ${differing}. To use them, score with the run's own settings (--as-trained).`,
         );
     }
     return request;
@@ -45,8 +45,8 @@ export async function applyTraining(
     if (all.push(own) > 1 && argumentsOf(own).join() !== argumentsOf(all[0]).join())
       throw inputError(
         settings.run,
-        `it was trained with other data or settings than ${runs[0].run}`,
-        'Score the runs separately, or give the flags that differ',
+        `this run was trained with different data or settings from ${runs[0].run}`,
+        'Score the runs separately, or set the options that differ explicitly',
       );
   }
   return all[0];
@@ -64,11 +64,15 @@ async function withTrainedSets(
   if (sets.length === 0) {
     const data =
       missing.length > 0
-        ? `its data is not in a file on this machine: ${missing.join(', ')}`
-        : 'its files name no training data';
-    throw inputError(settings.run, `${data}, and it saved no rollouts`, 'Pass --on-task with a file of its prompts');
+        ? `this run's training data is not in a file on this machine: ${missing.join(', ')}`
+        : "this run's files do not name its training data";
+    throw inputError(
+      settings.run,
+      `${data}, and it saved no rollouts`,
+      'Add a file of its prompts as an on-task set (--on-task)',
+    );
   }
-  for (const each of missing) warn(`${each} is not a file on this machine, and is left out.`);
+  for (const each of missing) warn(`${each} is not a file on this machine, so it is skipped.`);
   if (!areRollouts) caveatsOf(settings).prompts.forEach(warn);
   for (const { set, origin } of sets) note(`As trained: on-task ${set.file} (${origin})`);
   const onTask = sets.map(({ set }) => ({ ...set, splitBy, columns: { ...set.columns, ...columns } }));

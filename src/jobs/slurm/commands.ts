@@ -42,17 +42,18 @@ async function run(program: string, args: string[], nextStep: string, unset: str
     return (await promisify(execFile)(program, args, { env, timeout: TIMEOUT_MS, maxBuffer: 2 ** 28 })).stdout;
   } catch (error) {
     if (codeOf(error) === 'ENOENT')
-      throw inputError(program, 'it is not on the PATH', "Run this on one of the cluster's login nodes");
+      throw inputError(program, 'this command is not on the PATH', "Run this on one of the cluster's login nodes");
     const { stderr = '', killed } = error as { stderr?: string; killed?: boolean };
     const said = stderr
       .trim()
       .split('\n')
       .map((line) => line.replace(/^\w+: (error: |fatal: )?/, '').replace(/\.$/, ''));
-    throw inputError(program, killed ? 'it did not answer' : said.join('; ') || messageOf(error), nextStep);
+    throw inputError(program, killed ? 'this command timed out' : said.join('; ') || messageOf(error), nextStep);
   }
 }
 
-const ask = (program: string, args: string[]): Promise<string> => run(program, args, 'Try again when Slurm answers');
+const ask = (program: string, args: string[]): Promise<string> =>
+  run(program, args, 'Try again when Slurm is responding');
 const ownJobs = (): string => `--user=${process.getuid?.()}`;
 
 export interface Cluster {
@@ -83,7 +84,11 @@ export async function sbatch(args: string[], inScript: string[]): Promise<string
   // Sites wrap sbatch in scripts that print more.
   const id = [...printed.matchAll(/^(\d+)(?:;\S*)?$/gm)].at(-1)?.[1];
   if (id) return id;
-  throw inputError('sbatch', `it printed no job id, but "${printed.trim()}"`, 'See with squeue what it submitted');
+  throw inputError(
+    'sbatch',
+    `it printed "${printed.trim()}" instead of a job id`,
+    'Check with squeue whether a job was submitted',
+  );
 }
 
 export interface QueueRow {

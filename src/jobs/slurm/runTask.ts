@@ -25,7 +25,8 @@ function partOf(folder: JobFolder, task: string, { plan }: Order): JobPart {
   const checkpoint = plan.checkpoints[Number(task)].path;
   const reference = folder.reportOf(REFERENCE_TASK);
   const setup = reference?.state === 'done' ? reference.setup : null;
-  if (sharesReference && setup === null) throw inputError(folder.path, 'the reference has not run', 'Retry the job');
+  if (sharesReference && setup === null)
+    throw inputError(folder.path, 'the task that runs the reference model has not finished', 'Retry the job');
   const sharedFolder = sharesReference ? folder.workOf(REFERENCE_TASK) : resumeFolder;
   return { step: 'checkpoint', sharedFolder, resumeFolder, inputs, setup, checkpoint };
 }
@@ -47,7 +48,7 @@ function requeueBeforeTimeLimit(work: string, note: (message: string) => void): 
     timer ??= setInterval(() => {
       if (kept() === (performance.now() < deadline ? atWarning : atStart)) return;
       clearInterval(timer);
-      note('The time limit is near, so this task goes back into the queue and will go on from here.');
+      note('The time limit is near, so this task is being requeued and will resume from this point.');
       requeueThisTask().catch((error) => note(messageOf(error)));
     }, 250);
   });
@@ -82,7 +83,7 @@ async function scoreTask(
     throw inputError(
       runOf(order.plan.checkpoints[0].path),
       'the result could not be saved',
-      'Free some space and retry',
+      'Free some disk space and retry',
     );
   if (device?.name === 'cpu' && request.device === 'auto' && process.env.SLURM_JOB_GPUS)
     warnings.push(`A task was given a GPU but ran on the CPU (${device.reason}).`);
@@ -97,7 +98,7 @@ function removeFrom(folder: string, isSpent: (name: string) => boolean): void {
 export async function runTask(folder: JobFolder, task: string, scorer: ScorerStart, terminal: Reporter): Promise<void> {
   const order = folder.readOrder();
   const isDone = (each: string): boolean => folder.reportOf(each)?.state === 'done';
-  if (!tasksOf(order).includes(task)) throw inputError(folder.path, `it has no task ${task}`, 'See its job.sh');
+  if (!tasksOf(order).includes(task)) throw inputError(folder.path, `this job has no task ${task}`, 'See its job.sh');
   // It was pre-empted after it had reported its result, but before it could exit.
   if (isDone(task)) return;
   const work = folder.workOf(task);

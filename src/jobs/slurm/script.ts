@@ -22,14 +22,14 @@ export function logPattern(job: SlurmJob, isArray: boolean): string {
 
 function explanation(job: SlurmJob): string[] {
   const { concurrency } = job.settings;
-  const array = `job array with a task for each checkpoint that is missing${concurrency ? `, ${concurrency} at a time` : ''}.`;
+  const array = `job array with one task per unscored checkpoint${concurrency ? `, ${concurrency} at a time` : ''}.`;
   return [
     ...(job.plan.sharesReference
       ? ['RunLens submits this script as one job that runs the reference, and then as a dependent', array]
       : ['RunLens submits this script as a', array]),
     'Its arguments are the tasks:',
     ...checkpointTasksOf(job).map((task) => `  ${task}: ${shellWord(taskLabel(job, task))}`),
-    'Together they do what this does:',
+    'Together, the tasks are equivalent to this command:',
     `  ${['runlens', ...argumentsOf(requestOf(job))].map(shellWord).join(' ')}`,
   ];
 }
@@ -71,7 +71,7 @@ export function scriptOf(job: SlurmJob, { node, cli }: Programs): string {
     '[ -x "$runlens_node" ] || runlens_node=$(command -v node || echo "$runlens_node")',
     'for runlens_path in "$runlens_node" "$runlens_cli" "$runlens_job"; do',
     '  [ -e "$runlens_path" ] && continue',
-    '  echo "$runlens_path is not on $HOSTNAME. Keep it on a shared disk; if it has been updated since, retry." >&2',
+    '  echo "$runlens_path was not found on $HOSTNAME. It must be on a shared disk; if it was updated after submission, retry the job." >&2',
     '  exit 2',
     'done',
     'ELECTRON_RUN_AS_NODE=1 exec "$runlens_node" "$runlens_cli" slurm task "$runlens_job" "$runlens_task"',

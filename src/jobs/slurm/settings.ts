@@ -23,30 +23,34 @@ function matching(expected: string, pattern: RegExp): ValueType {
 export const SLURM_OPTIONS: Record<keyof SlurmSettings, [value: string, help: string, type: ValueType]> = {
   partition: [
     'name',
-    "default: the cluster's",
-    matching("a partition's name, or several with commas between", /^[\w.,+@-]+$/),
+    "Slurm partition to submit to (default: the cluster's default partition)",
+    matching('a partition name, or several separated by commas', /^[\w.,+@-]+$/),
   ],
-  account: ['name', 'default: yours', matching("an account's name", /^[\w.:+@/-]+$/)],
+  account: [
+    'name',
+    'Slurm account to charge (default: your default account)',
+    matching('an account name', /^[\w.:+@/-]+$/),
+  ],
   gpus: [
     'gpu',
-    'for each task, such as 1 or a100:1 (default: 1, or 0 with --device cpu or no GPUs)',
+    'GPUs per task, such as 1 or a100:1 (default: 1, or 0 with --device cpu or if the cluster has no GPUs)',
     matching('a number, or a type and a number as in a100:1', /^([\w.+-]+:)?\d+$/),
   ],
-  cpus: ['n', 'for each task', wholeFrom(0)],
+  cpus: ['n', "CPU cores per task (default: the cluster's default)", wholeFrom(0)],
   memory: [
     'size',
-    'host memory for each task, such as 32GB',
+    "host memory per task, such as 32GB (default: the cluster's default)",
     matching('a size with its unit, such as 32GB', /^[\d.]+ *[kmgt](i?b)?$/i),
   ],
   time: [
     'limit',
-    'for each task, such as 30 (minutes) or 2:00:00',
+    "time limit per task, such as 30 (minutes) or 2:00:00 (default: the partition's default)",
     matching('minutes, H:MM:SS or D-H:MM:SS', /^((\d+-)?\d+(:\d+){0,2}|infinite|unlimited)$/i),
   ],
-  concurrency: ['n', 'the most checkpoints scored at once', wholeFrom(0)],
+  concurrency: ['n', 'maximum number of checkpoints to score at the same time (default: no limit)', wholeFrom(0)],
   setup: [
     'line',
-    'a shell line to run first, or an #SBATCH line; repeatable',
+    'shell command to run before scoring, or an extra #SBATCH line; repeatable',
     { ...TEXTS, expected: 'a list of lines' },
   ],
 };
@@ -72,14 +76,14 @@ export function checkedSlurmSettings(
     const takesText = typeof DEFAULT_SLURM_SETTINGS[key] === 'string';
     const value = takesText && (typeof typed === 'string' || typeof typed === 'number') ? String(typed).trim() : typed;
     const [, , { expected, isValid }] = SLURM_OPTIONS[key];
-    if (!isValid(value)) throw inputError(nameOf(key), `${JSON.stringify(typed)} is not valid`, `Give ${expected}`);
+    if (!isValid(value)) throw inputError(nameOf(key), `${JSON.stringify(typed)} is not valid`, `Use ${expected}`);
     return [key, value];
   });
   const settings = Object.fromEntries(entries) as SlurmSettings;
   if (settings.setup.some((line) => /^\s*#SBATCH\s(.*\s)?(-M|--clusters?\b(?!-))/m.test(line)))
     throw inputError(
       nameOf('setup'),
-      'jobs sent to another cluster would be lost from view',
+      'RunLens cannot track jobs that an #SBATCH line sends to another cluster',
       'Set SLURM_CLUSTERS instead',
     );
   if (settings.memory) parseSize(settings.memory, nameOf('memory'));

@@ -17,13 +17,15 @@ export function warningsOfLocalDisks(slurmJob: SlurmJob, { node, cli }: Programs
   const server = job.kind === 'kl' && job.samplerUrl ? new URL(job.samplerUrl) : undefined;
   const ofServer =
     server && LOOPBACK.test(server.hostname)
-      ? [`On a compute node, ${server.origin} is that node itself. Name the server's machine, unless it runs there.`]
+      ? [
+          `On a compute node, ${server.origin} refers to that node itself. Use the server's host name, unless the server runs on the compute node.`,
+        ]
       : [];
   return [...new Set([...needed, ...cudaFoldersOf(slurmJob)])]
     .filter((path) => {
       const device = statOf(path)?.dev;
       return device !== undefined && !shared.includes(device) && LOCAL_FILE_SYSTEMS.includes(statfsSync(path).type);
     })
-    .map((path) => `${path} is on this machine's own disk, where compute nodes may not find it.`)
+    .map((path) => `${path} is on this machine's local disk, so compute nodes may not be able to read it.`)
     .concat(ofServer);
 }

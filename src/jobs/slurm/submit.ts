@@ -71,7 +71,11 @@ export async function planSlurmJob(
 export async function currentStatus(job: SlurmJob): Promise<JobStatus> {
   const { name } = await describeCluster();
   if (name !== job.cluster)
-    throw inputError(job.name, `it belongs to the cluster ${job.cluster}, and this is ${name}`, 'Log in there');
+    throw inputError(
+      job.name,
+      `this job belongs to the cluster ${job.cluster}, but you are on ${name}`,
+      'Log in to that cluster',
+    );
   return (await new SlurmMonitor().lookNow([job]))[0];
 }
 
@@ -129,7 +133,7 @@ export async function submitMissing(job: SlurmJob, programs: Programs): Promise<
     await submitTasks(job, names, reference && isUnderWay(reference) ? reference.slurmId : undefined);
   } catch (error) {
     if (job.submittedAt === before) throw error;
-    throw new InputError(`${messageOf(error)} Part of ${job.name} was submitted, and a retry submits the rest.`);
+    throw new InputError(`${messageOf(error)} Part of ${job.name} was submitted; retry the job to submit the rest.`);
   }
   return checkpoints;
 }

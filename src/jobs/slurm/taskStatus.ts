@@ -26,17 +26,17 @@ const ENDINGS: Record<string, string> = {
   PREEMPTED: 'it was pre-empted',
   REVOKED: 'it was revoked',
   TIMEOUT: 'it reached its time limit',
-  [FORGOTTEN]: 'it ended without a result, and Slurm no longer knows why',
+  [FORGOTTEN]: 'it ended without a result, and Slurm no longer has a record of why',
 };
 
 const REASONS: Record<string, string> = {
-  Priority: 'other jobs come first',
+  Priority: 'waiting behind higher-priority jobs',
   Resources: 'waiting for a free node',
-  Dependency: 'waiting for the job before it',
-  JobArrayTaskLimit: 'waiting its turn',
+  Dependency: 'waiting for the job that it depends on',
+  JobArrayTaskLimit: 'waiting for other tasks of this job to finish',
   BeginTime: 'about to start again',
   PartitionDown: 'the partition is down',
-  PartitionTimeLimit: "it asks for more than the partition's time limit",
+  PartitionTimeLimit: 'its time limit is longer than the partition allows',
 };
 
 const STATES = ['done', 'running', 'pending', 'failed', 'cancelled', 'deleted'] as const;
@@ -72,13 +72,14 @@ const isMissing = ({ state }: TaskStatus): boolean => state === 'failed' || stat
 
 export function stateOf(report: TaskReport | undefined, word: SlurmWord, now = Date.now()): [TaskState, string] {
   if (report?.state === 'done') return ['done', ''];
-  if (word === undefined) return ['pending', 'Slurm has not said yet'];
+  if (word === undefined) return ['pending', 'no status from Slurm yet'];
   const { state, reason = '', node = '', endsAt = NaN } = typeof word === 'string' ? { state: word } : word;
-  if (state === 'COMPLETED' && now - endsAt < FILE_SYSTEM_LAG_MS) return ['running', 'its result is on its way'];
+  if (state === 'COMPLETED' && now - endsAt < FILE_SYSTEM_LAG_MS)
+    return ['running', 'waiting for its result to appear on the shared disk'];
   if (state === 'CANCELLED') return ['cancelled', ''];
   if (hasEnded(state)) {
     if (reason === 'JobLaunchFailure')
-      return ['failed', "it could not start; see that the node can write in the run's folder"];
+      return ['failed', "it could not start; check that the node can write to the run's folder"];
     const knowsBetter = report?.state === 'failed' && ['FAILED', FORGOTTEN].includes(state);
     return ['failed', knowsBetter ? report.message : ENDINGS[state]];
   }
@@ -112,7 +113,7 @@ export function statusOf(job: SlurmJob, wordOn: (slurmId: string) => SlurmWord):
   // Slurm takes a while to clear away what waits for a job that has ended badly.
   if (first.task === REFERENCE_TASK && isMissing(first))
     for (const task of tasks.slice(1).filter(({ state }) => state === 'pending' || state === 'cancelled'))
-      Object.assign(task, { state: 'cancelled', detail: first.state === 'failed' ? 'the reference failed' : '' });
+      Object.assign(task, { state: 'cancelled', detail: first.state === 'failed' ? 'the reference task failed' : '' });
   const missing = tasks.filter(isMissing);
   return { job, tasks, isActive: tasks.some(isUnderWay), missing };
 }

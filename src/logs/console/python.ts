@@ -28,6 +28,6 @@ export function parseDict(text: string, start = 0): Dict {
 export function dictValues(line: Line, brace: number, output: Output): Values {
   const { values, end } = parseDict(line.text, brace);
   if (end !== undefined || line.cut || values.size === 0) return values;
-  output.skipped('row that breaks off', line.number);
+  output.skipped('truncated row', line.number);
   return new Map();
 }

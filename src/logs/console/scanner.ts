@@ -119,7 +119,7 @@ export class Scanner {
       if (!isUsers && (forOthers || (output.trainer && !isKnown))) this.readOtherShapes(line, isKnown);
       output.header = '';
       if (line.cut && output.lastStep !== undefined && (isKnown || isUsers))
-        output.skipped('end of a line cut at 4096 characters', number);
+        output.skipped('end of a line truncated at 4096 characters', number);
       if (isKnown && line.text.includes("{'")) return;
     }
     if (!ONLY_CURSOR_MOVES.test(rest)) huggingFace.otherText();

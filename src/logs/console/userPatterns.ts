@@ -12,11 +12,19 @@ function compile(source: string): RegExp {
     // Python's spelling of a named group.
     pattern = new RegExp(source.replaceAll('(?P<', '(?<'));
   } catch (error) {
-    throw inputError(where, `this is not a regular expression (${messageOf(error)})`, 'Mend or remove it');
+    throw inputError(
+      where,
+      `this is not a valid regular expression (${messageOf(error)})`,
+      'Fix or remove the pattern',
+    );
   }
   const names = Object.keys(new RegExp(`|${pattern.source}`).exec('')?.groups ?? {});
   if (names.every((name) => name === 'step'))
-    throw inputError(where, 'it names no metric', 'Put each value in a named group, such as (?<reward>\\S+)');
+    throw inputError(
+      where,
+      'this pattern captures no metric',
+      'Put each value in a named group, such as (?<reward>\\S+)',
+    );
   return pattern;
 }
 
@@ -54,7 +62,7 @@ export class UserPatterns {
       for (const [name, written] of Object.entries<string | undefined>(groups)) {
         if (name === 'step' || !written) continue;
         const value = numberIn(written);
-        if (value === undefined) output.skipped("pattern's match that is not a number", line);
+        if (value === undefined) output.skipped('pattern match that is not a number', line);
         else values.set(name, value);
       }
       if (groups.step === undefined) {

@@ -34,7 +34,7 @@ export class ClosingRowFilter {
     const values = closes ? record.values : this.evaluations.named(record.values, this.earlier);
     this.closed ||= closes;
     if (this.countsReplaced && !this.closed && this.replaces(values))
-      this.sink.skipped('row that a later row of the same step replaces', record.line);
+      this.sink.skipped('row replaced by a later row of the same step', record.line);
     if (this.closed) this.dropLeftovers(values);
     else if (this.earlier.length < MAX_RECORDS_OF_A_STEP) this.earlier.push(values);
     if (values.size > 0) this.sink.record(values === record.values ? record : { ...record, values });

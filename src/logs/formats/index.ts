@@ -38,6 +38,6 @@ export function headOf(file: string, start: Uint8Array): LogHead {
 export function recognise(file: string, start: Uint8Array, holdsScores = false): { format: LogFormat; head: LogHead } {
   const head = headOf(file, start);
   const format = (holdsScores ? [HARNESS_RESULTS, SCORE_TABLE] : FORMATS).find((each) => each.recognises(head));
-  if (!format) throw inputError(file, 'this is no log of a known format', LOOKED_FOR);
+  if (!format) throw inputError(file, 'this file is not in a known log format', LOOKED_FOR);
   return { format, head };
 }

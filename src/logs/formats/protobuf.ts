@@ -1,7 +1,7 @@
 import { WireType, type BinaryReader } from '@bufbuild/protobuf/wire';
 
 export const MAX_RECORD_BYTES = 16 * 2 ** 20;
-export const OVERSIZED_RECORD = 'record of over 16 MiB';
+export const OVERSIZED_RECORD = 'record larger than 16 MiB';
 
 /** A field's number and wire type, as they are written before its value. */
 export const varintField = (field: number): number => (field << 3) | WireType.Varint;
@@ -19,7 +19,7 @@ export function endOfMessage(reader: BinaryReader): number {
 export function skipField(reader: BinaryReader, tag: number): void {
   const type: WireType = tag & 7;
   if (type === WireType.LengthDelimited) reader.pos = endOfMessage(reader);
-  else if (type === WireType.StartGroup) throw new RangeError('no log has groups');
+  else if (type === WireType.StartGroup) throw new RangeError('protobuf groups are not supported');
   else reader.skip(type);
 }
 

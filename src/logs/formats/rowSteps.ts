@@ -76,7 +76,7 @@ export class RowSteps {
   add(row: Row): void {
     if (isSample(row)) {
       if (++this.samples >= SAMPLES_TO_REFUSE && this.rows === 0) throw this.holdsSamples();
-      this.sink.skipped('row about a single sample', row.line);
+      this.sink.skipped('row that describes a single sample', row.line);
     } else if (row.values.size > 0) {
       if (this.source) return this.emit(withNamesFromTexts(row), this.source);
       this.waiting.push(withNamesFromTexts(row));
@@ -95,8 +95,9 @@ export class RowSteps {
   private decide(): void {
     this.source = stepSourceOf(this.waiting, true);
     if (!this.source) {
-      const cause = 'its rows have no step (looked for step, global_step, iteration, epoch and the like)';
-      throw inputError(this.file, cause, 'Name a training log, or add a column called step');
+      const cause =
+        'its rows have no step column (RunLens looked for step, global_step, iteration, epoch and similar names)';
+      throw inputError(this.file, cause, 'Specify a training log, or add a column called step');
     }
     for (const row of this.waiting.splice(0)) this.emit(row, this.source);
   }
@@ -120,6 +121,10 @@ export class RowSteps {
   }
 
   private holdsSamples(): InputError {
-    return inputError(this.file, 'its rows are samples (prompts or completions), not metrics', "Name the run's log");
+    return inputError(
+      this.file,
+      'its rows are samples (prompts or completions), not metrics',
+      "Specify the run's training log",
+    );
   }
 }

@@ -25,10 +25,10 @@ function breakTie(versions: Version[]): { chosen: Version; reason: string } {
   const newest = Math.max(...versions.map(written));
   const tied = versions.filter((version) => newest - written(version) < SAME_MOMENT_MS);
   if (tied.length === 1)
-    return { chosen: tied[0], reason: 'its file was changed last, which a copy does not preserve' };
+    return { chosen: tied[0], reason: 'it was modified more recently, although copying files can change that' };
   const reach = (version: Version): number => largest(version, ({ last }) => last);
   const chosen = tied.reduce((best, version) => (reach(version) >= reach(best) ? version : best));
-  return { chosen, reason: 'no other goes further' };
+  return { chosen, reason: 'no other log reaches a later step' };
 }
 
 /** One printed row that differs, in the middle of a launch, is more likely damage than a resume. */
@@ -223,8 +223,8 @@ export function cutAbandoned(launches: Launch[]): string[] {
       )
       .map(
         ({ chosen, other, step, reason }) =>
-          `${chosen.source.file} and ${other.source.file} are from different launches, and nothing in them says which ` +
-          `came later. At step ${step} the table follows the former, since ${reason}. If that is wrong, open the other log by itself.`,
+          `${chosen.source.file} and ${other.source.file} are from different launches, and nothing in them shows which ` +
+          `came later. At step ${step} the table uses the first of these logs, because ${reason}. If that is wrong, open the other log by itself.`,
       );
   });
 }

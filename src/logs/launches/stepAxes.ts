@@ -176,10 +176,10 @@ export function onOneAxis(logs: Log[]): { logs: Log[]; movedSources: Set<LogSour
     if (!change) return [log];
     const layer = moved(log.layer, change.steps);
     const rows = layer.lines.steps.length;
-    const cause = `it counts steps in another way than ${change.guide.source.file}`;
-    if (rows === 0) warnings.push(`${source.file} is left out: ${cause}, and too few of its rows match that log.`);
+    const cause = `it counts steps differently from ${change.guide.source.file}`;
+    if (rows === 0) warnings.push(`${source.file} is skipped: ${cause}, and too few of its rows match that log.`);
     else if (rows < log.layer.lines.steps.length)
-      warnings.push(`${source.file} is partly left out: ${cause}, so only the rows that both have are used.`);
+      warnings.push(`${source.file} is partly skipped: ${cause}, so only the rows that are in both logs are used.`);
     return rows > 0 ? [{ source, layer }] : [];
   });
   return { logs: placed, movedSources: new Set(changes.keys()), warnings };

@@ -14,7 +14,8 @@ const KINDS = new Map([
 /** Returns [rows, actions]. Its parameters come from the checkpoint, whether or not they were trained. */
 export function eta(graph: NetworkGraph, section: Section, shape: PolicyShape): string {
   const kind = KINDS.get(section.className ?? '');
-  if (!kind) throw section.problem('_target_', `should name one of ${[...KINDS.keys()].join(', ')}, since DDIM is on`);
+  if (!kind)
+    throw section.problem('_target_', `should be one of ${[...KINDS.keys()].join(', ')}, because DDIM is enabled`);
   const [least, most] = [section.number('min_eta', kind.least), section.number('max_eta', kind.most)];
   const base = section.number('base_eta', kind.base);
   const size = kind.ofAction ? shape.actions : 1;

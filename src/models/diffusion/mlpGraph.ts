@@ -79,7 +79,7 @@ export function diffusionMlp(graph: NetworkGraph, section: Section, shape: Polic
   const layout = layoutIn(section);
   const chunk = section.count('horizon_steps', shape.horizon) * shape.actions;
   if (chunk !== shape.horizon * shape.actions)
-    throw section.problem('horizon_steps', `should be the model's, which is ${shape.horizon}`);
+    throw section.problem('horizon_steps', `should match the model's value, which is ${shape.horizon}`);
   const timeSize = timeSizeIn(section, 'time_dim', 16);
   const time = graph.timeEmbedding('time_embedding', timeSize, 2 * timeSize);
   const { state, size } = encodedState(graph, section, shape, { activation: layout.activation });

@@ -30,7 +30,7 @@ interface WeightSource {
 export class Diverged extends InputError {
   constructor(file: string, cause: string) {
     super(
-      inputError(file, `${cause}, so training had diverged`, 'Score an earlier checkpoint').message,
+      inputError(file, `${cause}, which means that training diverged`, 'Score an earlier checkpoint').message,
       'not-finite',
       file,
     );
@@ -71,7 +71,8 @@ export class NetworkGraph extends Graph {
   private tensor(name: string, shape: number[]): Tensor {
     const { file, weights, prefix } = this.source;
     const fullName = `${prefix}.${name}`;
-    if (!(fullName in weights)) throw this.mismatch(`it has no ${fullName}, of shape [${shape.join(', ')}]`);
+    if (!(fullName in weights))
+      throw this.mismatch(`the tensor ${fullName}, of shape [${shape.join(', ')}], is missing`);
     const tensor = floatTensorOf(file, fullName, weights[fullName]);
     if (!sameShape(tensor.shape, shape))
       throw this.mismatch(`${fullName} has shape [${tensor.shape.join(', ')}], not [${shape.join(', ')}]`);
@@ -126,12 +127,12 @@ export class NetworkGraph extends Graph {
   finish(output: string): Network {
     const { weights, prefix } = this.source;
     const unused = Object.keys(weights).find((name) => name.startsWith(`${prefix}.`) && !this.taken.has(name));
-    if (unused) throw this.mismatch(`it has ${unused}, which no layer takes`);
+    if (unused) throw this.mismatch(`the tensor ${unused} is not used by any layer`);
     this.output(NETWORK.output, output);
     const digests = Array.from(this.taken, ([name, tensor]) => {
       const values = readFloats(tensor);
       // Some kernels would turn a NaN into a believable number.
-      if (!allFinite(values)) throw new Diverged(this.source.file, `${name} holds NaN or infinite values`);
+      if (!allFinite(values)) throw new Diverged(this.source.file, `${name} contains NaN or infinite values`);
       return digest(name.slice(prefix.length), values);
     });
     return { build: () => this.build(), fingerprint: digest(this.choices, digests) };
@@ -139,6 +140,10 @@ export class NetworkGraph extends Graph {
 
   private mismatch(cause: string): InputError {
     const { file, configFile } = this.source;
-    return inputError(file, `it does not fit ${configFile}: ${cause}`, 'Check that the two come from the same run');
+    return inputError(
+      file,
+      `this checkpoint does not match ${configFile}: ${cause}`,
+      'Check that the checkpoint and the config come from the same run',
+    );
   }
 }

@@ -59,7 +59,7 @@ class PolicyFile {
     readonly file: string,
     run: string,
   ) {
-    if (isFolder(file)) throw inputError(file, 'this is a folder', 'Name one state_N.pt');
+    if (isFolder(file)) throw inputError(file, 'this is a folder, not a file', 'Specify one state_N.pt file');
     const content = readTorchDict(file);
     this.weights = [content.ema, content.model].find(isDict) ?? content;
     this.step = typeof content.itr === 'number' ? content.itr : stepInName(file);
@@ -86,7 +86,11 @@ class PolicyFile {
     const network = this.network(prefix, recipe, section, readShape(model, section));
     const [unknown] = section.unasked;
     if (unknown === undefined) return network;
-    throw section.problem(unknown, `is no setting of DPPO's ${section.className}`, 'Remove it if it changes no output');
+    throw section.problem(
+      unknown,
+      `is not a setting of DPPO's ${section.className}`,
+      'Remove it if it does not affect the outputs',
+    );
   }
 }
 
@@ -97,7 +101,11 @@ function actorOf(model: Section): { section: Section; recipe: Recipe } {
   const recipe = ACTORS.get(className);
   if (recipe) return { section, recipe };
   const what = className.startsWith('Vision') ? `${className}, which is conditioned on images` : className;
-  throw section.problem('_target_', `is ${what}`, 'RunLens scores DiffusionMLP and Unet1D actors, on states alone');
+  throw section.problem(
+    '_target_',
+    `is ${what}`,
+    'RunLens supports only DiffusionMLP and Unet1D actors with state observations',
+  );
 }
 
 /** KL does not depend on the critic, so a faulty one only gives a warning, which is returned as a string. */
@@ -105,7 +113,7 @@ function openCritic(source: PolicyFile, model: Section, shape: PolicyShape): Net
   const section = model.section('critic');
   try {
     if (section.className === 'CriticObs') return source.network('critic', critic, section, shape);
-    return `The critic is ${section.className ?? 'not in the config'}, and RunLens runs only CriticObs.`;
+    return `The critic is ${section.className ?? 'not in the config'}, but RunLens supports only CriticObs.`;
   } catch (error) {
     if (error instanceof InputError) return error.message;
     throw error;
@@ -119,15 +127,19 @@ export function openPolicy(file: string, run: string): Policy {
   if (!source.isFineTuned && (model.className === 'DiffusionModel' || FINE_TUNERS.includes(model.className ?? '')))
     throw inputError(
       file,
-      'it holds no actor_ft, so it is from pre-training and has no fine-tuned steps',
+      'this checkpoint has no actor_ft, so it is from pre-training and has no fine-tuned denoising steps',
       'Score a checkpoint of the fine-tuning run, with this file as its reference',
     );
   if (model.className !== undefined && !FINE_TUNERS.includes(model.className))
-    throw model.problem('_target_', `is ${model.className}`, `RunLens scores ${FINE_TUNERS.join(', ')}`);
+    throw model.problem('_target_', `is ${model.className}`, `RunLens supports only ${FINE_TUNERS.join(', ')}`);
   const { section } = actorOf(model);
   const [shape, sampler] = [readShape(model, section), readSampler(model, source.step)];
   if (sampler.tunedSteps === 0)
-    throw inputError(file, 'annealing has left it no fine-tuned step', 'Score an earlier checkpoint');
+    throw inputError(
+      file,
+      'annealing has left this checkpoint with no fine-tuned denoising steps',
+      'Score an earlier checkpoint',
+    );
   const [frozen, tuned] = ['actor', 'actor_ft'].map((prefix) => source.actor(prefix, model));
   const opened = openCritic(source, model, shape);
   return {
@@ -142,12 +154,12 @@ export function openPolicy(file: string, run: string): Policy {
     tuned,
     eta: sampler.ddimSteps === null ? undefined : source.network('eta', eta, model.section('eta'), shape),
     critic: typeof opened === 'string' ? undefined : opened,
-    warnings: typeof opened === 'string' ? [`No values are shown. ${opened}`] : [],
+    warnings: typeof opened === 'string' ? [`The critic's values are not shown. ${opened}`] : [],
   };
 }
 
 export function builtInReference({ file, model, step, frozen, sampler }: Policy): Reference {
-  const annealed = `In ${basename(file)}, annealing has replaced the frozen actor with an earlier fine-tuned one. Name the pre-training file as the reference to measure from the start.`;
+  const annealed = `In ${basename(file)}, annealing has replaced the frozen actor with an earlier fine-tuned one. To measure KL from the start of fine-tuning, use the pre-training checkpoint as the reference.`;
   return {
     name: 'the frozen actor',
     path: file,
@@ -170,8 +182,8 @@ function requireSameProblem(file: string, model: Section, policy: Policy): void 
   };
   for (const key of Object.keys(names) as (keyof typeof names)[]) {
     if (theirs[key] === ours[key]) continue;
-    const cause = `its ${names[key]} is ${theirs[key]}, and that of ${basename(policy.file)} is ${String(ours[key])}`;
-    throw inputError(file, cause, 'Choose a reference that was trained with the same');
+    const cause = `its ${names[key]} is ${theirs[key]}, but that of ${basename(policy.file)} is ${String(ours[key])}`;
+    throw inputError(file, cause, 'Choose a reference that was trained with the same value');
   }
 }
 
@@ -194,6 +206,6 @@ export function openReference(file: string, run: string, policy: Policy): Refere
     .slice(0, -tunedSteps)
     .some(({ fingerprint }) => fingerprint !== policy.frozen.fingerprint);
   const name = run === policy.run ? basename(file) : `${basename(run)}/${basename(file)}`;
-  const uncounted = `${name} also differs from the frozen actor in the steps before the fine-tuned ones, which this KL leaves out.`;
+  const uncounted = `${name} also differs from the frozen actor in the denoising steps before the fine-tuned ones. This KL does not include those steps.`;
   return { name, path: file, byStep: networks.slice(-tunedSteps), warnings: differsEarlier ? [uncounted] : [] };
 }

@@ -46,7 +46,7 @@ export function readNoiseModel(model: Section): Pick<Sampler, 'denoisingSteps' |
 export function annealedSteps(model: Section, iteration: number | null): number {
   const [drop, every] = ['ft_denoising_steps_d', 'ft_denoising_steps_t'].map((key) => model.number(key, 0));
   if (drop === 0 || every === 0) return 0;
-  if (iteration === null) throw model.problem('ft_denoising_steps_d', 'is set, and the checkpoint has no "itr"');
+  if (iteration === null) throw model.problem('ft_denoising_steps_d', 'is set, but the checkpoint has no "itr"');
   return drop * Math.floor((iteration + 1) / every);
 }
 
@@ -55,7 +55,8 @@ export function readSampler(model: Section, iteration: number | null): Sampler {
   const ddimSteps = model.flag('use_ddim') ? model.count('ddim_steps', undefined, noiseModel.denoisingSteps) : null;
   if (ddimSteps !== null) {
     model.choice('ddim_discretize', ['uniform'], 'uniform');
-    if (!noiseModel.predictsNoise) throw model.problem('predict_epsilon', 'is false, which DPPO refuses with DDIM');
+    if (!noiseModel.predictsNoise)
+      throw model.problem('predict_epsilon', 'is false, which DPPO does not allow with DDIM');
   }
   const atFirst = model.count('ft_denoising_steps', undefined, ddimSteps ?? noiseModel.denoisingSteps);
   const isScheduled = model.section('min_sampling_denoising_std').className !== undefined;

@@ -84,7 +84,7 @@ export function unet(graph: NetworkGraph, section: Section, shape: PolicyShape):
   if (horizon % 2 ** (widths.length - 1) !== 0 || horizon > LONGEST_HORIZON)
     throw section.problem(
       'dim_mults',
-      `needs a horizon up to ${LONGEST_HORIZON} that halves at each level, not ${horizon}`,
+      `needs a horizon of at most ${LONGEST_HORIZON} that can be halved at each level, but the horizon is ${horizon}`,
     );
   if (widths.some((width) => width % (blocks.groups ?? 1) !== 0))
     throw section.problem('n_groups', `should divide each of ${widths.join(', ')}`);

@@ -100,7 +100,10 @@ function attentionReader(basis: Basis, maxPositions: number): (layer: number) =>
       const source = sourceOf(layer);
       const theirs = source === undefined ? undefined : sizesOf(config, source, isFull);
       if (theirs?.headSize !== headSize || theirs.keyValueHeads !== keyValueHeads)
-        throw config.invalid('num_kv_shared_layers', 'small enough to leave a layer of each type with its own keys');
+        throw config.invalid(
+          'num_kv_shared_layers',
+          'small enough that at least one layer of each type computes its own keys and values',
+        );
       // The released files hold these weights, which nothing reads.
       for (const part of ['k_proj', 'v_proj', 'k_norm']) weights.leaveUnread(`${name}.${part}`);
       return { ...common, projections: [query], reusesKv: type };

@@ -123,7 +123,10 @@ export function takeSigmoidMixture(basis: Basis, name: string, ownSharedSize?: n
   if (count % groups !== 0 || count < 2 * groups)
     throw config.invalid('n_group', `a divisor of the ${count} experts that leaves two or more in each group`);
   if (groupsPerToken > groups || (groupsPerToken * count) / groups < mixture.expertsPerToken)
-    throw config.invalid('topk_group', 'at most n_group, and enough groups to hold num_experts_per_tok experts');
+    throw config.invalid(
+      'topk_group',
+      'at most n_group, and large enough that the chosen groups contain num_experts_per_tok experts',
+    );
   const correction = weights.take(`${name}.gate.e_score_correction_bias`, [count]);
   return {
     ...mixture,

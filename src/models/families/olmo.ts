@@ -20,7 +20,7 @@ function olmo3Rope(config: Settings, context: RopeContext): ReturnType<typeof re
   if (!flat.has('rope_type')) return readRopeByLayerType(config, { ...context, theta }, theta);
   if (flat.text('rope_type') !== 'default') {
     config.warn(
-      'it has one rope_parameters for all layers, which versions of transformers read in different ways. RunLens scales RoPE in the full-attention layers only, as OLMo 3 was trained. To choose otherwise, give rope_parameters a "full_attention" and a "sliding_attention" section',
+      'this config has a single rope_parameters for all layers, which different versions of transformers interpret differently. RunLens scales RoPE in the full-attention layers only, as in OLMo 3\'s training. To override this, give rope_parameters a "full_attention" and a "sliding_attention" section',
     );
   }
   return { full: readRope(config, { ...context, theta }), windowed: plainRope(config, { ...context, theta }) };

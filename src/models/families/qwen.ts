@@ -78,7 +78,7 @@ export const qwen2Moe = llamaLike(
     windowOf: windows(config, switchedWindow(config), () => {
       throw config.unhandled(
         'use_sliding_window',
-        'transformers 4 and 5 give the window to different layers: list them in layer_types',
+        'transformers 4 and 5 apply the sliding window to different layers, so list the layers in layer_types',
       );
     }),
     feedForwardOf: sparseLayers(config, config.count('shared_expert_intermediate_size')),

@@ -100,7 +100,7 @@ export function assembliesOf(groups: Group[], parts: Part[]): Assembly[] {
       ...rollouts.map((path) => ({
         path,
         kind: 'rollouts' as const,
-        reason: "The run's settings name it for rollouts.",
+        reason: "The run's settings name it as the location of its rollouts.",
       })),
     ];
     const leftOut = tops

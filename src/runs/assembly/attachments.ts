@@ -88,20 +88,29 @@ function choose(run: string, path: string, isAttached: boolean, warn: Warn | und
 
 /** `path` is a log, or a folder with logs or a Hydra config. */
 export function attachSource(run: string, path: string, warn?: Warn): void {
-  if (!statOf(path)) throw inputError(path, 'there is no such file or folder', 'Name a log, or a folder of logs');
+  if (!statOf(path))
+    throw inputError(path, 'there is no such file or folder', 'Specify a log file, or a folder of logs');
   if (isInside(path, run))
-    throw inputError(path, 'it is the run itself, or holds it', 'Name one log, or a folder of logs');
+    throw inputError(
+      path,
+      "this is the run's own folder, or a folder that contains it",
+      'Specify one log file, or a folder of logs',
+    );
   const isEmpty = isFolder(path) && logFilesOf(path).length === 0 && scoreFilesAt(path).length === 0;
   if (isEmpty && kindOfFolder(path) !== 'hydra')
-    throw inputError(path, 'there is no log in this folder', 'Name the log itself');
+    throw inputError(path, 'there is no log in this folder', 'Specify the log file itself');
   choose(run, path, true, warn);
 }
 
 export function detachSource(run: Assembly, path: string, warn?: Warn): void {
   if (path === run.path)
-    throw inputError(path, 'a run cannot be detached from itself', 'Name one of its other sources');
+    throw inputError(path, 'a run cannot be detached from itself', 'Specify one of its other sources');
   const known = [...run.sources.map((source) => source.path), ...logsOf(run), ...run.detached];
   if (!known.includes(path))
-    throw inputError(path, `it is no source of ${run.name ?? basename(run.path)}`, '"runlens ls --sources" lists them');
+    throw inputError(
+      path,
+      `this is not one of the sources of ${run.name ?? basename(run.path)}`,
+      "Check the run's list of sources (runlens ls --sources)",
+    );
   choose(run.path, path, false, warn);
 }

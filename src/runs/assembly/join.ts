@@ -10,7 +10,7 @@ import { savingFolderOf, startOf } from './places';
 import { foldersUpFrom, isEventFile, kindOfFolder, type PartKind } from './survey';
 import { unitsOf, type Group, type Unit } from './units';
 
-export const IN_ITS_FOLDER = "It lies in the run's folder.";
+export const IN_ITS_FOLDER = "It is in the run's folder.";
 export const OWN_FOLDER = "It is the run's own folder.";
 export const OWN_LOG = "It is the run's own log.";
 const HOLDS_OUTPUT: PartKind[] = ['checkpoints', 'output'];
@@ -43,7 +43,7 @@ function statementOf(unit: Unit): Statement | undefined {
   const { top, members } = unit;
   if (HOLDS_OUTPUT.includes(top.kind)) {
     const folder = savingFolderOf(top.path);
-    return { unit, by: top, folder, reason: folder === top.path ? OWN_FOLDER : "It holds this run's checkpoints." };
+    return { unit, by: top, folder, reason: folder === top.path ? OWN_FOLDER : "It contains this run's checkpoints." };
   }
   const by = members.find(({ output }) => output);
   if (!by?.output || !agreed(members.map(({ output }) => output?.folder))) return undefined;
@@ -146,7 +146,7 @@ class Joiner {
     for (const experiment of others) {
       const other = this.newGroup();
       for (const { unit } of experiment)
-        this.add(unit, other, 'It has the same output folder, name and settings as the others.');
+        this.add(unit, other, "It has the same output folder, name and settings as the run's other sources.");
     }
   }
 
@@ -198,7 +198,7 @@ class Joiner {
       ? `It names this run's W&B folder ${nameOf(other.top)}.`
       : unit.peers.includes(other)
         ? peerReason(other)
-        : `The launch in ${nameOf(other.top)} wrote it.`;
+        : `It was written by the launch logged in ${nameOf(other.top)}.`;
     this.add(unit, group, reason);
     return true;
   }
@@ -211,7 +211,7 @@ class Joiner {
 
   private add(unit: Unit, group: Group, reason: string): void {
     unit.group = group;
-    const inner = reason === OWN_FOLDER || reason === IN_ITS_FOLDER ? IN_ITS_FOLDER : `It lies in ${nameOf(unit.top)}.`;
+    const inner = reason === OWN_FOLDER || reason === IN_ITS_FOLDER ? IN_ITS_FOLDER : `It is in ${nameOf(unit.top)}.`;
     for (const member of unit.members) group.reasons.set(member, member === unit.top ? reason : inner);
   }
 }
@@ -219,8 +219,8 @@ class Joiner {
 function peerReason({ top }: Unit): string {
   if (top.kind === 'wandb') return `It has the same W&B run id as ${nameOf(top)}.`;
   return top.path.endsWith('.log')
-    ? `It and ${nameOf(top)} are named as a launch and its resume.`
-    : `It is output of the same job as ${nameOf(top)}.`;
+    ? `Its name and that of ${nameOf(top)} indicate a launch and its resume.`
+    : `It was written by the same job as ${nameOf(top)}.`;
 }
 
 export function joinMembers(members: Member[]): Group[] {

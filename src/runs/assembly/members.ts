@@ -44,8 +44,8 @@ function outputAmong(stated: string | undefined, saved: string[], resumed: strin
   const within = saved.filter((folder) => !stated || isInside(stated, folder));
   // ms-swift saves in a folder of its own below the one that its command line names.
   if (stated && (within.length !== 1 || within[0] === stated || savingFolderOf(stated) !== stated))
-    return { folder: stated, reason: `Its setting ${key} leads to this run's output folder.` };
-  if (within.length > 0) return { folder: within[0], reason: "It logs the saving of this run's checkpoints." };
+    return { folder: stated, reason: `Its setting ${key} points to this run's output folder.` };
+  if (within.length > 0) return { folder: within[0], reason: "It logs that this run's checkpoints were saved." };
   const reason = "It resumes from one of this run's checkpoints, and names no other output folder.";
   return resumed.length > 0 ? { folder: resumed[0], reason } : undefined;
 }

@@ -38,7 +38,7 @@ export function shownSources({ path: run, sources, scoreFiles = [], detached }: 
       path,
       label: labelOf(path),
       kind: KINDS[kind],
-      reason: statOf(path) ? reason : `${reason} It is not there now.`,
+      reason: statOf(path) ? reason : `${reason} It no longer exists.`,
       action: path === run || kind === 'rollouts' ? null : ('detach' as const),
     })),
     ...detached.map((path) => ({

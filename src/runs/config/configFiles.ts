@@ -116,7 +116,11 @@ function readAny(file: string, sections: ReadonlySet<string> | undefined): FileC
   if (isEventFile(file)) return { settings: [readEventArguments(readHead(file, EVENT_HEAD_BYTES)) ?? {}] };
   if (isConsoleLog(file)) return readLogStart(file);
   if ((statOf(file)?.size ?? 0) > MOST_CONFIG_BYTES)
-    throw inputError(file, 'it is over the limit of 4 MiB for a config', 'Move it out of the run if it is none');
+    throw inputError(
+      file,
+      'this file is over the limit of 4 MiB for a config',
+      'If it is not a config file, move it out of the run folder',
+    );
   if (name === MODEL_CARD) return { settings: [readModelCard(file)] };
   if (name === TRAINING_ARGUMENTS) return { settings: [readTrainingArguments(file)] };
   if (name === MEGATRON_COMMON_FILE) return { settings: [readMegatronArguments(file)] };

@@ -95,7 +95,7 @@ function configFilesOfRun({ path, sources, detached }: Assembly): (ConfigFile & 
 
 function leftOut(file: string, error: unknown): string {
   const message = error instanceof InputError ? error.message : `${file}: ${messageOf(error).split('\n')[0]}`;
-  return `Its settings are left out. ${withoutSecrets(message)}`;
+  return `This file's settings are skipped. ${withoutSecrets(message)}`;
 }
 
 /** The settings in each of a run's sources: the latest launch first, and within a launch the most resolved first. */

@@ -30,7 +30,7 @@ function checkpointFolderOf(path: string): string | undefined {
     .filter(hasCheckpoints);
   if (inner.length < 2) return inner.at(0);
   const names = inner.slice(0, 3).map((folder) => relative(path, folder));
-  throw inputError(path, `it holds several runs, such as ${names.join(' and ')}`, 'Watch one of them');
+  throw inputError(path, `this folder contains several runs, such as ${names.join(' and ')}`, 'Watch one of them');
 }
 
 /** The folder in which checkpoints are expected. A watch that could never find one is refused. */
@@ -40,7 +40,7 @@ export function watchedFolderOf(path: string): string {
   if (!statOf(path)) {
     const around = runsAround(ancestorsOf(path).find(isFolder) ?? path);
     if (around.some(({ outputFolder }) => outputFolder === path)) return path;
-    const cause = 'there is no such folder, and no log nearby names it as an output folder';
+    const cause = 'there is no such folder, and no nearby log names it as an output folder';
     throw inputError(path, cause, 'Correct the path, or start the training first');
   }
   const { outputFolder, sources } = wholeRunOf(path);
@@ -48,7 +48,7 @@ export function watchedFolderOf(path: string): string {
   if (outputFolder || (isFolder(path) && kind !== 'wandb' && kind !== 'mlflow')) return outputFolder ?? path;
   throw inputError(
     path,
-    'it does not say where the checkpoints will be saved',
+    'this log does not record where the checkpoints will be saved',
     "Watch the trainer's output folder instead",
   );
 }

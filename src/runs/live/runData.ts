@@ -68,15 +68,15 @@ export class RunDataSource {
   private condition(): Pick<RunData, 'status' | 'problem'> {
     const { log } = this;
     if (!statOf(log.path)) {
-      const kept = log.snapshot.table.columns.length > 0 ? ' What was read before is still shown.' : '';
+      const kept = log.snapshot.table.columns.length > 0 ? ' The data that was read earlier is still shown.' : '';
       return {
         status: 'missing',
-        problem: `${log.path} is not there: it was moved or deleted, or its disk is not mounted.${kept}`,
+        problem: `${log.path} was not found: it was moved or deleted, or its disk is not mounted.${kept}`,
       };
     }
     if (!log.hasBeenRead) return { status: 'reading', problem: null };
     const { state } = this;
-    if (state.kind === 'crashed') return { status: state.kind, problem: `It crashed: ${state.reason}` };
+    if (state.kind === 'crashed') return { status: state.kind, problem: `The run crashed: ${state.reason}` };
     const problem = log.snapshot.problem ?? log.failure;
     return problem ? { status: 'unreadable', problem } : { status: state.kind, problem: null };
   }

@@ -152,8 +152,8 @@ export class RunLog {
     if (innerRuns)
       return inputError(
         this.path,
-        `its logs are of ${innerRuns} different runs`,
-        'Name one of those that "runlens ls" lists, or compare them',
+        `this folder contains the logs of ${innerRuns} different runs`,
+        'Choose one of the runs in it (runlens ls lists them), or compare them',
       ).message;
     const helpful = [...this.logs.values()].find(({ help }) => help);
     if (helpful) return `${helpful.file}: no metrics were found. ${helpful.help}`;
@@ -162,7 +162,7 @@ export class RunLog {
     return inputError(
       this.path,
       cause,
-      `${LOOKED_FOR}. For lines of your own, set runlens.logPatterns or pass --pattern`,
+      `${LOOKED_FOR}. To read a custom line format, add a regular expression to the setting runlens.logPatterns (--pattern on the command line)`,
     ).message;
   }
 }

@@ -117,7 +117,7 @@ export class TrackedRun {
     try {
       return (this.knownNotes = { of: this.assembly, notes: this.readNotes(), warnings: [] });
     } catch (error) {
-      const warnings = [`A run's tags and note are left out. ${messageOf(error)}`];
+      const warnings = [`A run's tags and note could not be read. ${messageOf(error)}`];
       return (this.knownNotes = { of: this.assembly, notes: NO_NOTES, warnings });
     }
   }
@@ -228,7 +228,7 @@ export class TrackedRun {
       unreadBytes: log.unreadBytes,
       warnings: [
         ...warnings.slice(0, MOST_WARNINGS),
-        ...(more > 0 ? [`And ${more} more warnings, which "runlens metrics" lists.`] : []),
+        ...(more > 0 ? [`${more} more warnings are not shown (runlens metrics lists them all).`] : []),
       ],
       problem,
     };

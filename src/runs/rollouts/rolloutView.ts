@@ -12,7 +12,7 @@ import { StepReader, type StepReading, type StepSource } from './reading/stepRea
 export const NO_DUMPS =
   'This run has no rollouts on disk. TRL and ms-swift write them with log_completions, verl with trainer.rollout_data_dir, and AReaL with rollout.dump_to_file.';
 const OF_EVALUATION =
-  'An evaluation ran at this step. The trainer dumps its rollouts to the same place, so these may be of eval prompts.';
+  'An evaluation ran at this step. The trainer dumps evaluation rollouts to the same place, so these may be responses to eval prompts.';
 const STILL_GROWING = 'The trainer may still be adding prompts to this step.';
 const FRESH_MS = 30_000;
 

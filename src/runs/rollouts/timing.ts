@@ -47,7 +47,7 @@ function huggingFaceTiming(kind: DumpKind, settings: TrainerSettings): Timing {
     return {
       writerOf: (step) => (isEvaluated(step) ? step : undefined),
       doubts: [
-        'the trainer keeps one generation batch of rows, so a smaller eval set follows training rollouts of earlier weights, and a larger one loses its start',
+        'the trainer dumps only one generation batch of rows, so a smaller eval set is preceded by training rollouts from earlier weights, and a larger one loses its first rows',
       ],
       advice: 'Train with eval_steps equal to save_steps',
     };
@@ -66,21 +66,25 @@ function huggingFaceTiming(kind: DumpKind, settings: TrainerSettings): Timing {
       return step > 0 ? writer : undefined;
     },
     doubts: [
-      ...(isUnknown ? ['no config gives steps_per_generation, so each step is taken to have sampled anew'] : []),
-      ...(asynchronous ? [`the trainer sampled a batch ahead (${originOf(asynchronous)}), with earlier weights`] : []),
+      ...(isUnknown
+        ? ['no config specifies steps_per_generation, so each step is assumed to have sampled new rollouts']
+        : []),
+      ...(asynchronous
+        ? [`the trainer sampled one batch ahead (${originOf(asynchronous)}), using earlier weights`]
+        : []),
       ...(period % accumulation !== 0 && accumulation % period !== 0
-        ? ['generations do not line up with updates, so the end of an epoch may have shifted them']
+        ? ['generation batches are not aligned with optimizer steps, so the end of an epoch may have shifted them']
         : []),
     ],
     advice:
       updates > 1
-        ? `The trainer sampled once in ${updates} steps, so train with save_steps a multiple of that and logging_steps: 1`
-        : 'Only the steps that are logged are dumped, and an evaluation dumps over its step, so train with logging_steps: 1',
+        ? `The trainer sampled only once every ${updates} steps, so train with save_steps set to a multiple of that and with logging_steps: 1`
+        : 'Rollouts are dumped only at logged steps, and an evaluation overwrites the dump of its step, so train with logging_steps: 1',
   };
 }
 
 function verlTiming(dump: Dump, kind: DumpKind, settings: TrainerSettings): Timing {
-  const guess = dump.isNamed ? [] : [`no config names ${dump.name}, so its name was taken to tell what it holds`];
+  const guess = dump.isNamed ? [] : [`no config names ${dump.name}, so its contents were inferred from its name`];
   // With one folder for both, the validation of a step is written over its rollouts.
   const every = dump.kinds.length > 1 ? countIn(settings, 'trainer.test_freq') : undefined;
   const isValidated = (step: number): boolean => step === 0 || (every !== undefined && step % every === 0);
@@ -88,14 +92,14 @@ function verlTiming(dump: Dump, kind: DumpKind, settings: TrainerSettings): Timi
     return {
       writerOf: (step) => (dump.kinds.length === 1 || isValidated(step) ? step : undefined),
       doubts: guess,
-      advice: 'Train with trainer.save_freq a multiple of trainer.test_freq',
+      advice: 'Train with trainer.save_freq set to a multiple of trainer.test_freq',
     };
   const asynchronous = settings.first(...VERL_ASYNCHRONOUS);
-  const lag = asynchronous && `the trainer sampled while it trained (${originOf(asynchronous)}), with earlier weights`;
+  const lag = asynchronous && `the trainer sampled asynchronously (${originOf(asynchronous)}), using earlier weights`;
   return {
     writerOf: (step) => (isValidated(step) ? undefined : step - 1),
     doubts: [...guess, ...(lag ? [lag] : [])],
-    advice: 'Check that training went on from this checkpoint',
+    advice: 'Check that training continued past this checkpoint',
   };
 }
 
@@ -106,8 +110,8 @@ function arealTiming(kind: DumpKind, settings: TrainerSettings): Timing {
   const isExact = kind === 'validation' || staleness?.value === 0;
   return {
     writerOf: (version) => version - 1,
-    doubts: isExact ? [] : [`earlier weights may have begun some responses, which ${source}`],
-    advice: 'Check that training went on from this checkpoint',
+    doubts: isExact ? [] : [`some responses may have been started by earlier weights, which ${source}`],
+    advice: 'Check that training continued past this checkpoint',
   };
 }
 

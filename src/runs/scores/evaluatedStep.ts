@@ -71,15 +71,20 @@ export function stepOfModel(run: Assembly, model: string, file: string): number 
   const step = stepInName(name);
   const isLoneFile = run.path === file;
   const isOwn = folder === undefined ? fitsByName(run, written) : savingFoldersOf(run).includes(folder);
-  if (!isLoneFile && !isOwn && !wasSavedAt(run, written)) return 'which is no checkpoint of this run';
+  if (!isLoneFile && !isOwn && !wasSavedAt(run, written)) return 'which is not a checkpoint of this run';
   const here = isOwn && folder !== undefined ? folder : run.path;
   if (step === null) {
     const saved = stepOf(isLoneFile ? join(folder ?? file, name) : join(here, name));
-    return saved ?? (isLoneFile ? 'whose name has no step' : 'whose step no trainer_state.json beside it gives');
+    return (
+      saved ??
+      (isLoneFile
+        ? 'whose name contains no step number'
+        : 'whose step is unknown because no trainer_state.json next to it records one')
+    );
   }
   const hasTwin = (): boolean =>
     checkpointsIn(here).some((each) => stepInName(each) === step && basename(each) !== name);
   return PLAIN_STEP.test(name) || !hasTwin()
     ? step
-    : `which may have other weights than the checkpoint of step ${step}`;
+    : `which may have different weights from the checkpoint of step ${step}`;
 }

@@ -30,11 +30,11 @@ const isPath = (text: string): boolean => /[\\/]/.test(text) || stepInName(text)
 function stepOfRow(row: Evaluation, step: number, labels: Set<unknown>, run: Assembly, file: string): number | string {
   const label = labelOf(row);
   if (labels.size > 1 && label !== (run.name ?? basename(run.path)) && label !== basename(run.path))
-    return `it is of ${label ?? 'no run'}, and this run is ${run.name ?? basename(run.path)}`;
+    return `it belongs to ${label ?? 'no run'}, but this run is ${run.name ?? basename(run.path)}`;
   if (row.model === undefined || !isPath(row.model) || row.run !== undefined) return step;
   const named = stepOfModel(run, row.model, file);
   if (named === step) return step;
-  return `it evaluates ${row.model}, ${typeof named === 'string' ? named : `which is not the checkpoint of its step`}`;
+  return `it evaluates ${row.model}, ${typeof named === 'string' ? named : `which is not the checkpoint of that row's step`}`;
 }
 
 const labelOf = ({ run, model }: Evaluation): string | undefined =>
@@ -66,7 +66,7 @@ function placed({ file, evaluations }: LogFile, run: Assembly, launches: Launch[
     return typeof step === 'string' ? [] : [{ ...each, file, step }];
   });
   const what =
-    evaluations.length > 1 ? `: skipped ${countOf(reasons.length, 'row')}, the first because` : ' is left out:';
+    evaluations.length > 1 ? `: skipped ${countOf(reasons.length, 'row')}, the first because` : ' is skipped:';
   if (reasons.length > 0) warnings.push(`${file}${what} ${plainText(reasons[0])}.`);
   return kept;
 }
@@ -107,7 +107,7 @@ function columnOf(key: string, entries: Entry[], errors: Entry[], warnings: Set<
   const files = [...new Set(shown.map(({ of }) => basename(of.file)))].join(', ');
   return {
     key,
-    description: (shown[0].of.conditions && readMetric(key).description) ?? `A score of checkpoints, from ${files}.`,
+    description: (shown[0].of.conditions && readMetric(key).description) ?? `A checkpoint score read from ${files}.`,
     better: shown.findLast(({ better }) => better)?.better,
     isPart: shown.every(({ isPart }) => isPart),
     byStep: new Map(shown.map((entry) => [entry.of.step, { value: entry.value, standardError: errorOf(entry) }])),
@@ -135,6 +135,6 @@ export function outsideScoresOf(
     const [values, errors] = [all.filter((each) => each.name === name), all.filter((each) => each.name !== name)];
     return values.length > 0 ? [columnOf(keyOf(name, keys), values, errors, doubts)] : [];
   });
-  if (byName.size > MAX_METRICS) doubts.add(`Only the first ${MAX_METRICS} scores of checkpoints are shown.`);
+  if (byName.size > MAX_METRICS) doubts.add(`Only the first ${MAX_METRICS} checkpoint score columns are shown.`);
   return { scores, warnings: [...doubts, ...leftOut] };
 }

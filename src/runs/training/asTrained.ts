@@ -226,11 +226,11 @@ export function caveatsOf(settings: TrainerSettings): { reference: string[]; pro
   return {
     reference: on(MOVING_REFERENCE).map(
       (setting) =>
-        `The trainer updated its reference as it went (${originOf(setting)}), so its logged KL is against another model than this one.`,
+        `The trainer updated its reference model during training (${originOf(setting)}), so its logged KL is against a different model from this reference.`,
     ),
     prompts: on(PROMPT_TEMPLATE).map(
       (setting) =>
-        `The trainer put each prompt into a template of its own (${originOf(setting)}). RunLens reads the data's prompts without it.`,
+        `The trainer wrapped each prompt in its own template (${originOf(setting)}). RunLens reads the prompts from the data without that template.`,
     ),
   };
 }

@@ -50,8 +50,8 @@ function continuedAdapter(checkpoint: string, settings: TrainerSettings): JsonOb
   if (basename(own) === ADAPTER_CONFIG_FILE) return {};
   throw inputError(
     files[0],
-    `the run continued this adapter (${originOf(setting)}), so it says how the checkpoints' adapters are scaled, but it is not on this machine`,
-    'Copy it there',
+    `the run continued training this adapter (${originOf(setting)}), so this file determines how the checkpoints' adapters are scaled, but it is not on this machine`,
+    'Copy it to that path',
   );
 }
 
@@ -112,7 +112,7 @@ export function overridesFor(checkpoints: string[], reference: string): Override
   const all = runs.map(([run, own]) => overridesOfRun(run, own, reference));
   const other = all.findIndex((each) => !isDeepStrictEqual(each, all[0]));
   if (other < 0) return all[0];
-  const cause = `its trainer loaded the models with other config overrides than that of ${runs[0][0]}`;
+  const cause = `this run's trainer loaded the models with different config overrides from the trainer of ${runs[0][0]}`;
   throw inputError(runs[other][0], cause, 'Score the runs separately', 'mismatch');
 }
 
@@ -122,6 +122,6 @@ export function warningsOfBases(checkpoints: string[], reference: string): strin
     const layout = findLayout(checkpoint);
     const isAdapted = layout !== undefined && adapterConfigOf(layout)?.endsWith(VERL_ADAPTER_CONFIG_FILE);
     if (!isAdapted || startingModel(new TrainerSettings(run)) || !needsStartingModel(checkpoint)) return [];
-    return `${run} saved only its LoRA weights, and names no base on this machine. They are applied to the reference, ${reference}.`;
+    return `${run} saved only its LoRA weights, and does not name a base model that is on this machine. The LoRA weights are applied to the reference, ${reference}.`;
   });
 }

@@ -227,7 +227,7 @@ export function requireObtainable(model: ModelLocation & { source?: string }): v
   if (model.path === null && !isHubId(model.name))
     throw inputError(
       model.name,
-      `the trainer used it as the reference (${model.source}), but it is not on this machine`,
-      'Copy it there, or name the folder that now holds it as the reference',
+      `the trainer used this model as the reference (${model.source}), but it is not on this machine`,
+      'Copy it to that path, or choose the folder where it is now as the reference',
     );
 }

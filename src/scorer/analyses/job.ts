@@ -24,7 +24,7 @@ function matchingDecoders(checkpoint: Model, reference: Model): [Decoder, Decode
   const cause =
     ours && theirs
       ? `its layers do not match those of ${reference.folder}`
-      : 'the layers of an ONNX export cannot be told apart';
+      : 'an ONNX export cannot be analysed layer by layer';
   throw inputError(checkpoint.folder, cause, 'Use the weights that training started from as the reference');
 }
 
@@ -73,7 +73,7 @@ async function analyse(
     const { work, tokens } = evaluator.estimate(2);
     const meter = new ProgressMeter(work, tokens, report);
     if (job.kind === 'token-shifts') {
-      meter.begin("each token's probability");
+      meter.begin('computing token probabilities');
       return keep(await tokenShifts(evaluator, checkpoint, job.texts, (done) => meter.advance(done)));
     }
     meter.begin('Jensen–Shannon divergence');

@@ -95,8 +95,8 @@ export class ChainSet {
     if (samplingFloor === null)
       throw model.problem(
         'min_sampling_denoising_std',
-        'is a schedule',
-        'Give chains, or write its value in its place',
+        'is a schedule, not a number',
+        'Provide chains, or replace the schedule with its value',
       );
     const noise = this.noise[index] ?? this.normals(index + 1, batch);
     if (index >= steps.length - tunedSteps) this.noise[index] = noise;
@@ -152,7 +152,7 @@ export class ChainSet {
       const byStep = totals.byStep.map((ofStep) => ofStep[place]);
       const [kl, k1, logProb, value] = [sum(byStep), totals.k1[place], totals.logProb[place], values?.[place] ?? null];
       if (!Number.isFinite(kl + k1 + logProb + (value ?? 0)))
-        throw new Diverged(file, `its outputs for row ${row} of ${origin.name} are not finite`);
+        throw new Diverged(file, `the policy's outputs for row ${row} of ${origin.name} are NaN or infinite`);
       const byAction = [...totals.byAction.subarray(place * shape.actions, (place + 1) * shape.actions)];
       return { row, episode: episodes?.[place], kl, k1, byStep, byAction, logProb, refLogProb: logProb - k1, value };
     });

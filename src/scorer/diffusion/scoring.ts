@@ -89,7 +89,7 @@ export class DiffusionScoring implements Scoring {
 
     const referencePrints = reference.byStep.map(({ fingerprint }) => fingerprint);
     const isUnchanged = referencePrints.every((fingerprint) => fingerprint === policy.tuned.fingerprint);
-    const unchanged = `The fine-tuned actor of ${key.name} has the reference's weights, so its KL is zero.`;
+    const unchanged = `The fine-tuned actor of ${key.name} has the same weights as the reference, so its KL is zero.`;
     const result: DiffusionResult = {
       kind: 'diffusion',
       ...key,

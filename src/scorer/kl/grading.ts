@@ -63,7 +63,7 @@ export class Grader {
       this.key = digest(MATCHER_VERSION, job.ownSets && job.text?.grade, truths, this.wantsBaseline);
     if (job.baseline && !this.wantsBaseline)
       around.warn(
-        "No baseline is sampled. The reference answers beside the checkpoints only where RunLens draws each checkpoint's own samples itself.",
+        "No baseline responses are sampled. The reference is sampled as a baseline only when RunLens itself samples each checkpoint's responses.",
       );
   }
 

@@ -82,7 +82,7 @@ function gather({ files, bytes }: StepDump, into: string): string[] {
   const kept = bytes ? lines : lines.filter(isOfOneVersion);
   writeFileSync(into, kept.join('\n'));
   const mixed = lines.length - kept.length;
-  return mixed > 0 ? [`Left out ${countOf(mixed, 'rollout')} that earlier weights had begun.`] : [];
+  return mixed > 0 ? [`Skipped ${countOf(mixed, 'rollout')} that earlier weights had started generating.`] : [];
 }
 
 async function readOwnSet(
@@ -121,7 +121,7 @@ function cutAt(maxLength: number, set: TokenizedSet, author: string): { samples:
     truncated: lengthOf(sample) > maxLength,
   }));
   const name = `${set.origin.name} of ${author}`;
-  const advice = `Raise the maximum length (--max-length ${longest}) to score these rollouts whole`;
+  const advice = `Raise the maximum length (--max-length ${longest}) to score these rollouts in full`;
   if (cut.every(({ segments }) => segments.length === 0))
     throw inputError(set.origin.file ?? '', `no response starts within the first ${maxLength} tokens`, advice);
   return {
@@ -162,7 +162,7 @@ async function tokenizeOwnSet(set: OwnSet, checkpoint: Model, job: KlJob, prepar
       const share = `${cut} of ${countOf(samples.length, 'response')} from ${author}`;
       const notes = [
         ...(doubts.length > 0 ? [`The result is approximate: ${doubts.join('; ')}.`] : []),
-        ...(cut > 0 ? [`${share} ran into the trainer's limit, and are scored without an end token.`] : []),
+        ...(cut > 0 ? [`${share} reached the trainer's length limit, and are scored without an end token.`] : []),
       ];
       return {
         ...read,

@@ -29,6 +29,8 @@ export function withEndings(
   const isGuessed = !isKept && mostTokens === Infinity;
   return {
     samples: ended,
-    doubts: isGuessed ? ["no config gives the trainer's limit on a response, so each is taken to have ended"] : [],
+    doubts: isGuessed
+      ? ["no config specifies the trainer's maximum response length, so every response is assumed to be complete"]
+      : [],
   };
 }

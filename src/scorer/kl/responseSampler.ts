@@ -79,7 +79,9 @@ export class ResponseSampler {
     try {
       saveResponses(this.keyOf(model.stamp), responses);
     } catch (error) {
-      warn(`The samples could not be cached in ${cacheFolder()} (${messageOf(error)}), so they will be drawn again.`);
+      warn(
+        `The sampled responses could not be cached in ${cacheFolder()} (${messageOf(error)}), so they will be sampled again next time.`,
+      );
     }
     return this.setsWith(responses);
   }
@@ -125,9 +127,9 @@ export class ResponseSampler {
   describeUnfinished(sets: TokenizedSet[], author: string): string[] {
     const responses = sets.flatMap(({ samples }) => samples.flatMap(({ response }) => response ?? []));
     const cut = responses.filter(({ ids, stopped }) => !stopped && ids.length > 0).length;
-    const limits = `${countOf(this.sampling.maxNewTokens, 'new token')}, or ${this.prepared.maxLength} in all`;
+    const limits = `${countOf(this.sampling.maxNewTokens, 'new token')}, or ${this.prepared.maxLength} tokens including the prompt`;
     const share = `${cut} of ${countOf(responses.length, 'response')} from ${author}`;
-    return cut === 0 ? [] : [`${share} ran into the limit (${limits}), and are scored up to it.`];
+    return cut === 0 ? [] : [`${share} reached the length limit (${limits}), and are scored up to that point.`];
   }
 
   private answered(sample: Sample, context: number[], { ids, stopped }: SampledResponse): Sample {
@@ -145,7 +147,7 @@ export class ResponseSampler {
     const { tokenizer, checkpoints } = this.prepared;
     if (stop.length === 0) return { ids: [] };
     if (tokenizer) return stopsOf(stop, tokenizer);
-    const nextStep = "Copy the model's tokenizer files into it, or give no stops";
-    throw inputError(checkpoints[0].folder, 'with no tokenizer, a stop cannot be recognised', nextStep);
+    const nextStep = "Copy the model's tokenizer files into this folder, or remove the stop strings";
+    throw inputError(checkpoints[0].folder, 'stop strings cannot be detected without a tokenizer', nextStep);
   }
 }

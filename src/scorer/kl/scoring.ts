@@ -161,7 +161,7 @@ class KlScoring implements Scoring {
     if (part?.step === 'checkpoint' && part.setup !== null && part.setup !== this.plannedOf(part.checkpoint).setup)
       throw inputError(
         part.checkpoint,
-        "this scorer's samples or precision are not those that the job's reference was run with",
+        "this scorer's sampled responses or precision differ from those that the job's reference was run with",
         'Start the job again',
         'mismatch',
       );
@@ -213,8 +213,8 @@ class KlScoring implements Scoring {
         if (mustBeKept)
           throw inputError(
             part.sharedFolder,
-            "the reference's states cannot be kept here",
-            'Free some space on its disk',
+            "the reference's hidden states cannot be saved here",
+            'Free some space on this disk',
           );
         const { work, tokens } = evaluator.estimate();
         const meter = new ProgressMeter(work, tokens, this.rounds.rest());
@@ -252,10 +252,12 @@ class KlScoring implements Scoring {
     warnings.push(...mismatchWarnings(text.drawnBy));
     if (evaluator.plan.tree.longest > prepared.longestVouchedFor)
       warnings.push(
-        `Some samples are longer than the ${prepared.longestVouchedFor} positions that the model's config allows for.`,
+        `Some samples are longer than the maximum context length of ${prepared.longestVouchedFor} positions in the model's config.`,
       );
     if ((job.precision ?? 'float32') !== (device.precision ?? 'float32'))
-      warnings.push(`${DEVICE_LABELS[device.name]} has no ${job.precision} fast mode here, so float32 was used.`);
+      warnings.push(
+        `${DEVICE_LABELS[device.name]} does not support ${job.precision} precision on this machine, so float32 was used.`,
+      );
     warnings.forEach(warn);
 
     const { work, tokens } = evaluator.estimate();

@@ -56,8 +56,8 @@ export class ServerSampling {
     if (longest > server.context)
       throw inputError(
         server.origin,
-        `its context holds ${server.context} tokens, and a prompt with its response may take ${longest}`,
-        `Serve a longer context, or pass --max-length ${server.context}`,
+        `the server's context length is ${server.context} tokens, but a prompt with its response may need ${longest}`,
+        `Restart the server with a longer context, or lower the maximum length (--max-length ${server.context})`,
       );
     const onDrawn = (): void =>
       onProgress(
@@ -106,7 +106,7 @@ export class ServerSampling {
       });
       if (!fit || !(fit.mismatch.meanGap * NEARER_BY < mismatch.meanGap)) continue;
       const [own, other] = [mismatch, fit.mismatch].map(({ meanGap }) => formatNumber(meanGap));
-      const evidence = `its log-probabilities are ${own} nats a token from that model's, but only ${other} from those of ${this.nameOf(rival)}`;
+      const evidence = `its log-probabilities differ from that model's by ${own} nats per token, but by only ${other} from those of ${this.nameOf(rival)}`;
       throw this.refusal(server, evidence);
     }
     this.requireNear(server, mismatch);
@@ -117,12 +117,15 @@ export class ServerSampling {
     if (tokens === 0)
       throw inputError(
         server.origin,
-        'it gave no log-probabilities, so its model cannot be checked',
+        'the server returned no log-probabilities, so RunLens cannot check which model it is serving',
         'Use another server',
       );
     if (meanGap <= MOST_MEAN_GAP) return;
-    const gap = `${formatNumber(meanGap)} nats a token from that model's`;
-    throw this.refusal(server, `its log-probabilities are ${gap}, and rounding explains at most ${MOST_MEAN_GAP}`);
+    const gap = `${formatNumber(meanGap)} nats per token`;
+    throw this.refusal(
+      server,
+      `its log-probabilities differ from that model's by ${gap}, and rounding explains at most ${MOST_MEAN_GAP}`,
+    );
   }
 
   private async mismatchOn(
@@ -132,7 +135,8 @@ export class ServerSampling {
     temperature: number,
   ): Promise<Mismatch> {
     const unknown = drafts.flatMap(({ ids }) => ids).find((id) => id >= this.prepared.vocabSize);
-    if (unknown !== undefined) throw this.refusal(server, `it drew token ${unknown}, which that model lacks`);
+    if (unknown !== undefined)
+      throw this.refusal(server, `it sampled token ${unknown}, which is not in that model's vocabulary`);
     const { warn, device } = this.context;
     const tree = buildTokenTree(drafts.map(segmentOf));
     const options = { device: device.name, precision: device.precision, memoryBytes: this.job.memoryBytes, warn };
@@ -154,9 +158,9 @@ export class ServerSampling {
   private refusal({ origin }: Server, evidence: string): InputError {
     const wanted = this.isReference ? `the reference, ${this.nameOf(this.author)}` : this.nameOf(this.author);
     const nextStep = this.isReference
-      ? "Serve the reference, or score the server's checkpoint alone with --text checkpoint"
+      ? "Serve the reference, or score only the server's checkpoint, on that checkpoint's own samples (--text checkpoint)"
       : 'Serve that checkpoint, or sample without a server';
-    return inputError(origin, `it does not hold ${wanted}: ${evidence}`, nextStep, 'mismatch');
+    return inputError(origin, `this server is not serving ${wanted}: ${evidence}`, nextStep, 'mismatch');
   }
 
   private nameOf(model: Model): string {

@@ -52,13 +52,13 @@ function misfit(set: PreferenceSet, folder: string): Error {
   return set.kind === 'pairs'
     ? inputError(
         set.file,
-        `it holds pairs, but ${folder} is a process reward model, which judges steps`,
-        'Give rows of "prompt", "completions" and "labels"',
+        `this set contains preference pairs, but ${folder} is a process reward model, which scores solution steps`,
+        'Use rows with "prompt", "completions" and "labels"',
       )
     : inputError(
         set.file,
-        `it holds solutions in steps, but ${folder} gives one score to a whole text`,
-        'Give rows of "chosen" and "rejected", or pick a process reward model',
+        `this set contains step-by-step solutions, but ${folder} outputs one score for a whole text`,
+        'Use rows with "chosen" and "rejected", or choose a process reward model',
       );
 }
 
@@ -104,7 +104,11 @@ class TextPreparer {
       rewardTokens: job.rewardTokens ?? DEFAULT_REWARD_TOKENS,
     };
     if (judgedBy === 'classes' && rules.rewardTokens.length !== 2)
-      throw inputError(folder, 'it tells only good steps from bad', 'Name two labels with --reward-tokens');
+      throw inputError(
+        folder,
+        'this model has only two classes, for good and bad steps',
+        'Use exactly two reward tokens (--reward-tokens)',
+      );
     return this.once([tools.key, rules], () => {
       const ready = sets.map((set) => {
         if (set.kind !== 'steps') throw misfit(set, folder);
@@ -128,7 +132,7 @@ function requireKnownTokens({ folder, model, texts }: PreparedReward): void {
   for (const { where, ids } of [...texts.sets.flatMap(({ readings }) => readings), rewardTokens]) {
     const unknown = ids.find((id) => id >= vocabSize);
     if (unknown === undefined) continue;
-    const cause = `token id ${unknown} is outside the vocabulary of ${folder}, which has ${vocabSize}`;
+    const cause = `token id ${unknown} is outside the vocabulary of ${folder}, which has ${vocabSize} tokens`;
     throw inputError(where, cause, "Use the model's own tokenizer");
   }
 }

@@ -15,7 +15,7 @@ import { prepareRewardJob, type PreparedReward } from './prepare';
 function warningsOf({ model, texts }: PreparedReward): string[] {
   const { maxPositions } = model.decoder;
   const isTooLong = texts.sets.some(({ readings }) => readings.some(({ ids }) => ids.length > maxPositions));
-  const tooLong = `Some texts are longer than the ${maxPositions} positions that the model's config allows for.`;
+  const tooLong = `Some texts are longer than the maximum context length of ${maxPositions} positions in the model's config.`;
   const ofSets = texts.sets.flatMap(({ warnings }) => warnings);
   return [...new Set([...model.warnings, ...ofSets, ...(isTooLong ? [tooLong] : [])])];
 }

@@ -46,13 +46,13 @@ export function readyPairs(set: SetOf<'pairs'>, rules: PairRules, tools: RewardT
   return {
     readings: pairs.flatMap(({ readings }, at) => readings.map((each) => ({ ...each, where: set.rows[at].where }))),
     warnings: [
-      ...warningsOf(set, pairs, `cut at ${rules.maxLength} tokens, and scored there`),
+      ...warningsOf(set, pairs, `truncated at ${rules.maxLength} tokens, and scored at the last remaining token`),
       ...describeSamples(
         set.name,
         set.unit,
         alike,
         pairs.length,
-        'tied, and so wrong, since both texts have the same tokens',
+        'tied and counted as wrong, because both texts have the same tokens',
       ),
       ...tokenizer.warnings,
     ],
@@ -84,7 +84,7 @@ export function readySolutions(set: SetOf<'steps'>, rules: StepRules, tools: Rew
     throw inputError(set.file, `no step ends within ${rules.maxLength} tokens`, 'Raise the maximum length');
   const prompts = promptNumbers(solutions);
   const marker = JSON.stringify(rules.marker);
-  const assumed = `The checkpoint does not record what followed each step in training, so ${marker} is assumed. If it was another, name it (--step-marker).`;
+  const assumed = `The checkpoint does not record the marker that followed each step in training, so ${marker} is assumed. If training used a different step marker, specify it (--step-marker).`;
   const tokenized =
     rules.judgedBy === 'classes'
       ? `as TRL does, with ${marker} after each step`
@@ -92,7 +92,7 @@ export function readySolutions(set: SetOf<'steps'>, rules: StepRules, tools: Rew
   return {
     readings: solutions.map(({ reading }, at) => ({ ...reading, where: set.rows[at].where })),
     warnings: [
-      ...warningsOf(set, solutions, `cut at ${rules.maxLength} tokens, so their later steps are left out`),
+      ...warningsOf(set, solutions, `truncated at ${rules.maxLength} tokens, so their later steps are not scored`),
       ...(rules.markerIsAssumed ? [assumed] : []),
     ],
     resultOf: (outputs) =>

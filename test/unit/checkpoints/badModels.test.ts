@@ -69,7 +69,7 @@ test.each([
     /shape \[32, 40\].*implies \[40, 32\]/,
   ],
   ['an integer weight', 'qwen2', weights((all) => (all[UP].dtype = 'I16')), /stored as I16/],
-  ['a tied head with values of its own', 'llama', config({ tie_word_embeddings: true }), /holds other values/],
+  ['a tied head with values of its own', 'llama', config({ tie_word_embeddings: true }), /has different values/],
   ['NaN in a layer', 'llama', weights((all) => all[UP].bytes.writeFloatLE(NaN)), /NaN or infinite/],
   [
     'NaN in the head',
@@ -84,12 +84,12 @@ test.each([
     /incomplete: it has 30000 of \d+ bytes.*wait/,
   ],
   ['no weights yet', 'qwen2', (folder) => rmSync(join(folder, 'model.safetensors')), /incomplete/],
-  ['no config yet', 'qwen2', (folder) => rmSync(join(folder, 'config.json')), /config.json: it is missing/],
+  ['no config yet', 'qwen2', (folder) => rmSync(join(folder, 'config.json')), /config.json: this file is missing/],
   [
     'a half-written config',
     'qwen2',
     (folder) => truncateSync(join(folder, 'config.json'), 50),
-    /config.json: it is not valid JSON/,
+    /config.json: this file is not valid JSON/,
   ],
   ['a missing shard', 'llama3-rope', (folder) => rmSync(shardOf(folder)), /00002-of.*shard is missing/],
   [
@@ -108,18 +108,23 @@ test.each([
     'safetensors under the name of a torch file',
     'qwen2',
     (folder) => renameSync(join(folder, 'model.safetensors'), join(folder, 'pytorch_model.bin')),
-    /not a file that torch.save wrote/,
+    /this file was not written by torch\.save/,
   ],
   [
     'two swapped tokens',
     'qwen2',
     tokenizer(({ model: { vocab } }) => ([vocab.Q, vocab.Z] = [vocab.Z, vocab.Q])),
-    /disagrees.*token \d+ is "Q" here and "Z" there/,
+    /tokenizer does not match.*token \d+ is "Q" in this tokenizer but "Z" in the other/,
   ],
-  ['other merges', 'qwen2', tokenizer(({ model }) => (model.merges = [])), /disagrees.*split line 1 of samples/],
+  [
+    'other merges',
+    'qwen2',
+    tokenizer(({ model }) => (model.merges = [])),
+    /tokenizer does not match.*split line 1 of samples/,
+  ],
   ['DoRA without magnitudes', 'llama-lora', adapter({ use_dora: true }), /use_dora.*Merge it/],
   ['a PiSSA adapter', 'llama-lora', adapter({ init_lora_weights: 'pissa' }), /init_lora_weights/],
-  ['an adapter of another rank', 'llama-lora', adapter({ r: 8 }), /do not fit the base/],
+  ['an adapter of another rank', 'llama-lora', adapter({ r: 8 }), /do not match the base/],
   [
     'an adapter without its base',
     'llama-lora',
@@ -145,7 +150,7 @@ test('refuses a reference with a vocabulary of another size', async () => {
     Object.assign(table, { shape: [300, 32], bytes: table.bytes.subarray(0, 300 * 64) }),
   );
   await expect(score(jobOf(at('qwen2/checkpoint-1'), at('qwen2/base'), at('samples.jsonl')))).rejects.toThrow(
-    /predicts 310 tokens.*predicts 300/,
+    /vocabulary has 310 tokens.*has 300/,
   );
 });
 
@@ -169,7 +174,7 @@ describe('tokenizers that differ harmlessly', () => {
       'a reference without a chat template',
       'base',
       (folder) => rmSync(join(folder, 'chat_template.jinja')),
-      /chat template is not the checkpoint's/,
+      /chat template differs from the checkpoint's/,
     ],
   ])('%s gives the same numbers and a warning', async (_, model, change, warning) => {
     const at = copyModels('qwen2');

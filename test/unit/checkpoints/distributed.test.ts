@@ -106,27 +106,27 @@ const ofReference = (change) => (copy) => editJson(join(copy.reference, 'config.
 
 // prettier-ignore
 it.each([
-  ['a missing index', 'dcp/prime-rl', remove('/.metadata'), /\.metadata: it is missing.*hidden file/, 'incomplete'],
-  ['a cut index', 'dcp/prime-rl', cut('/.metadata', 300), /\.metadata: it is incomplete/, 'incomplete'],
+  ['a missing index', 'dcp/prime-rl', remove('/.metadata'), /\.metadata: this file is missing.*hidden file/, 'incomplete'],
+  ['a cut index', 'dcp/prime-rl', cut('/.metadata', 300), /\.metadata: this file is incomplete/, 'incomplete'],
   ['a missing shard', 'dcp/prime-rl', remove('__1_0'), /__1_0\.distcp: this shard is missing/, 'incomplete'],
-  ['a cut shard', 'dcp/prime-rl', cut('__1_0', 1), /__1_0\.distcp: it is incomplete: it has \d+ of \d+ bytes/, 'incomplete'],
+  ['a cut shard', 'dcp/prime-rl', cut('__1_0', 1), /__1_0\.distcp: this file is incomplete: it has \d+ of \d+ bytes/, 'incomplete'],
   ['a path that leaves the folder', 'dcp/prime-rl', index('__1_0.distcp', '../_0.distcp'), /"\.\.\/_0\.distcp" is not a \.distcp file in this folder/, 'invalid'],
   // The embedding's 67 rows are in chunks of 34 and 33.
   ['a gap', 'dcp/prime-rl', index('K!K\x10', 'K K\x10'), /chunks of .*embed_tokens.* overlap or leave a gap/, 'incomplete'],
   ['an overlap', 'dcp/prime-rl', index('K"K\x10', 'K#K\x10'), /chunks of .*embed_tokens.* overlap or leave a gap/, 'incomplete'],
   ['compressed chunks', 'dcp/prime-rl', index('\x8c\x06length', '\x8c\x15transform_descriptors]\x8c\x0dstream.zstd/1a\x8c\x06length'), /extension stream\.zstd\/1.*dcp_to_torch/, 'invalid'],
   ['another pickle as the index', 'dcp/prime-rl', index('state_dict_metadata', 'state_dict_metadatX'), /not the index of a torch distributed/, 'invalid'],
-  ['a chunk that is no archive', 'dcp/nemo-rl', edit('__0_0', 'PK\x03\x04', 'XXXX'), /__0_0\.distcp: .*ZIP directory is damaged/, 'incomplete'],
-  ['a chunk of another shape', 'dcp/prime-rl', edit('__0_0', 'K"K\x10', 'K!K\x10'), /a chunk of .* does not have the shape in the index/, 'incomplete'],
+  ['a chunk that is no archive', 'dcp/nemo-rl', edit('__0_0', 'PK\x03\x04', 'XXXX'), /__0_0\.distcp: .*ZIP directory is corrupted/, 'incomplete'],
+  ['a chunk of another shape', 'dcp/prime-rl', edit('__0_0', 'K"K\x10', 'K!K\x10'), /a chunk of .* does not have the shape listed in the index/, 'incomplete'],
   ["LoRA without prime-rl's settings", 'dcp/prime-rl-experts', (copy) => editJson(copy.file('trainer.json'), { model: {} }), /trainer\.json: .*model\.lora\.alpha/, 'invalid'],
-  ["LoRA without PEFT's settings", 'dcp/accelerate-lora', remove('adapter_config'), /no adapter_config\.json gives their lora_alpha/, 'invalid'],
+  ["LoRA without PEFT's settings", 'dcp/accelerate-lora', remove('adapter_config'), /no adapter_config\.json that specifies their lora_alpha/, 'invalid'],
   ["a family whose torchtitan names are not known", 'dcp/torchtitan-0.2-llama', ofReference({ model_type: 'mistral' }), /not for mistral.*convert_to_hf/, 'invalid'],
-  ['an unknown name of torchtitan', 'dcp/torchtitan-0.2-llama', index(/ffn_norm/g, 'new_norm'), /torchtitan's layers\.0\.new_norm\.weight/, 'invalid'],
-  ["a missing rank of accelerate", 'dcp/accelerate-by-rank', remove('rank1'), /pieces of .* do not make up the whole/, 'incomplete'],
-  ['missing safetensors in the middle', 'dcp/nemo-rl-safetensors', remove('shard-00001'), /leave a gap, as they do if a shard is missing/, 'incomplete'],
+  ['an unknown name of torchtitan', 'dcp/torchtitan-0.2-llama', index(/ffn_norm/g, 'new_norm'), /torchtitan tensor layers\.0\.new_norm\.weight/, 'invalid'],
+  ["a missing rank of accelerate", 'dcp/accelerate-by-rank', remove('rank1'), /shards of .* do not add up to the full tensor/, 'incomplete'],
+  ['missing safetensors in the middle', 'dcp/nemo-rl-safetensors', remove('shard-00001'), /leave a gap, which happens when a shard is missing/, 'incomplete'],
   ['missing safetensors at the end', 'dcp/nemo-rl-safetensors', (copy) => ['shard-00002', 'shard-00003', 'shard-00004'].forEach((part) => remove(part)(copy)), /last ranks' shards are missing/, 'incomplete'],
-  ['safetensors of two saves', 'dcp/nemo-rl-safetensors', (copy) => copyFileSync(copy.file('shard-00004'), copy.file('shard-00004').replace('shard-00004', 'shard-00005')), /in another shard too/, 'incomplete'],
-  ['safetensors with no offsets', 'dcp/nemo-rl-safetensors', edit('shard-00002', 'DCP_SHARDING', 'DCP_SHARDINX'), /shard-00002.*does not say where/, 'incomplete'],
+  ['safetensors of two saves', 'dcp/nemo-rl-safetensors', (copy) => copyFileSync(copy.file('shard-00004'), copy.file('shard-00004').replace('shard-00004', 'shard-00005')), /also in another shard/, 'incomplete'],
+  ['safetensors with no offsets', 'dcp/nemo-rl-safetensors', edit('shard-00002', 'DCP_SHARDING', 'DCP_SHARDINX'), /shard-00002.*does not record the offset/, 'incomplete'],
   ["the frozen base of verl's Megatron LoRA", 'verl/megatron', (copy) => editJson(copy.file('ckpt_contents'), { backend: { peft: true } }), /trained a LoRA adapter/, 'invalid'],
 ])('refuses %s', (_, name, damage, message, code) => {
   const copy = copyLayout(name);

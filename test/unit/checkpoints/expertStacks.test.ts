@@ -112,7 +112,7 @@ describe("an adapter on gpt-oss's experts", () => {
     editAdapter(checkpoint, (tensors) => {
       for (const name of Object.keys(tensors)) if (name.includes('experts.base_layer')) delete tensors[name];
     });
-    expect(() => stacksOf(checkpoint)).toThrow(/either way round.*version of transformers/);
+    expect(() => stacksOf(checkpoint)).toThrow(/may or may not be transposed.*version of transformers/);
     editJson(join(checkpoint, 'adapter_config.json'), { peft_version: '0.18.0' });
     expect(stacksOf(checkpoint)[1]).toEqual(wanted);
   });

@@ -58,7 +58,7 @@ test.each([
   expect(openCheckpoint(folder).stamp).toBe(before.stamp);
   utimesSync(file(part), 1, 1);
   expect(openCheckpoint(folder).stamp).not.toBe(before.stamp);
-  expect(() => requireUnchanged(before)).toThrow(/changed while the job ran/);
+  expect(() => requireUnchanged(before)).toThrow(/changed while the job was running/);
 });
 
 test("a run is listed for the policy's steps, and none for the critic's", async () => {
@@ -156,7 +156,7 @@ describe("a user's ONNX export", () => {
     appendFileSync(data, 'e');
     expect(openCheckpoint(folder).stamp).not.toBe(before);
     rmSync(data);
-    expect(() => openCheckpoint(folder)).toThrow(/weights.data: it is missing/);
+    expect(() => openCheckpoint(folder)).toThrow(/weights.data: this file, .* is missing/);
     expect(() => openCheckpoint(exported('model.onnx', '../weights.data').folder)).toThrow(/outside its folder/);
   });
 

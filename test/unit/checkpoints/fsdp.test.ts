@@ -20,12 +20,12 @@ test.each(LAYOUT_CASES.filter(({ checkpoint }) => checkpoint.startsWith('fsdp/')
 test('a cut shard is refused at once, even where the ranks are read late', () => {
   const { folder, file } = copyLayout('fsdp/fsdp1');
   truncateSync(file('rank_2'), statSync(file('rank_2')).size - 1);
-  expect(() => readLazily(folder)).toThrow(/rank_2\.pt: it is incomplete/);
+  expect(() => readLazily(folder)).toThrow(/rank_2\.pt: this file is incomplete/);
 });
 
 test("another rank's shard in the wrong place is refused whenever a value is needed", () => {
   const { folder, file } = copyLayout('fsdp/fsdp1');
   copyFileSync(file('rank_1'), file('rank_2'));
   const [first, second] = readLazily(folder).values();
-  for (const tensor of [first, second]) expect(() => readFloats(tensor)).toThrow(/do not make up the whole weight/);
+  for (const tensor of [first, second]) expect(() => readFloats(tensor)).toThrow(/do not add up to the full tensor/);
 });

@@ -118,7 +118,7 @@ test.each(['SIGINT', 'SIGKILL'])('after %s 100 bytes from the end, the next run 
   hub.send = sendRange;
   const result = await kl('test/base', '--download');
   expectRightValues(result);
-  expect(result.stderr).toContain('is already here');
+  expect(result.stderr).toContain('is already downloaded');
   expect(rangesAsked()).toEqual([undefined, `bytes=${cut}-`, undefined, undefined]);
   expect(readdirSync(blobs).filter((name) => name.includes('.'))).toEqual([]);
 });

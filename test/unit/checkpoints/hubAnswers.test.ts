@@ -38,7 +38,7 @@ describe('a refusal', () => {
       '/resolve/',
       401,
       code('GatedRepo'),
-      /gated model, and no token is set\. Ask for access at http.*\/test\/base/,
+      /gated model, and no token is set\. Request access at http.*\/test\/base/,
     ],
     ['secret', '/resolve/', 403, code('GatedRepo'), /gated model, and the token in HF_TOKEN has no access/],
     ['secret', '/resolve/', 401, code('GatedRepo'), /gated model, and .* does not accept the token in HF_TOKEN/],
@@ -54,7 +54,7 @@ describe('a refusal', () => {
     ],
     ['sec ret', '/api/', 401, {}, /the token in HF_TOKEN is malformed/],
     ['secret', '/api/', 404, code('RevisionNotFound'), /no branch, tag or commit "main"/],
-    ['secret', '/api/', 403, words('Access to this resource is disabled.'), /has disabled it/],
+    ['secret', '/api/', 403, words('Access to this resource is disabled.'), /has disabled access to this model/],
     ['secret', '/api/', 403, {}, /permissions of the token in HF_TOKEN/],
     ['', '/api/', 429, { 'retry-after': '3600' }, /limiting downloads\. Try again in 60 min, or set HF_TOKEN/],
   ])('with the token "%s" at %s, %i %j, is named and not retried', async (token, place, status, headers, message) => {
@@ -66,7 +66,7 @@ describe('a refusal', () => {
 
   test('by the storage is not blamed on the token', async () => {
     hub.send = (_, response) => response.writeHead(403).end();
-    await expect(fetchAll()).rejects.toThrow(/another server, which answered 403\. Try again later/);
+    await expect(fetchAll()).rejects.toThrow(/another server, which returned HTTP 403\. Try again later/);
   });
 
   test('by the disk names the cache', async () => {
@@ -107,7 +107,7 @@ describe('the variables', () => {
   ])('%s limits a stall', async (name, stall) => {
     set({ [name]: '0.2' });
     stall();
-    await expect(fetchAll()).rejects.toThrow(new RegExp(`nothing arrived for 0.2 s.*raise ${name}`));
+    await expect(fetchAll()).rejects.toThrow(new RegExp(`no data was received for 0.2 s.*raise ${name}`));
   });
 
   test('a path may hold "~" and other variables', async () => {
@@ -119,7 +119,7 @@ describe('the variables', () => {
     set({ HF_ENDPOINT: `${hub.url}/` });
     expect(await failure()).toBe('no error');
     set({ HF_ENDPOINT: new URL(hub.url).host });
-    expect(await failure()).toContain('HF_ENDPOINT: it is not an http or https address');
+    expect(await failure()).toContain('HF_ENDPOINT: the value is not an http or https address');
   });
 });
 
@@ -141,7 +141,7 @@ describe('the token', () => {
 
   test.each([301, 307])('does not follow a redirect %i of the file list to another server', async (status) => {
     hub.intercept = (_, response, storage) => response.writeHead(status, { location: `${storage}/absent` }).end();
-    expect(await failure()).toContain('answered 404');
+    expect(await failure()).toContain('returned HTTP 404');
     expect(tokensAt('storage')).toEqual([undefined]);
   });
 

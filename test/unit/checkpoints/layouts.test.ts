@@ -184,7 +184,7 @@ test("ZeRO shards that have no config take the reference's", () => {
   const after = openCheckpoint(folder, reference);
   expect(after).toMatchObject({ baseFolder: reference, config: readJson(join(reference, 'config.json')) });
   expectSameWeights(after, before);
-  expect(() => openCheckpoint(folder)).toThrow(/config.json: it is missing.*Copy the base model's/);
+  expect(() => openCheckpoint(folder)).toThrow(/config.json: this file is missing.*Copy the base model's/);
 });
 
 test("ZeRO stage 2 without its optimizer's files gives the same weights in bfloat16", () => {

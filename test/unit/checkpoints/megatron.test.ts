@@ -83,12 +83,12 @@ describe("Megatron's tensors", () => {
   // prettier-ignore
   it.each([
     ['a value head', 'llama', replace('output_layer.weight', (head) => sliceRows(head, 0, 1)), /reward model or critic/],
-    ['a weight that is not known', 'llama', rename('linear_proj', 'linear_new'), /does not know what Megatron's decoder\.layers\.0\.self_attention\.linear_new\.weight/],
+    ['a weight that is not known', 'llama', rename('linear_proj', 'linear_new'), /cannot map the Megatron tensor decoder\.layers\.0\.self_attention\.linear_new\.weight/],
     ["ms-swift's adapter", 'llama', rename('linear_proj.', 'linear_proj.lora_A.default.'), /linear_proj\.lora_A\.default\.weight/],
-    ["ms-swift's own delta net", 'qwen3.5-slime', rename('linear_attn.', ''), /does not know what Megatron's .*0\.self_attention\./],
-    ['a missing piece', 'nemotron-h', (tensors) => tensors.delete('decoder.layers.0.mixer.in_proj.weight.dt'), /does not know what Megatron's .*in_proj\.weight\.z/],
-    ['one norm under two names', 'llama', (tensors) => tensors.set('decoder.layers.input_layernorm.weight', tensors.get('decoder.layers.mlp.linear_fc1.layer_norm_weight')), /two of its weights stand for model\.layers\.0\.input_layernorm/],
-    ['an adapter that has lost its axis of experts', 'qwen3-moe-lora', replace('decoder.layers.mlp.experts.experts.linear_fc1.adapter.linear_out.weight', (factor) => view(factor, 0, [1, 12, 4])), /does not fit the number of experts/],
+    ["ms-swift's own delta net", 'qwen3.5-slime', rename('linear_attn.', ''), /cannot map the Megatron tensor .*0\.self_attention\./],
+    ['a missing piece', 'nemotron-h', (tensors) => tensors.delete('decoder.layers.0.mixer.in_proj.weight.dt'), /cannot map the Megatron tensor .*in_proj\.weight\.z/],
+    ['one norm under two names', 'llama', (tensors) => tensors.set('decoder.layers.input_layernorm.weight', tensors.get('decoder.layers.mlp.linear_fc1.layer_norm_weight')), /two of its tensors map to model\.layers\.0\.input_layernorm/],
+    ['an adapter that has lost its axis of experts', 'qwen3-moe-lora', replace('decoder.layers.mlp.experts.experts.linear_fc1.adapter.linear_out.weight', (factor) => view(factor, 0, [1, 12, 4])), /does not match the number of experts/],
   ])('are refused with %s', (_, name, change, message) => {
     expect(errorOf(() => withSaved(name, change))?.message).toMatch(message);
   });
@@ -113,7 +113,7 @@ describe("Megatron's tensors", () => {
 
 // prettier-ignore
 it.each([
-  ["another RoPE base than slime's", 'llama', ofReference(theta(10000)), /rope_theta is 500000 in the checkpoint and 10000 in the config.*put the config\.json/, 'mismatch'],
+  ["another RoPE base than slime's", 'llama', ofReference(theta(10000)), /rope_theta is 500000 in the checkpoint and 10000 in the config.*copy the config\.json/, 'mismatch'],
   ['another RoPE base than the one among the shards', 'qwen3-moe-newest', ofReference(theta(1e6)), /rope_theta is 10000 in the checkpoint/, 'mismatch'],
   ["another epsilon than NeMo-RL's", 'qwen3', ofReference({ rms_norm_eps: 1e-6 }), /rms_norm_eps is 0\.00001 in the checkpoint and 0\.000001/, 'mismatch'],
   ["another number of chosen experts than the newest Megatron Bridge's", 'qwen3.5-moe', ofReference({ num_experts_per_tok: 1 }), /num_experts_per_tok is 2/, 'mismatch'],
@@ -121,19 +121,19 @@ it.each([
   ["other heads in verl's own config", 'qwen2', ofOwnConfig({ num_attention_heads: 12, num_key_value_heads: 4 }), /num_attention_heads is 6/, 'mismatch'],
   ['other latent sizes', 'deepseek-v3', ofReference({ qk_nope_head_dim: 8, v_head_dim: 6 }), /qk_nope_head_dim is 6.*v_head_dim is 8/, 'mismatch'],
   ['a rotation that is not interleaved', 'glm4', ofReference({ model_type: 'qwen2' }), /interleaved RoPE is true/, 'mismatch'],
-  ['other layers, where no settings are recorded', 'qwen3-moe', ofOwnConfig({ num_hidden_layers: 1 }), /does not fit the number of layers/, 'mismatch'],
-  ['a family that was not checked', 'llama', ofReference({ model_type: 'gpt_oss' }), /not read for the architecture "gpt_oss".*export_ckpt/, 'invalid'],
+  ['other layers, where no settings are recorded', 'qwen3-moe', ofOwnConfig({ num_hidden_layers: 1 }), /does not match the number of layers/, 'mismatch'],
+  ['a family that was not checked', 'llama', ofReference({ model_type: 'gpt_oss' }), /not supported for the architecture "gpt_oss".*export_ckpt/, 'invalid'],
   ['interleaved gates', 'glm4-moe', (copy) => editJson(copy.file('transformer_config'), { moe_mlp_glu_interleave_size: 32 }), /moe_mlp_glu_interleave_size = 32/, 'invalid'],
   ['norms that are centred on zero', 'qwen3', edit('run_config', 'zero_centered_gamma: false', 'zero_centered_gamma: true'), /layernorm_zero_centered_gamma = true/, 'invalid'],
-  ['a delta net that Megatron Bridge may not have saved', 'qwen3-next', remove('run_config'), /delta nets in different ways/, 'invalid'],
+  ['a delta net that Megatron Bridge may not have saved', 'qwen3-next', remove('run_config'), /DeltaNet layers in different layouts/, 'invalid'],
   ['DoRA', 'qwen3-lora', edit('run_config', 'peft.lora.LoRA', 'peft.dora.DoRA'), /plain LoRA/, 'invalid'],
-  ['LoRA without a rank', 'qwen3-lora', edit('run_config', '  dim: 4', '  rim: 4'), /plain LoRA with its dim/, 'invalid'],
+  ['LoRA without a rank', 'qwen3-lora', edit('run_config', '  dim: 4', '  rim: 4'), /plain LoRA with dim/, 'invalid'],
   ['simulated quantization', 'llama', edit('/.metadata', 'linear_proj.', 'a_quantizer.'), /ModelOpt's simulated quantization/, 'invalid'],
   ["Megatron-FSDP's format", 'llama', edit('/.metadata', 'embedding.word_embeddings', 'model.module.embedding.we'), /fsdp_dtensor/, 'invalid'],
-  ['LoRA without its settings', 'qwen3-lora', remove('run_config'), /gives their lora_alpha/, 'invalid'],
-  ["SkyRL's LoRA", 'mistral', (copy) => write(join(shardsOf(copy), 'adapter_tp0_pp0_cp0_dp0_ep0_etp0.pt'), ''), /adapter that SkyRL saved rank by rank/, 'invalid'],
-  ["the optimizer's state alone", 'qwen2', (copy) => ['decoder.', 'embedding.w'].forEach((name) => edit('/.metadata', name, 'optim.'.padEnd(name.length, 'x'))(copy)), /not the model's weights/, 'incomplete'],
-  ['a missing index', 'llama', remove('/.metadata'), /\.metadata: it is missing/, 'incomplete'],
+  ['LoRA without its settings', 'qwen3-lora', remove('run_config'), /that specifies their lora_alpha/, 'invalid'],
+  ["SkyRL's LoRA", 'mistral', (copy) => write(join(shardsOf(copy), 'adapter_tp0_pp0_cp0_dp0_ep0_etp0.pt'), ''), /adapter that SkyRL saved as one file per rank/, 'invalid'],
+  ["the optimizer's state alone", 'qwen2', (copy) => ['decoder.', 'embedding.w'].forEach((name) => edit('/.metadata', name, 'optim.'.padEnd(name.length, 'x'))(copy)), /not the model weights/, 'incomplete'],
+  ['a missing index', 'llama', remove('/.metadata'), /\.metadata: this file is missing/, 'incomplete'],
   ['a missing shard', 'llama', remove('__3_0'), /__3_0\.distcp: this shard is missing/, 'incomplete'],
   ['cut settings', 'llama', (copy) => truncateSync(copy.file('common.pt'), 2000), /common\.pt: /, 'incomplete'],
 ])('refuses %s', (_, name, damage, message, code) => {

@@ -44,8 +44,8 @@ describe('a shard index', () => {
     ['linked/other.safetensors', /not a file in this folder/],
     ['a\0.safetensors', /not a file in this folder/],
     [{ toString: 0 }, /not a file in this folder/],
-    ['..', /not the name of a file of weights/],
-    ['.env', /not the name of a file of weights/],
+    ['..', /not the name of a weights file/],
+    ['.env', /not the name of a weights file/],
   ])('that names %j is refused before any shard is opened', (name, message) => {
     const { at, folder, index } = shardedModel();
     link(join(folder, 'linked'), at('private'));

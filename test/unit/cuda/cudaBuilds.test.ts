@@ -53,7 +53,9 @@ describe.skipIf(!platformHasCuda())('setting up', () => {
   test("an older driver gets CUDA 12, and with PyTorch's libraries downloads only the runtime", async () => {
     const PATH = cards({ driver: '535.54.03' });
     const bare = await plan(PATH);
-    expect(bare.stderr).toContain('This sets up CUDA 12, since the NVIDIA driver is 535.54.03, and CUDA 13 needs 580');
+    expect(bare.stderr).toContain(
+      'This sets up CUDA 12, since the NVIDIA driver version is 535.54.03, but CUDA 13 needs 580',
+    );
     expect(downloadsIn(bare)).toHaveLength(CUDA_12.components.length);
     torchEnvironment(join(home, '.venv'), 12);
     expect(downloadsIn(await plan(PATH))).toEqual(['onnxruntime-gpu 1.26.0']);
@@ -67,7 +69,7 @@ describe.skipIf(!platformHasCuda())('setting up', () => {
 
   test('a login node sets up either build', async () => {
     const usual = await plan(cards());
-    expect(usual).toMatchObject({ status: 0, stderr: expect.stringMatching(/No NVIDIA driver answers.*--cuda 12/) });
+    expect(usual).toMatchObject({ status: 0, stderr: expect.stringMatching(/No NVIDIA driver was found.*--cuda 12/) });
     expect(downloadsIn(usual)[0]).toBe('onnxruntime-gpu 1.31.1');
     expect(downloadsIn(await plan(cards(), '--cuda', '12'))[0]).toBe('onnxruntime-gpu 1.26.0');
   });
@@ -78,12 +80,12 @@ describe.skipIf(!platformHasCuda())('setting up', () => {
   test.each([
     [
       () => cards(M40),
-      'Tesla M40 has compute capability 5.2, and the runtime for CUDA 12 holds code only for 6.0 and later',
-      'Use a newer card',
+      'Tesla M40 has compute capability 5.2, but the runtime for CUDA 12 supports only 6.0 and later',
+      'Use a newer GPU',
     ],
     [
       () => pathWith({ 'nvidia-smi': oldDriver }),
-      'the NVIDIA driver is 470.82.01, and CUDA 12 needs 525 or later',
+      'the NVIDIA driver version is 470.82.01, but CUDA 12 needs 525 or later',
       'Update the driver',
     ],
   ])(
@@ -132,7 +134,7 @@ describe.skipIf(!platformHasCuda())("a scorer's build", () => {
     expect([OLDER, { ...NEWER, ...V100 }].map(majorFor)).toEqual([13, 12]);
     const env = { PATH: pathWithCards(listingOf(OLDER)) };
     const { stdout } = await runCli(['doctor', '--device', 'cuda'], { env });
-    expect(stdout).toContain('cannot be used: the NVIDIA driver is 550.54.15, and CUDA 13 needs 580 or later');
+    expect(stdout).toContain('cannot be used: the NVIDIA driver version is 550.54.15, but CUDA 13 needs 580 or later');
     expect(stdout).toContain('run "runlens setup-cuda". Missing: ONNX Runtime 1.26.0 and its CUDA provider');
   });
 
@@ -143,7 +145,7 @@ describe.skipIf(!platformHasCuda())("a scorer's build", () => {
     const variables = (card) =>
       scorerEnvironment({ script, device: 'cuda', cuda: routeFor(card) }, { RUNLENS_BINDING: 'inherited' });
     write(bindingIn('onnxruntime-node'), '');
-    expect(() => variables(OLDER)).toThrow(/lacks the package onnxruntime-node-cuda12/);
+    expect(() => variables(OLDER)).toThrow(/is missing the package onnxruntime-node-cuda12/);
     cpSync(bindingIn('onnxruntime-node'), bindingIn(CUDA_12.bindingPackage));
 
     const { LD_LIBRARY_PATH: links, RUNLENS_BINDING } = variables(OLDER);

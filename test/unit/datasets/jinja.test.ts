@@ -10,7 +10,7 @@ const EXPECTED = JSON.parse(readFileSync(join(FIXTURES, 'chat-templates/expected
 
 test.each(EXPECTED.cases)('as in transformers: %j', (source, wanted) => {
   const render = () => new JinjaTemplate(source).render(parseWritten(EXPECTED.variables));
-  if (wanted === null) expect(render).toThrow(/^(it |no$)/);
+  if (wanted === null) expect(render).toThrow(/^(the template |no$)/);
   else expect(render()).toBe(wanted);
 });
 

@@ -168,7 +168,7 @@ describe('steps', () => {
       kept.map(({ length }, row) => length < wanted[row].length),
     );
     expect(kept.flat().length).toBeGreaterThan(0);
-    expect(result.warnings.join()).toMatch(/cut at 32 tokens, so their later steps are left out/);
+    expect(result.warnings.join()).toMatch(/truncated at 32 tokens, so their later steps are not scored/);
     await expect(scoreRewards(PRM, setFile('steps'), { maxLength: 3 })).rejects.toThrow('no step ends within 3 tokens');
   });
 });
@@ -194,7 +194,7 @@ test('a tie is wrong, also where cutting made it', async () => {
   ];
   const { set, result } = await scoreRewards(MODEL, writeSet(rows), { maxLength: 16 });
   expect(pairStatistics(set)).toMatchObject({ accuracy: 0, ties: 2, loss: Math.LN2 });
-  expect(result.warnings.join('\n')).toMatch(/1 of 2 samples cut at 16 tokens.*line 2[^]*2 of 2 samples tied/);
+  expect(result.warnings.join('\n')).toMatch(/1 of 2 samples truncated at 16 tokens.*line 2[^]*2 of 2 samples tied/);
 });
 
 test('a large set is subsampled, and only its worst pairs keep their text', async () => {
@@ -215,15 +215,15 @@ describe('bad rows are named', () => {
     [MODEL, { prompt: 'p', chosen: 1, rejected: 0 }, '"chosen" is not a string'],
     [MODEL, { prompt: 'p', chosen: 'a', rejected: turn }, 'are not both strings'],
     [MODEL, { chosen: [], rejected: turn }, '"chosen" has no message'],
-    [MODEL, { chosen_ids: [], rejected_ids: [4] }, 'one of its texts is empty'],
+    [MODEL, { chosen_ids: [], rejected_ids: [4] }, 'one text of this pair is empty'],
     [MODEL, { chosen_ids: [400], rejected_ids: [4] }, 'token id 400 is outside'],
     [MODEL, { chosen: 'a', rejected: 'b', images: ['a.png'] }, 'only text'],
     [MODEL, { src: 'p', tgt: [], response: ['a', 'b'], sort: [1, 1] }, 'two different numbers'],
     [PRM, { prompt: 'p', completions: ['a', 'b'], labels: [true] }, '2 steps and 1 labels'],
     [PRM, { prompt: 'p', completions: ['a'], labels: [0.5] }, 'the label 0.5'],
     [PRM, { prompt: 'p', completions: [], labels: [] }, 'no steps'],
-    [PADDLE_PRM, { src: 'p', responses: ['a'], labels: ['good'] }, '"good" is none of + -'],
-    [PADDLE_PRM, { src: 'p', responses: ['a ки'], labels: ['+'] }, 'comes 2 times'],
+    [PADDLE_PRM, { src: 'p', responses: ['a'], labels: ['good'] }, '"good" is not one of + -'],
+    [PADDLE_PRM, { src: 'p', responses: ['a ки'], labels: ['+'] }, 'appears 2 times'],
   ])('%#: %s', async (model, row, message) => {
     const file = writeSet([row]);
     const error = await scoreRewards(model, file).catch((thrown) => thrown);

@@ -101,8 +101,8 @@ describe('which tokens are scored', () => {
       [],
     ]);
     expect(describeCuts(set, 4)).toEqual([
-      'set: 2 of 3 samples cut at 4 tokens (lines 2, 3).',
-      'set: 1 of 3 samples left out of the statistics, having no scored token (line 3).',
+      'set: 2 of 3 samples truncated at 4 tokens (lines 2, 3).',
+      'set: 1 of 3 samples excluded from the statistics because they have no scored tokens (line 3).',
     ]);
   });
 

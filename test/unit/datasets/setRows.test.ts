@@ -69,7 +69,9 @@ describe('columns', () => {
 
   test('a question that runs into its answer gets a warning, and the template on request', async () => {
     const rows = [{ question: 'Why?', answer: 'It is one more.' }];
-    expect((await tokenize(rows)).set.warnings).toEqual([expect.stringMatching(/nothing between them.*--chat always/)]);
+    expect((await tokenize(rows)).set.warnings).toEqual([
+      expect.stringMatching(/no separator between them.*--chat always/),
+    ]);
     const { contexts, set } = await tokenize(rows, { chat: 'always', systemPrompt: 's' });
     expect([contexts, set.warnings]).toEqual([[asked(system('s'), user('Why?'))], []]);
   });
@@ -109,7 +111,7 @@ describe('columns', () => {
 
   test('an empty cell, or a conversation with no answer, is left out and reported', async () => {
     const { set } = await tokenize(fileOf('set.csv', 'prompt,response\na, b\nc,\nd, e\n'));
-    expect(describeCuts(set, 99)).toEqual([expect.stringMatching(/1 of 3 samples left out.*line 3/)]);
+    expect(describeCuts(set, 99)).toEqual([expect.stringMatching(/1 of 3 samples excluded.*line 3/)]);
     const chats = [[user('a'), assistant('b')], [user('c')]].map((messages) => ({ messages }));
     expect((await tokenize(chats)).scored).toEqual([['b<|im_end|>'], []]);
   });
@@ -119,15 +121,18 @@ describe('columns', () => {
     [[{ prompt: 'a', response: 4 }], /:1: the response is not a string/],
     [[{ prompt: 'a', response: 'b', completion: 'c' }], /both "response" and "completion"/],
     [[{ prompt: 'a', text: 'b' }], /unclear whether "text" is/],
-    [[{ dialog: [user('a')] }], /fields \(dialog\) do not make a sample/],
-    [[{ title: 'a' }], /fields \(title\) do not make a sample/],
+    [[{ dialog: [user('a')] }], /fields \(dialog\) do not match a known sample format/],
+    [[{ title: 'a' }], /fields \(title\) do not match a known sample format/],
     [[{ conversations: [{ from: 'Ann', value: 'a' }] }], /from "Ann", which is not a known role/],
     [[{ prompt: [user('<image>What?')], images: [{ path: 'a.png' }] }], /only text can be scored/],
     [[{ prompt_ids: [1.5], completion_ids: [1] }], /not a list of token ids/],
     [[{ input_ids: [1, 2], labels: [2] }], /"labels" has 1 values for 2 tokens/],
     [[{ prompt_ids: [1], response_ids: [2, 0], attention_mask: [1, 0] }], /"attention_mask" has 2 values for 3 tokens/],
-    [[{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8], output_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9] }], /holds the other/],
-    [[{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9], response_ids: [2, 3, 4, 5, 6, 7, 8, 9] }], /holds the other/],
+    [[{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8], output_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9] }], /already contains the other/],
+    [
+      [{ input_ids: [1, 2, 3, 4, 5, 6, 7, 8, 9], response_ids: [2, 3, 4, 5, 6, 7, 8, 9] }],
+      /already contains the other/,
+    ],
   ])('refuses %j', (rows, message) => expect(readSets(rows)).rejects.toThrow(message));
 });
 
@@ -172,7 +177,7 @@ describe('whose text is scored', () => {
   });
 
   test.each([
-    [[{ prompt: 'a' }], 'given', /prompts only, so there is no given text/],
+    [[{ prompt: 'a' }], 'given', /this set contains only prompts, so there is no given text/],
     [[{ text: 'a' }], 'checkpoint', /no prompts to sample from/],
   ])('refuses %j as %s', (rows, source, message) => expect(readSets(rows, {}, { source })).rejects.toThrow(message));
 });
@@ -210,8 +215,13 @@ describe('rollout dumps', () => {
 
   const tokensOnly = '{% for m in messages %}<|im_start|>\n{{ m.content }}<|im_end|>{% endfor %}<|im_start|>\n';
   test.each([
-    ['another template', dump('[INST] a [/INST]'), {}, /do not fit the model's chat template/],
-    ['a template of special tokens alone', dump('\ns\na\n'), { template: tokensOnly }, /no trace of where turns begin/],
+    ['another template', dump('[INST] a [/INST]'), {}, /do not match the model's chat template/],
+    [
+      'a template of special tokens alone',
+      dump('\ns\na\n'),
+      { template: tokensOnly },
+      /does not show where turns begin/,
+    ],
     ['tool turns in a response', dump('user\na\nassistant\n', 'call\nuser\n4\nassistant\nb'), {}, /further turns/],
   ])('%s makes the result approximate', async (_, rows, options, reason) => {
     const { set } = await tokenize(rows, options);

@@ -60,7 +60,7 @@ describe('reasoning', () => {
     // This tokenizer splits line breaks otherwise once a word follows, so they are the first tokens that differ.
     expect(scored).toEqual([`\n\none${END}`, `two${END}`]);
     expect(context).toMatch(/<think>\n\n<\/think>$/);
-    expect(warnings).toEqual([expect.stringMatching(/last answer without <\/think>.*line 1/)]);
+    expect(warnings).toEqual([expect.stringMatching(/final answer without <\/think>.*line 1/)]);
   });
 
   test('a template that writes the opening tag itself does not get it twice', async () => {
@@ -147,7 +147,7 @@ describe('content that the template drops', () => {
   test.each([
     [[user('a'), said(null, call({})), RESULT, said('so')], /a tool call that .* not scored/],
     [[user('a'), said('so', { reasoning_content: 'so' })], /reasoning that .* not scored/],
-    [[{ role: 'system', content: 'a' }, user('a'), said('so')], /the role "system" that .* context lacks it/],
+    [[{ role: 'system', content: 'a' }, user('a'), said('so')], /the role "system" that .* missing from the context/],
     [[user('a'), { role: 'critic', content: 'a' }, said('so')], /the role "critic"/],
     [{ messages: [user('a'), said('so')], tools: [{ name: 'tide' }] }, /a list of tools/],
   ])('gets a warning, and no empty turn is scored: %j', async (row, warning) => {
@@ -237,7 +237,7 @@ describe('dumps with several turns', () => {
     [`one\nuser\n${CALL}${result('3')}\nassistant\ntwo`, [`one\nuser\n${CALL}${END}`, 'two']],
   ])("a role's name that follows no call is never passed over in silence: %j", async (output, wanted) => {
     const { scored, warnings } = await scoring(verl(output));
-    expect([scored, warnings]).toEqual([wanted, [expect.stringMatching(/approximate.*role's name/)]]);
+    expect([scored, warnings]).toEqual([wanted, [expect.stringMatching(/approximate.*role name/)]]);
   });
 
   const [first, between, last] = [`${CALL}${END}`, `\n<|im_start|>${result('3.1')}${END}\n${ASSISTANT}`, `so${END}`];

@@ -87,7 +87,7 @@ test('a model that cannot stay loaded while it samples is said to, with the ways
     await costOf({ device: 'cpu' }, 64 * GIB, workload),
   ];
   expect(tight.warning).toMatch(
-    /does not stay loaded.*weights take 26\.4 GB.*every token.*raise the memory budget.*has responses/,
+    /does not fit in memory for sampling.*weights take 26\.4 GB.*every token.*raise the memory budget.*has responses/,
   );
   expect(roomy.warning).toBeUndefined();
   // At least four fifths of 7 billion weights are read again, at a nanosecond each, for each of 100 tokens.

@@ -24,14 +24,14 @@ describe('choosing a device', () => {
       throw new Error(
         device === 'cuda'
           ? 'Failed to load\nlibcudnn.so.9: cannot open shared object file'
-          : 'its only adapter is a software one',
+          : 'the only adapter is a software renderer, not a GPU',
       );
     });
 
   test.each([
     ['linux', ['cuda', 'webgpu'], 'cuda', /^chosen automatically and checked against the CPU$/],
     ['linux', ['webgpu'], 'webgpu', /CUDA: libcudnn.so.9 was not found/],
-    ['win32', ['dml'], 'dml', /WebGPU: its only adapter is a software one/],
+    ['win32', ['dml'], 'dml', /WebGPU: the only adapter is a software renderer, not a GPU/],
     ['linux', [], 'cpu', /^no GPU is usable; CUDA: .*; WebGPU: /],
   ])('auto on %s with %j takes %s and says why', async (platform, working, device, reason) => {
     expect(await chooseDevice('auto', machine(...working), signal, platform)).toEqual({
@@ -44,7 +44,7 @@ describe('choosing a device', () => {
   test('a device asked for by name is refused rather than replaced', async () => {
     const open = machine('webgpu');
     await expect(chooseDevice('cuda', open, signal, 'linux')).rejects.toThrow(
-      /Device cuda: it cannot be used: libcudnn/,
+      /Device cuda: this device cannot be used: libcudnn/,
     );
     expect(open.mock.calls).toEqual([['cuda', false]]);
   });
@@ -98,7 +98,7 @@ describe('the check before a job', () => {
       spoil({ outputs: (name, data) => name.startsWith('topPlaces') && data.reverse() });
       const faulty = await scoresOn(asOnACard);
       requireAgreement(faulty, expected);
-      expect(() => requireSameTopTokens(faulty.top.p, expected.top.p, 0.1)).toThrow(/likeliest tokens differs/);
+      expect(() => requireSameTopTokens(faulty.top.p, expected.top.p, 0.1)).toThrow(/top tokens differ/);
     }));
 
   test.each([
@@ -111,7 +111,7 @@ describe('the check before a job', () => {
       expect(await sampleProbe(asOnACard, stored, true)).toEqual(expected);
       spoil(fault);
       const faulty = await sampleProbe(asOnACard, stored, true);
-      expect(() => requireSameResponses(faulty, expected, 0.1)).toThrow(/of its 8 responses equal the CPU's/);
+      expect(() => requireSameResponses(faulty, expected, 0.1)).toThrow(/of its 8 sampled responses match the CPU's/);
     }),
   );
 

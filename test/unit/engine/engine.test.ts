@@ -234,8 +234,8 @@ describe('the reference cache', () => {
 });
 
 test.each([
-  ['saved over', (file) => editWeights(join(file, '..'), () => {}), /changed while the job ran/],
-  ['deleted', (file) => rmSync(file), /deleted while the job ran/],
+  ['saved over', (file) => editWeights(join(file, '..'), () => {}), /changed while the job was running/],
+  ['deleted', (file) => rmSync(file), /deleted while the job was running/],
 ])('a checkpoint %s in the middle of a job is refused', async (_, disturb, message) => {
   const at = copyModels('qwen2');
   let disturbed = false;
@@ -254,7 +254,7 @@ test('stages grow with the memory budget, and a budget below one layer is refuse
   expect(layersIn(null)).toBe(1);
   expect(layersIn(16 * 2 ** 30)).toBeGreaterThan(4);
   expect(layersIn(16 * 2 ** 30) * float32Layer).toBeLessThan(16 * 2 ** 30);
-  expect(() => layersIn(float32Layer)).toThrow(/too little for one layer.*Allow at least \d/);
+  expect(() => layersIn(float32Layer)).toThrow(/too little for one layer.*Raise it to at least \d/);
 });
 
 test('the budget counts the scores of equal texts and the ids of a shared prompt, though the tree has them once', () => {

@@ -76,7 +76,7 @@ test('weights beyond the range of float16 are refused there, with the way out', 
   editWeights(at('llama/checkpoint-1'), (tensors) =>
     tensors['model.layers.0.mlp.up_proj.weight'].bytes.set([0, 0, 0, 0x48]),
   );
-  await expect(score(job, HALF)).rejects.toThrow(/too large for float16.*"float32"/);
+  await expect(score(job, HALF)).rejects.toThrow(/overflow float16.*"float32"/);
   expect((await score({ ...job, precision: undefined })).samples[0].kl).toBeGreaterThan(0);
 });
 
@@ -85,7 +85,7 @@ test('a device without the fast mode uses float32, and says so', async () => {
   const args = ['kl', at('llama/checkpoint-1'), '--ref', at('llama/base'), '--on-task', at('samples.jsonl')];
   const { stdout, stderr } = await runCli([...args, '--device', 'cpu', '--precision', 'tf32', '--format', 'json']);
   const [result] = JSON.parse(stdout).checkpoints;
-  expect(stderr).toContain('no tf32 fast mode here, so float32 was used');
+  expect(stderr).toContain('does not support tf32 precision on this machine, so float32 was used');
   expect(result.device.precision).toBe('float32');
   expectPyTorchValues(result.sets[0].samples, PYTORCH);
 });

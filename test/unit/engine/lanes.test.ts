@@ -102,8 +102,8 @@ const faultyLane = (orders, what) =>
   );
 
 test.each([
-  ['cannot start', () => join(scratchFolder(), 'missing.js'), /without lanes/],
-  ['ends halfway', () => faultyLane(4, 'process.exit()'), /without lanes/],
+  ['cannot start', () => join(scratchFolder(), 'missing.js'), /without worker threads/],
+  ['ends halfway', () => faultyLane(4, 'process.exit()'), /without worker threads/],
   ['runs out of memory', () => faultyLane(4, "parentPort.postMessage({ failure: 'std::bad_alloc' })"), /half as much/],
 ])("where a lane %s, the job still gives PyTorch's numbers", async (_, script, message) => {
   const logged = vi.spyOn(console, 'error').mockImplementation(() => {});
@@ -157,7 +157,7 @@ test('the scorer process starts lanes for a model that is large enough, and no n
   const args = ['kl', checkpoint, '--ref', base, '--on-task', set, '--device', 'cpu', '--format', 'json', '--verbose'];
   const env = { NODE_OPTIONS: `--require ${JSON.stringify(spy)}`, RUNLENS_CACHE: scratchFolder() };
   const { stdout, stderr } = await helpers.runCli(args, { env });
-  expect(stderr).not.toMatch(/lanes/);
+  expect(stderr).not.toMatch(/worker threads/);
   expect(readFileSync(started, 'utf8')).toBe('xx');
   usableCores.mockReturnValue(1);
   const [{ kl }] = (await helpers.score(jobOf(checkpoint, base, set))).samples;

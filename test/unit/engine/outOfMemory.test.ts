@@ -70,7 +70,9 @@ test.each(['gemma2', 'qwen3.5-moe'].flatMap((name) => [2, 3, 5, 8].map((call) =>
 
 test('where nothing fits, the message says so and what to do', async () => {
   failWhen({ running: () => true });
-  await expect(scoreFamily('gemma2')).rejects.toThrow(/Device cpu: it is out of memory even for.*Free some/);
+  await expect(scoreFamily('gemma2')).rejects.toThrow(
+    /Device cpu: this device runs out of memory even with.*Free some/,
+  );
 });
 
 test('sampling that runs out of memory halfway draws the same responses', async () => {

@@ -75,7 +75,7 @@ describe.each(['qwen3.5-moe', 'gemma2'])('%s', (name) => {
     expect(plan(allowed)).toMatchObject({ batchSize: 1, keptBytes: 0 });
     expect(await sample(model, request, { memoryBytes: allowed })).toEqual(await sample(model, request));
     await expect(sample(model, request, { memoryBytes: refused })).rejects.toThrow(
-      /too little for sampling.*Allow at least/,
+      /too little for sampling.*Raise it to at least/,
     );
   });
 });
@@ -97,7 +97,9 @@ test('a prompt that fills the length gets empty responses, and progress ends at 
 test('refuses an export, a LongRoPE text that would outgrow its frequencies, and NaN', async () => {
   const prompts = [[5]];
   await expect(sample(modelOf('exported'), { prompts })).rejects.toThrow(/cannot be sampled from an ONNX export/);
-  await expect(sample(modelOf('phi3-longrope'), { prompts, maxLength: 41 })).rejects.toThrow(/maximum length of 40/);
+  await expect(sample(modelOf('phi3-longrope'), { prompts, maxLength: 41 })).rejects.toThrow(
+    /maximum length of at most 40/,
+  );
   const { base } = copyFamily('mistral');
   editWeights(base, (tensors) => tensors['lm_head.weight'].bytes.writeUInt16LE(0x7fc0, 640));
   await expect(sample(open(base), { prompts })).rejects.toThrow(/NaN or infinite/);

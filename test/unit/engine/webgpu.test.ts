@@ -144,14 +144,14 @@ describe.skipIf(!SWIFTSHADER && !process.env.CI)('WebGPU through SwiftShader', (
       name: 'webgpu',
       precision: 'float32',
       reductions: 'float32',
-      reason: 'asked for by name and checked against the CPU',
+      reason: 'requested explicitly and checked against the CPU',
     });
   });
 
   test('auto passes over a software adapter', async () => {
     expect(await deviceUsed('auto')).toMatchObject({
       name: 'cpu',
-      reason: expect.stringContaining('WebGPU: its only adapter is a software one'),
+      reason: expect.stringContaining('WebGPU: the only adapter is a software renderer, not a GPU'),
     });
   });
 });

@@ -66,15 +66,15 @@ describe('retrying', () => {
       status(503),
     );
     const said = [];
-    await expect(get({ onWait: (message) => said.push(message) })).rejects.toThrow('it answered 503');
+    await expect(get({ onWait: (message) => said.push(message) })).rejects.toThrow('the server returned HTTP 503');
     expect(waits).toEqual([1, 2, 4, 8, 8]);
-    expect(said[1]).toBe('The server answered 502. Trying again in 2 s (2 of 5).');
+    expect(said[1]).toBe('The server returned HTTP 502. Trying again in 2 s (2 of 5).');
     expect(kept()).toEqual([]);
   });
 
   test.each([400, 401, 403, 404])('does not repeat a request that got %i', async (code) => {
     const { get, ranges } = await serve(status(code), whole);
-    await expect(get()).rejects.toThrow(`it answered ${code}`);
+    await expect(get()).rejects.toThrow(`the server returned HTTP ${code}`);
     expect(ranges).toHaveLength(1);
   });
 
@@ -275,7 +275,7 @@ describe('a proxy', () => {
   test('that is no HTTP proxy is refused by its variable, unquoted', async () => {
     vi.stubEnv('HTTP_PROXY', 'socks5://me:hidden@127.0.0.1');
     const said = await (await serve(whole)).get().catch(inspect);
-    expect(said).toContain('HTTP_PROXY: it is not the address of an HTTP proxy');
+    expect(said).toContain('HTTP_PROXY: the value is not the address of an HTTP proxy');
     expect(said).not.toContain('hidden');
   });
 });

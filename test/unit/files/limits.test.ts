@@ -62,13 +62,13 @@ test('a log keeps its latest 200 abandoned branches', async () => {
 describe('a pickle', () => {
   const pairs = `](${'K\x01K\x01\x86'.repeat(5000)}e\x85q\x01`;
   test.each([
-    ['marks that are never closed', '('.repeat(10_001), /damaged/],
+    ['marks that are never closed', '('.repeat(10_001), /corrupted/],
     [
       'one long list, made into a dict again and again',
       `ccollections\nOrderedDict\nq\x00${pairs}${'h\x00h\x01R0'.repeat(5000)}`,
-      /limit of 60 million steps/,
+      /limit of 60 million operations/,
     ],
-    ['a list of lists where pairs belong', 'ccollections\nOrderedDict\n]](K\x01K\x02K\x03K\x04ea\x85R', /damaged/],
+    ['a list of lists where pairs belong', 'ccollections\nOrderedDict\n]](K\x01K\x02K\x03K\x04ea\x85R', /corrupted/],
   ])('of %s is refused', (_, code, message) => {
     const path = fileWith('a.pkl', Buffer.from(`\x80\x02${code}N.`, 'latin1'));
     const cursor = new FileCursor({ name: path, path, size: code.length + 4 }, (file, cause) =>
@@ -81,14 +81,16 @@ describe('a pickle', () => {
     const saved = readFileSync(join(LAYOUTS, 'torch/legacy/pytorch_model.bin'), 'latin1');
     // A vector's shape and its strides.
     const stretched = saved.replace(/K.\x85(q.)K\x01\x85/s, 'J\xff\xff\xff\x7f\x85$1K\x00\x85'); // eslint-disable-line no-control-regex
-    expect(() => readStateDict(fileWith('a.bin', Buffer.from(stretched, 'latin1')))).toThrow(/repeats its values/);
+    expect(() => readStateDict(fileWith('a.bin', Buffer.from(stretched, 'latin1')))).toThrow(
+      /with repeated \(broadcast\) values/,
+    );
   });
 });
 
 test.each([
-  ['a list that brings its reference back', 'a: ["${a}"]\nb: x${a}', /over 1000 references/],
+  ['a list that brings its reference back', 'a: ["${a}"]\nb: x${a}', /contains more than 1000 references/],
   ['a section in a text', 'a: {toString: 0}\nb: x${a}', /whole section/],
-  ['a key given twice', 'b: 1\nb: 2', /given twice at line 2/],
+  ['a key given twice', 'b: 1\nb: 2', /duplicate key at line 2/],
 ])('a Hydra config with %s is refused', (_, text, message) => {
   expect(() => new HydraConfig(fileWith('config.yaml', text)).get('b')).toThrow(message);
 });
@@ -105,7 +107,9 @@ test.each([
 test("an adapter's pattern that backtracks without end is stopped", () => {
   const { folder } = copyLayout('adapters/patterns');
   editJson(join(folder, 'adapter_config.json'), { rank_pattern: { '((.*)*)*!': 2 } });
-  expect(() => openCheckpoint(folder)).toThrow(/matching rank_pattern takes over the limit of 2 seconds/);
+  expect(() => openCheckpoint(folder)).toThrow(
+    /matching the patterns in rank_pattern takes over the limit of 2 seconds/,
+  );
 });
 
 test("a hub token in a run's settings is hidden under any name", () => {

@@ -30,7 +30,7 @@ test('values are the same wherever the end of a read falls among them', () => {
 test('a value can be recalled however late it was memoized', () => {
   const many = Array.from({ length: 9000 }, (_, index) => `${text(`v${index}`)}\x940`).join('');
   expect(unpickle(`${many}(h\x07j${uint32(8999)}j${uint32(5000)}l`)).toEqual(['v7', 'v8999', 'v5000']);
-  expect(() => unpickle(`${many}j${uint32(9000)}`)).toThrow(/damaged/);
+  expect(() => unpickle(`${many}j${uint32(9000)}`)).toThrow(/corrupted/);
 });
 
 test('a dict inherits nothing, and takes "__proto__" as a key', () => {

@@ -83,7 +83,7 @@ test("the trainer's dumps replace the on-task set, and a server serves one check
   expect(verdict.warnings.filter((warning) => warning.startsWith('Left out'))).toHaveLength(3);
 
   const served = await check(filled, { options: { text: 'checkpoint', 'sampler-url': 'http://localhost:8000' } });
-  expect(served.verdict.problems['sampler-url']).toMatch(/^A server holds one model/);
+  expect(served.verdict.problems['sampler-url']).toMatch(/^A server runs one model/);
 });
 
 describe('the fields', () => {
@@ -128,7 +128,7 @@ describe('the fields', () => {
     ['template-variables', '{enable_thinking: false}'],
     ['stop', '["a", 1]'],
   ])('%s refuses %s', (name, text) => {
-    expect(readTexts({ [name]: text }).problems).toEqual({ [name]: expect.stringMatching(/^Give a/) });
+    expect(readTexts({ [name]: text }).problems).toEqual({ [name]: expect.stringMatching(/^Enter a/) });
   });
 });
 
@@ -171,7 +171,7 @@ describe('filling in', () => {
     cpSync(at('base'), at('sft'), { recursive: true });
     const filled = await open();
     expect(filled.form.references.map(({ name }) => name)).toEqual(['base', 'sft']);
-    expect((await check(filled)).verdict.problems.reference).toBe('Name the model that training started from.');
+    expect((await check(filled)).verdict.problems.reference).toBe('Enter the model that training started from.');
   });
 
   test("the last choices come first, and a namesake of the trainer's reference is told from it", async () => {
@@ -218,7 +218,7 @@ describe('filling in', () => {
     expect((await from({ seed: '4' }, 'sums')).verdict.problems.name).toContain('already named "sums"');
 
     write(at('runlens.yaml'), 'setups:\n  sums:\n    sead: 3\n');
-    expect((await open()).form.notes).toEqual([expect.stringMatching(/not offered.*runlens\.yaml.*sead/)]);
+    expect((await open()).form.notes).toEqual([expect.stringMatching(/could not be loaded.*runlens\.yaml.*sead/)]);
   });
 });
 
@@ -275,7 +275,7 @@ describe('saved setups', () => {
     expect(presetOf(await open({ again: { setup: id, change: true } }))).toMatchObject({
       reference: reference.path,
       scored: [],
-      notes: [expect.stringContaining('An earlier release')],
+      notes: [expect.stringContaining('An older version of RunLens')],
     });
   });
 });
@@ -290,7 +290,7 @@ describe('checking', () => {
     expect([verdict.state, request]).toEqual(['refused', undefined]);
     expect(verdict.problems).toMatchObject({
       reference: expect.stringContaining(at('empty')),
-      checkpoints: 'Tick at least one checkpoint.',
+      checkpoints: 'Select at least one checkpoint.',
     });
     expect(verdict.sets).toMatchObject([
       { problem: expect.any(String), columns: [{ name: 'asked' }, { name: 'said' }] },
@@ -320,7 +320,7 @@ describe('checking', () => {
     const filled = await open();
     const reference = copyModels('llama')('llama/base');
     expect((await examined(filled, { reference })).verdict.problems).toEqual({
-      reference: expect.stringContaining('KL needs one vocabulary'),
+      reference: expect.stringContaining('KL needs both models to have the same vocabulary'),
     });
     const rows = [...Array(60).fill({ prompt: 'a', response: ' b' }), { prompt: 'a' }];
     const sets = [filled.form.draft.sets[0], { role: 'off-task', file: writeSet(rows) }];

@@ -86,7 +86,7 @@ describe.skipIf(process.platform === 'win32')('listing GPUs', () => {
     expect(ids(visibleGpus(await cardsOf(listingOf({ capability: '5.2' }, { free: 100 })), {}))).toEqual(['1']);
     expect(ids(gpus, 'all')).toEqual(['0', '1', '2']);
     expect(freeMemoryLabel(gpus[1])).toBe('2.0 GB free of 79.7 GB');
-    expect(() => ids(gpus, ['3'])).toThrow('GPU 3: it is not visible. Choose among 0, 1, 2.');
+    expect(() => ids(gpus, ['3'])).toThrow('GPU 3: this GPU is not visible. Choose from 0, 1, 2.');
   });
 });
 
@@ -162,7 +162,9 @@ describe('several scorers', () => {
     vi.stubEnv('CUDA_VISIBLE_DEVICES', '1,0');
     const fault = `if (card === '1' && part?.step === 'checkpoint') process.kill(process.pid, 'SIGKILL');`;
     const { results, warnings, notes } = await share(job, { gpus: 'all' }, fault);
-    expect(warnings).toEqual([expect.stringMatching(/^GPU 1 failed on checkpoint-40, and gets no more work/)]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/^GPU 1 failed on checkpoint-40 and will not be used again in this job/),
+    ]);
     expect(new Set(notes.map(({ card }) => card))).toEqual(new Set(['0', '1']));
     expect(numbers(results)).toEqual(numbers((await score(job)).results));
   });
@@ -170,7 +172,7 @@ describe('several scorers', () => {
   test('without CUDA, a card that is hidden from it is not taken through WebGPU', async () => {
     const flags = ['--on-task', set, '--max-rows', '2'];
     const { stderr } = await runCli(['kl', checkpoints[0], ...flags], { env: { CUDA_VISIBLE_DEVICES: '' } });
-    expect(stderr).toMatch(/Device: CPU .*WebGPU: it might take a GPU that CUDA_VISIBLE_DEVICES leaves out/);
+    expect(stderr).toMatch(/Device: CPU .*WebGPU: it might use a GPU that CUDA_VISIBLE_DEVICES excludes/);
   });
 
   test('when every scorer has died, the job fails', async () => {
@@ -201,9 +203,9 @@ describe('several scorers', () => {
   });
 
   test.each([
-    [['--gpus', '5'], 'GPU 5: it is not visible'],
-    [['--gpus', '0', '--device', 'cpu'], 'only CUDA can be told which GPU to use'],
-    [['--gpus', '0', '--slurm'], '--gpus: it does not go with --slurm'],
+    [['--gpus', '5'], 'GPU 5: this GPU is not visible'],
+    [['--gpus', '0', '--device', 'cpu'], 'GPUs can be selected only with CUDA'],
+    [['--gpus', '0', '--slurm'], '--gpus: this option cannot be combined with --slurm'],
   ])('%j is refused', async (flags, message) => {
     expect(await runCli(['kl', run, ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
   });

@@ -51,7 +51,7 @@ test("each setting's schema allows the numbers and choices that its option does"
 
 test.each([
   ['temperature', 0, 'Setting runlens.temperature: 0 is not valid. Set it to a number above zero.'],
-  ['sampling.stop', 'x', 'Set it to a list of texts'],
+  ['sampling.stop', 'x', 'Set it to a list of strings'],
   ['memoryBudget', 4, 'Set it to a size such as "4GB"'],
   ['memoryBudget', 'lots', 'Setting runlens.memoryBudget: "lots" is not a size'],
   ['device', 'tpu', 'Set it to one of auto, cpu'],

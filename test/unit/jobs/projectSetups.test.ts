@@ -114,28 +114,37 @@ setups:
 });
 
 test.each([
-  ['temprature: 0.7', 'setup "a": there is no key "temprature". Use one of ref, on-task'],
-  ['max_new_tokens: 5', 'setup "a": there is no key "max_new_tokens". Write "max-new-tokens".'],
-  ['device: cuda', 'setup "a": "device" is no part of a setup. Remove it, and pass --device when you score.'],
-  ['temperature: 0,7', 'setup "a", key "temperature": "0,7" is not valid. Give a number above zero.'],
+  ['temprature: 0.7', 'setup "a": unknown key "temprature". Use one of ref, on-task'],
+  ['max_new_tokens: 5', 'setup "a": unknown key "max_new_tokens". Write "max-new-tokens".'],
+  [
+    'device: cuda',
+    'setup "a": "device" cannot be part of a setup. Remove it, and set this option when you start the job (--device).',
+  ],
+  ['temperature: 0,7', 'setup "a", key "temperature": "0,7" is not valid. Use a number above zero.'],
   ['temperature: .inf', 'key "temperature": ".inf" is not valid'],
-  ['seed: [1]', 'key "seed": this list is not valid. Give a whole number'],
-  ['text: policy', 'key "text": "policy" is not valid. Give one of auto,'],
-  ['as-trained: maybe', 'key "as-trained": "maybe" is not valid. Give true or false.'],
-  ['stop: ####', 'key "stop": it has no value. Remove it, or give one, in quotes if it starts with #.'],
-  ['system: {role: system}', 'key "system": a mapping is not valid. Give a text.'],
-  ['template-variables: {enable_thinking: no}', 'key "template-variables": no could be read in more than one way'],
-  ['template-variables: &loop {a: *loop}', 'key "template-variables": it is nested over the limit'],
+  ['seed: [1]', 'key "seed": this list is not valid. Use a whole number'],
+  ['text: policy', 'key "text": "policy" is not valid. Use one of auto,'],
+  ['as-trained: maybe', 'key "as-trained": "maybe" is not valid. Use true or false.'],
+  [
+    'stop: ####',
+    'key "stop": this key has no value. Remove the key or give it a value; put quotes around a value that starts with #.',
+  ],
+  ['system: {role: system}', 'key "system": a mapping is not valid. Use a string.'],
+  ['template-variables: {enable_thinking: no}', 'key "template-variables": no is ambiguous in YAML'],
+  ['template-variables: &loop {a: *loop}', 'key "template-variables": the content is nested over the limit'],
   ['template-variables: [a]', 'key "template-variables": this list is not valid'],
-  ['on-task: {file: a, part: b}', 'setup "a", key "on-task": there is no key "part". Use one of file, parts'],
+  ['on-task: {file: a, part: b}', 'setup "a", key "on-task": unknown key "part". Use one of file, parts'],
   ['on-task: {prompt-column: q}', 'key "on-task": a set has no file'],
-  ['on-task: {file: a.csv, parts: [x]}', 'key "on-task": it names parts of a.csv, but no column'],
-  ['seed: 1\nseed: 2', 'setup "a": "seed" is given twice, the second time at line 4'],
-  ['system: !!python/object/apply:os.getcwd []', 'key "system": RunLens does not read the tag'],
-  ['ref: !env BASE', 'key "ref": RunLens does not read the tag !env'],
-  ['seed: *absent', 'it is not valid YAML (Unresolved alias'],
-  ['seed:\u00a01\ntop-p: 1', 'Replace its no-break spaces'],
-  ['system: Note: be brief', 'at line 3). Correct it'],
+  [
+    'on-task: {file: a.csv, parts: [x]}',
+    'key "on-task": this set selects values from a.csv, but has no column to split by',
+  ],
+  ['seed: 1\nseed: 2', 'setup "a": "seed" appears twice, the second time at line 4'],
+  ['system: !!python/object/apply:os.getcwd []', 'key "system": the YAML tag'],
+  ['ref: !env BASE', 'key "ref": the YAML tag !env is not supported'],
+  ['seed: *absent', 'this file is not valid YAML (Unresolved alias'],
+  ['seed:\u00a01\ntop-p: 1', 'Replace the non-breaking spaces'],
+  ['system: Note: be brief', 'at line 3). Correct the file'],
 ])('a setup with %j is refused', (keys, message) => {
   expect(() => setupOf(keys)).toThrow(expect.objectContaining({ name: 'InputError' }));
   expect(() => setupOf(keys)).toThrow(message);
@@ -143,14 +152,14 @@ test.each([
 });
 
 test.each([
-  ['setups:\n  2024: {}\n  "2024": {}', '"2024" is given twice, the second time at line 3. Rename or remove'],
-  ['temperature: 0.7\nsetups:\n  a: {}', 'there is no top-level key "temperature"'],
-  ['setups:\n  - name: a', '"setups" does not hold setups by their names'],
-  ['setups:\n  a:\n  seed: 1', 'setup "a": it has no keys'],
-  ['setups:\n  " a": {}', 'runlens.yaml, setup " a": a setup cannot have this name'],
-  ['- a', 'it does not hold a mapping'],
-  ['setups:\n\ta: {}', 'it is not valid YAML'],
-  ['setups: {}\n---\nsetups: {}', 'it is not valid YAML'],
+  ['setups:\n  2024: {}\n  "2024": {}', '"2024" appears twice, the second time at line 3. Rename or remove'],
+  ['temperature: 0.7\nsetups:\n  a: {}', 'unknown top-level key "temperature"'],
+  ['setups:\n  - name: a', '"setups" must be a mapping from names to setups'],
+  ['setups:\n  a:\n  seed: 1', 'setup "a": this setup has no keys'],
+  ['setups:\n  " a": {}', 'runlens.yaml, setup " a": this is not a valid setup name'],
+  ['- a', 'the top level of this file is not a YAML mapping'],
+  ['setups:\n\ta: {}', 'this file is not valid YAML'],
+  ['setups: {}\n---\nsetups: {}', 'this file is not valid YAML'],
 ])('the file %j is refused', (text, message) => {
   expect(() => setupsIn(text, FILE)).toThrow(message);
 });
@@ -190,7 +199,9 @@ test("a setup becomes a request, with the run's own reference and settings where
     sampling: { responses: 1, topP: 0.5, maxNewTokens: 7 },
   });
   await expect(requestOf(lost)).rejects.toThrow('setup "lost", key "ref": there is no folder ./absent');
-  await expect(requestOf(remote)).rejects.toThrow('key "ref": nobody/nothing: it is neither a folder nor in the');
+  await expect(requestOf(remote)).rejects.toThrow(
+    'key "ref": nobody/nothing: this model is not a folder and is not in the',
+  );
 });
 
 describe('the JSON schema', () => {

@@ -121,7 +121,7 @@ test.each(['a: &a {seed: 1}\n  b: {<<: *a}', 'a: {seed: &one 1}\n  b: {seed: *on
   'a setup that another one borrows from is not replaced: %j',
   (setups) =>
     expect(() => textWithSetup(`setups:\n  ${setups}`, FILE, 'a', { seed: 2 })).toThrow(
-      'setup "a": it cannot be saved without changing what other parts of the file take from it. Save it under another',
+      'setup "a": saving this setup would change other parts of the file that refer to it. Save it under another',
     ),
 );
 

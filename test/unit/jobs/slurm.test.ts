@@ -142,7 +142,7 @@ describe.skipIf(!findSlurm()).concurrent('on Slurm', () => {
     await expect.poll(() => existsSync(join(folder, 'work/0/keep-now')), patiently).toBe(true);
     rmSync(hold);
     const resumed = await waiting;
-    expect(resumed.stderr).toContain('goes on after layer 1');
+    expect(resumed.stderr).toContain('resumes after layer 1');
     expect(numbersIn(resumed)).toEqual(numbersIn(await cli(...kl, '--rescore')));
   });
 

@@ -106,7 +106,7 @@ describe('following a job', () => {
     expect(labels(status)).toEqual([
       'done',
       'failed: NaN outputs',
-      expect.stringMatching(/^failed: .*no longer knows why/),
+      expect.stringMatching(/^failed: .*no longer has a record of why/),
       'deleted',
     ]);
     expect(logTail(status.tasks[2])).toEqual([...Array(11).fill('line'), '*** CANCELLED DUE TO TIME LIMIT ***']);
@@ -165,7 +165,7 @@ describe('submitting', () => {
     const job = fresh(2, 0);
     const refusing = `case "$*" in *--array*) echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1;; esac; echo 100`;
     await expect(submitted(job, config(100), refusing)).rejects.toThrow(
-      /QOSMaxSubmitJobPerUserLimit.*a retry submits the rest/,
+      /QOSMaxSubmitJobPerUserLimit.*; retry the job to submit the rest/,
     );
     expect(job.attempts).toEqual({ reference: '100' });
   });
@@ -205,12 +205,12 @@ describe('submitting', () => {
     for (const option of ['account=lab', 'gres=gpu:a100:1', 'mem=1536M', 'time=90', 'qos=low'])
       expect(directives.split('\n')).toContain(`#SBATCH --${option}`);
     const { status, stderr } = spawnSync('/bin/bash', ['-c', script, 'job.sh', '0'], { encoding: 'utf8' });
-    expect([status, stderr]).toEqual([2, expect.stringMatching(/^\/cli.js is not on/)]);
+    expect([status, stderr]).toEqual([2, expect.stringMatching(/^\/cli.js was not found on/)]);
   });
 
   test.each([
     [{ partition: 'a --exclusive' }, 'partition: "a --exclusive" is not valid'],
-    [{ time: '2h' }, 'Give minutes, H:MM:SS'],
+    [{ time: '2h' }, 'Use minutes, H:MM:SS'],
     [{ memory: '32' }, 'a size with its unit'],
     [{ concurrency: -1 }, 'a whole number'],
     [{ setup: 'module load cuda' }, 'a list of lines'],
@@ -223,7 +223,7 @@ describe('submitting', () => {
     write(join(job.run, 'checkpoint-1/config.json'), '{}');
     saveSlurmJob(job);
     const { status, stderr } = await runCli(['slurm', 'remove', typed], { cwd: job.run });
-    expect([status, stderr]).toEqual([2, expect.stringContaining('no Slurm job by this name')]);
+    expect([status, stderr]).toEqual([2, expect.stringContaining('no Slurm job with this name')]);
     expect([calls('scancel'), existsSync(job.folder)]).toEqual([[], true]);
   });
 

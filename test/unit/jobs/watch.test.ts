@@ -50,7 +50,7 @@ test('a stray comma in config.json is reported, stays listed while others are sc
   const config = readFileSync(at(40, 'config.json'), 'utf8');
   write(at(40, 'config.json'), config.replace(/\s*}\s*$/, ',}'));
   expect([await after(), await after()]).toEqual([[], ['checkpoint-40', 'checkpoint-80']]);
-  expect(reported).toEqual([expect.stringMatching(/checkpoint-40.*config.json: it is not valid JSON/)]);
+  expect(reported).toEqual([expect.stringMatching(/checkpoint-40.*config.json: this file is not valid JSON/)]);
   expect([watch.problems, loadFailures(run, 'kl')]).toMatchObject([reported, [{ step: 40 }]]);
 
   write(at(40, 'config.json'), config);

@@ -415,7 +415,7 @@ describe("a user's patterns", () => {
     const patterns = ['^round (?<step>[\\d,]+) won (?P<wins>\\S+)', 'judge gave (?<judge>\\S+)'];
     const log = lines('step:1000 - a/b:1', 'judge gave 0.5', '[INFO] round 1,001 won 7', 'round 1002 won many');
     expect(table(log, patterns)).toEqual({ 1000: { 'a/b': 1 }, '~1000': { judge: 0.5 }, 1001: { wins: 7 } });
-    expect(read(log, patterns).skipped).toEqual(["pattern's match that is not a number"]);
+    expect(read(log, patterns).skipped).toEqual(['pattern match that is not a number']);
   });
 
   test.each(['(?<reward>', 'reward (\\d+)', '(?<step>\\d+)'])('%s is refused', (pattern) => {
@@ -435,14 +435,14 @@ describe('damage', () => {
       expect(new Set(Object.values(rows[0].values))).toEqual(new Set([0.123456789]));
       expect(Object.keys(rows[0].values).length).toBeGreaterThan(150);
       // A cut just after a whole value leaves no sign.
-      if (!/\d $/.test(kept)) expect(skipped).toEqual(['end of a line cut at 4096 characters']);
+      if (!/\d $/.test(kept)) expect(skipped).toEqual(['end of a line truncated at 4096 characters']);
     }
   });
 
   test.each([
-    ["{'loss': 0.5, 'grad_norm': 1.5, 'reward': 0.2", 'row that breaks off'],
-    ['-----------\n| rollout/ | |\n|    ep_rew_mean | 3 |\nKilled', 'row that breaks off'],
-    ['-----------\n| rollout/ | |\n|    ep_rew_mean | 3 |\n-----------', 'box with no step'],
+    ["{'loss': 0.5, 'grad_norm': 1.5, 'reward': 0.2", 'truncated row'],
+    ['-----------\n| rollout/ | |\n|    ep_rew_mean | 3 |\nKilled', 'truncated row'],
+    ['-----------\n| rollout/ | |\n|    ep_rew_mean | 3 |\n-----------', 'table with no step'],
   ])('%j is skipped and counted', (text, what) => {
     expect(read(lines(text))).toMatchObject({ rows: [], skipped: [what] });
   });

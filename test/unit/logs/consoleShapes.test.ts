@@ -85,8 +85,11 @@ describe('lines that are not read', () => {
     expect(message).toContain(
       `3 lines look like metrics but were not read, such as line ${line}: "We finished step 10`,
     );
-    expect(message).toContain('it gives step = 10, mean_reward = 0.1.');
-    const [, pattern, setting] = /--pattern '([^']+)' or add (".+") to runlens/.exec(message) ?? [];
+    expect(message).toContain('it extracts step = 10, mean_reward = 0.1.');
+    const [, pattern, setting] =
+      /pattern '([^']+)' \(--pattern\)\. In the setting runlens\.logPatterns, write it as (".+")\. On that line/.exec(
+        message,
+      ) ?? [];
     expect(JSON.parse(setting)).toBe(pattern);
 
     const run = new RunLog(file, { patterns: [pattern] });
@@ -192,7 +195,7 @@ test('unfamiliar rows that start late in a long log are read, and the first ones
   const log = steps.map((n) => `step ${n} loss 0.5\n${n > 1100 ? `step ${n} coverage=${n}.5\n` : ''}`).join('');
   const { table, warnings } = (await readRun(write(join(scratchFolder(), 'train.log'), log))).snapshot;
   expect(column(table, 'coverage')).toEqual({ 1105: 1105.5, 1106: 1106.5 });
-  expect(warnings).toEqual([expect.stringMatching(/skipped 4 × row that came before its kind/)]);
+  expect(warnings).toEqual([expect.stringMatching(/skipped 4 × row logged before its line format/)]);
 });
 
 describe.each([
@@ -206,7 +209,7 @@ describe.each([
     const rows = [1, 2, 2, 2, 3, 3].map((step, at) => ({ step, reward: Math.min(at, 4) + 0.5 }));
     const { table, warnings } = await snapshotOf(rows);
     expect(column(table)).toEqual({ 1: 0.5, 2: 3.5, 3: 4.5 });
-    expect(warnings).toEqual([expect.stringMatching(/2 × row that a later row of the same step replaces.* line 3/)]);
+    expect(warnings).toEqual([expect.stringMatching(/2 × row replaced by a later row of the same step.* line 3/)]);
   });
 
   test('a step that starts again with each epoch runs on', async () => {

@@ -278,12 +278,15 @@ describe('where the logs do not decide, file times do, with a warning', () => {
   ])('%s', async (_, files, ifLastIsNewest, ifCopied) => {
     const [run, names] = [runWith(files), Object.keys(files)];
     const doubt = (reason) =>
-      expect.arrayContaining([expect.stringMatching(new RegExp(`nothing in them says which came later.*${reason}`))]);
+      expect.arrayContaining([expect.stringMatching(new RegExp(`nothing in them shows which came later.*${reason}`))]);
     expect(await readWithTimes(run, names, [1, 2, 3])).toEqual({
       rewards: ifLastIsNewest,
-      warnings: doubt('changed last'),
+      warnings: doubt('modified more recently'),
     });
-    expect(await readWithTimes(run, names, [1, 1, 1])).toEqual({ rewards: ifCopied, warnings: doubt('goes further') });
+    expect(await readWithTimes(run, names, [1, 1, 1])).toEqual({
+      rewards: ifCopied,
+      warnings: doubt('log reaches a later step'),
+    });
   });
 
   test('but not if the choice changes no value', async () => {

@@ -221,7 +221,7 @@ describe('JSON', () => {
     expect(stepsOf('epoch', [0.5, 1, 1.5])).toEqual(['~1', '~2', '~3']);
     expect(stepsOf('epoch', [0, 0, 1])).toEqual(['~1', '~2', '~3']);
     expect(stepsOf('steps', [20, 9, 31])).toEqual(['~1', '~2', '~3']);
-    expectRefusal(jsonLines({ price: 1 }, { price: 2 }, { price: 3 }), /no step \(looked for/);
+    expectRefusal(jsonLines({ price: 1 }, { price: 2 }, { price: 3 }), /no step column \(RunLens looked for/);
   });
 
   test.each([
@@ -263,13 +263,16 @@ describe('JSON', () => {
   });
 
   test('settings, and lists of different lengths, are refused', () => {
-    expectRefusal('{\n "kl_coef": 0.1\n}', /no log_history/, 'config.json');
-    expectRefusal('{"step": [1, 2], "loss": [3, 4], "eval_loss": [5]}', /no log_history/, 'history.json');
+    expectRefusal('{\n "kl_coef": 0.1\n}', /neither log_history/, 'config.json');
+    expectRefusal('{"step": [1, 2], "loss": [3, 4], "eval_loss": [5]}', /neither log_history/, 'history.json');
   });
 
   test('nesting has a limit', () => {
     const log = read(`{"step": 1, "a": 1, "b": ${'{"b": '.repeat(5000)}1${'}'.repeat(5000)}}\n`);
-    expect(log).toMatchObject({ records: [{ values: { a: 1 } }], skipped: ['1: object nested over 8 deep'] });
+    expect(log).toMatchObject({
+      records: [{ values: { a: 1 } }],
+      skipped: ['1: object nested more than 8 levels deep'],
+    });
   });
 });
 
@@ -313,10 +316,10 @@ describe('CSV', () => {
   });
 
   test.each([
-    ['step;loss\n1;1,234\n', /a\.csv:2: "1,234" may have a decimal mark or a thousands separator/],
-    ['step;loss\n1;1.234\n', /"1.234" may have/],
+    ['step;loss\n1;1,234\n', /a\.csv:2: "1,234" is ambiguous: it may contain a decimal mark or a thousands separator/],
+    ['step;loss\n1;1.234\n', /"1.234" is ambiguous: it may contain/],
     ['step;loss\n1;0,5\n2;0.25\n', /a\.csv:3: "0.25" and "0,5" on line 2 disagree/],
-    ['step,loss\n1,0,5\n2,0,25\n', /a\.csv:2: this row has 3 cells and the header has 2/],
+    ['step,loss\n1,0,5\n2,0,25\n', /a\.csv:2: this row has 3 cells, but the header has 2/],
     ['step,loss,loss\n1,2,3\n', /two columns are called "loss"/],
     ['step,prompt,reward\n1,"Add 0,5\nand 0.5",1\n', /samples/],
   ])('%j is refused', (text, message) => expectRefusal(text, message, 'a.csv'));
@@ -357,11 +360,11 @@ describe('MLflow', () => {
 
 describe('TensorBoard', () => {
   test.each([
-    ['zeros', Buffer.alloc(500), 'damaged or cut record'],
-    ['half a record', scalar(5, 'a', 5).subarray(0, 20), 'damaged or cut record'],
-    ['the start of a long record', header(5000), 'damaged or cut record'],
+    ['zeros', Buffer.alloc(500), 'corrupted or truncated record'],
+    ['half a record', scalar(5, 'a', 5).subarray(0, 20), 'corrupted or truncated record'],
+    ['the start of a long record', header(5000), 'corrupted or truncated record'],
     ['a record of another kind', framed(Buffer.from([0x2a, 0x7f])), 'record that is not an event'],
-    ['a huge record', framed(Buffer.alloc(2 ** 24 + 1)), 'record of over 16 MiB'],
+    ['a huge record', framed(Buffer.alloc(2 ** 24 + 1)), 'record larger than 16 MiB'],
   ])('reading goes on after %s', (_name, middle, what) => {
     const log = read(Buffer.concat([scalar(1, 'a', 1), middle, scalar(2, 'a', 2)]), 'log', [2 ** 16]);
     expect(log).toMatchObject({ records: [{ step: 1 }, { step: 2 }], skipped: [what] });
@@ -432,7 +435,7 @@ describe('W&B', () => {
     bytes[bytes.lastIndexOf('x'.repeat(100)) - 20_000] ^= 1;
     const log = read(bytes);
     expect(log.records.map(({ step }) => step)).toEqual([0, 5, 15, 20, 25]);
-    expect(log.skipped).toEqual(['damaged or cut record']);
+    expect(log.skipped).toEqual(['corrupted or truncated record']);
   });
 
   test("a running writer's file, which stops at the end of a block, is not damaged", () =>

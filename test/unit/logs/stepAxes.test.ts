@@ -41,8 +41,8 @@ describe('an RLlib trial', () => {
     });
     expect(run).toMatchObject({ steps: [1, 2, 3], state: 'ended' });
     expect(run.warnings).toEqual([
-      expect.stringMatching(/tfevents.1 is left out: it counts steps in another way than .*progress.csv/),
-      expect.stringMatching(/tfevents.2 is partly left out/),
+      expect.stringMatching(/tfevents.1 is skipped: it counts steps differently from .*progress.csv/),
+      expect.stringMatching(/tfevents.2 is partly skipped/),
     ]);
   });
 

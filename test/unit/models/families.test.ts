@@ -373,7 +373,7 @@ describe('models padded to different sizes', () => {
     pad();
     const after = await score(job);
     expect(after.samples).toEqual(before.samples);
-    expect(after.warnings).toEqual([expect.stringMatching(/padded to 320 tokens and the reference to 310/)]);
+    expect(after.warnings).toEqual([expect.stringMatching(/padded to 320 tokens and the reference's to 310/)]);
   });
 
   test('are refused where the others do', async () => {
@@ -387,10 +387,7 @@ describe("a user's ONNX export", () => {
   test('agrees with PyTorch, on an architecture that is not built in', async () => {
     const { samples, warnings } = await score(copyFamily('exported').job);
     expectPyTorchValues(samples, EXPORT_CASES.pair);
-    expect(warnings).toEqual([
-      expect.stringContaining('as it was exported'),
-      expect.stringContaining('as it was exported'),
-    ]);
+    expect(warnings).toEqual([expect.stringContaining('as exported'), expect.stringContaining('as exported')]);
   });
 
   test('without its config, against a model that is built in', async () => {
@@ -422,12 +419,12 @@ describe("a user's ONNX export", () => {
     [
       'that looks ahead',
       lookUp({ change: (graph, logits) => graph.op('Softmax', [logits], { axis: 1 }) }),
-      /tokens after it/,
+      /depend on later tokens/,
     ],
     [
       'for one length',
       lookUp({ change: (graph, logits) => graph.reshape(logits, [1, 16, 310]) }),
-      /fails on a text of 8 tokens/,
+      /fails on an input of 8 tokens/,
     ],
     [
       'with an input of its own',

@@ -386,7 +386,7 @@ describe('nearness is no evidence', () => {
     const tables = table.startsWith('step') ? { 'metrics.csv': [] } : {};
     expect(await runsIn(root)).toEqual({ [FIRST]: [], [SECOND]: [], ...tables });
     expect(await namesIn(root)).toEqual(expect.arrayContaining(['a', 'project 2026-08-22 11:00:00']));
-    expect((await readRun(root)).snapshot.problem).toMatch(/its logs are of 2 different runs/);
+    expect((await readRun(root)).snapshot.problem).toMatch(/this folder contains the logs of 2 different runs/);
   });
 
   test('a log that wrote the W&B runs of two experiments is of neither', async () => {

@@ -196,11 +196,11 @@ describe('rollouts', () => {
     const folder = copyOf('grpo');
     rmSync(join(folder, 'training_args.bin'));
     expect((await view(folder, { step: 1 })).notes).toEqual([
-      expect.stringContaining('counts once'),
-      expect.stringContaining('no multiple'),
+      expect.stringContaining('has weight 1'),
+      expect.stringContaining('not proportional'),
     ]);
     truncateSync(join(folder, 'completions/completions_00004.parquet'), 900);
-    expect((await view(folder)).problem).toMatch(/completions_00004\.parquet: it cannot be read as Parquet/);
+    expect((await view(folder)).problem).toMatch(/completions_00004\.parquet: this file cannot be read as Parquet/);
   });
 
   test("verl's shuffled rows are grouped by prompt, and validation dumps come second", async () => {
@@ -221,7 +221,7 @@ describe('rollouts', () => {
       ],
     ]);
     expect(found.statistics).toMatchObject({ flatShare: 0.5, secondMoment: 3, secondMomentWithBaseline: 0.5 });
-    expect(found.notes).toEqual([expect.stringContaining('1 damaged line')]);
+    expect(found.notes).toEqual([expect.stringContaining('1 corrupted line')]);
   });
 
   test('a lone log leads to the folder that its settings name', async () => {
@@ -268,7 +268,7 @@ describe('rollouts', () => {
       step: 4,
       statistics: { responses: 16 },
     });
-    expect(await rollouts('--step', '2')).toMatchObject({ status: 2, stderr: expect.stringContaining('Step 4 has') });
+    expect(await rollouts('--step', '2')).toMatchObject({ status: 2, stderr: expect.stringContaining('Try step 4;') });
   });
 });
 
@@ -367,7 +367,7 @@ describe('runlens compare', () => {
     expect(await cli('x.jsonl', 'gone', 'y.jsonl', '--format', 'csv')).toEqual({
       status: 0,
       stdout: 'step,reward [x.jsonl],reward [y.jsonl]\n1,1,\n2,,2\n3,3,4\n',
-      stderr: expect.stringMatching(/^warning: gone: .* is not there/),
+      stderr: expect.stringMatching(/^warning: gone: .* was not found/),
     });
   });
 
@@ -386,7 +386,7 @@ describe('runlens compare', () => {
   });
 
   test.each([
-    [['gone'], 'is not there'],
+    [['gone'], 'was not found'],
     [['.', '--baseline', 'z'], 'not one of the runs'],
     [['.', '--group-by', 'z'], 'no run has a setting'],
     [['.', '--beta', '-1'], '0 or more'],

@@ -105,7 +105,12 @@ describe('a Hydra config', () => {
   )('resolves %s', (name, value) => expect(config.get(name)).toBe(value));
 
   test.each(
-    Object.entries({ home: /not on record/, loop: /refers to itself/, inherited: /does not hold/, b40: /characters/ }),
+    Object.entries({
+      home: /not recorded/,
+      loop: /refers to itself/,
+      inherited: /is not in the config/,
+      b40: /characters/,
+    }),
   )('refuses %s', (name, message) => expect(() => config.get(name)).toThrow(message));
 });
 
@@ -124,14 +129,14 @@ describe('NumPy files', () => {
   test('refuses pickled objects, other files, and an array past the limit without unpacking it', () => {
     const first = (file) => () => [...openArrays(file).values()][0]();
     expect(first(join(ARRAYS, 'objects.npy'))).toThrow(/pickled Python objects, which RunLens never loads/);
-    expect(first(saved('a.npz', '0.5,0.25'))).toThrow(/a.npz: it is not a .npz or .npy file/);
+    expect(first(saved('a.npz', '0.5,0.25'))).toThrow(/a.npz: this is not a \.npz or \.npy file/);
     expect(first(saved('a.npz', ''))).toThrow(/not a .npz/);
     expect(first(join(ARRAYS, 'absent.npz'))).toThrow(/no such file/);
     expect(first(ARRAYS)).toThrow(/this is a folder/);
-    expect(first(saved('a.npy', npy([4, 3]).subarray(0, 150)))).toThrow(/too short for its shape, \[4, 3\]/);
+    expect(first(saved('a.npy', npy([4, 3]).subarray(0, 150)))).toThrow(/too little data for its shape, \[4, 3\]/);
     const bytes = readFileSync(writeNpz({ obs: npy([1]) }));
     bytes.writeUInt32LE(2 ** 31, bytes.indexOf('PK\x01\x02') + 24);
-    expect(first(saved('a.npz', bytes))).toThrow(/\(obs\): it is over the limit of 1 GiB/);
+    expect(first(saved('a.npz', bytes))).toThrow(/\(obs\): this array is over the limit of 1 GiB/);
   });
 
   test.each(['stored.npz', 'compressed.npz'])('a damaged %s gives the right numbers or a clear error', (name) => {

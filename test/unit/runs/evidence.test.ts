@@ -22,7 +22,7 @@ const key = fc.stringMatching(/^[a-z][a-z_]{0,5}$/);
 
 describe('TOML', () => {
   test('that is broken is refused with its line', () => {
-    expect(() => parseToml('a = 1\nb = \n', 'a.toml')).toThrow(/a\.toml:2: it is not valid TOML/);
+    expect(() => parseToml('a = 1\nb = \n', 'a.toml')).toThrow(/a\.toml:2: this file is not valid TOML/);
   });
 
   test('is either read or refused', () => {

@@ -53,7 +53,7 @@ test('a last line with no line end counts once the file has settled, and is corr
   const { file, log, look } = follow('');
   writeAged(file, 'step,reward\n1,0.5\n2,0.2', 120);
   expect(await look()).toEqual({ 1: 0.5, 2: 0.2 });
-  expect(log.snapshot.warnings).toEqual([expect.stringContaining('may be cut short')]);
+  expect(log.snapshot.warnings).toEqual([expect.stringContaining('may be truncated')]);
   appendFileSync(file, '5\n');
   expect(await look()).toEqual({ 1: 0.5, 2: 0.25 });
   expect(log.snapshot.warnings).toEqual([]);

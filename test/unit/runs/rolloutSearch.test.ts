@@ -124,7 +124,7 @@ describe('reading in pieces', () => {
     const view = () => rolloutView(() => data, ALL, reader);
     expect(await view()).toMatchObject({ isFresh: true, problem: expect.stringContaining('still being written') });
     appendFileSync(file, whole.slice(0, -9));
-    expect(await view()).toMatchObject({ isIncomplete: true, notes: [expect.stringContaining('stops short')] });
+    expect(await view()).toMatchObject({ isIncomplete: true, notes: [expect.stringContaining('is incomplete')] });
     appendFileSync(file, whole.slice(-9));
     expect(await view()).toMatchObject({ isIncomplete: false, statistics: { responses: 2, meanReward: 0.5 } });
   });
@@ -235,7 +235,7 @@ describe('runlens rollouts', () => {
   });
 
   test.each([
-    [['--sort', 'gts'], 'Name one of reward, length, score'],
+    [['--sort', 'gts'], 'Choose one of reward, length, score'],
     [['--prompt', 'absent'], 'no prompt in rollouts has'],
   ])('%j is refused', async (flags, message) => {
     expect(await cli(...flags)).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining(message) });

@@ -80,7 +80,7 @@ describe("merging a run's logs", () => {
     );
     const { table, warnings } = (await readRun(run)).snapshot;
     expect(column(table, 'loss')).toEqual({ 10: 10, 20: 20, 30: 30 });
-    expect(warnings).toEqual([expect.stringContaining('output.log is left out')]);
+    expect(warnings).toEqual([expect.stringContaining('output.log is skipped')]);
   });
 });
 

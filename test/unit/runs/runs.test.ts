@@ -131,8 +131,8 @@ describe('what is stored for a run', () => {
     const { setups, problems } = loadResults(run);
     expect(setups).toEqual([[result]]);
     expect(problems).toEqual([
-      expect.stringMatching(/newer.json: a newer RunLens/),
-      expect.stringMatching(/odd.json: this result is damaged/),
+      expect.stringMatching(/newer.json: this file was written by a newer version of RunLens/),
+      expect.stringMatching(/odd.json: this saved result is corrupted/),
     ]);
     expect(existsSync(join(file, '../newer.json'))).toBe(true);
   });

@@ -177,7 +177,7 @@ describe('attribution', () => {
     expect(rankSamples(result, loadTokens(run, result), { set: 0, measure: 'kl', per: 'token' })).toHaveLength(7);
     truncateSync(join(run, '.runlens/tokens', readdirSync(join(run, '.runlens/tokens'))[0]), 3000);
     expect(() => [result, other.result].map((each) => loadTokens(run, each))).toThrow(
-      /tokens cannot be read.*compute the KL again/,
+      /this per-token data cannot be read.*compute the KL again/,
     );
   });
 });

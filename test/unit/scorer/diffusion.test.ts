@@ -57,7 +57,7 @@ describe('a run', () => {
       sets.forEach(({ samples }, at) => expectDppoValues(samples, OF_RUN[step][at]));
     expect(results[2].sets[0].samples.map(({ episode }) => episode).join('')).toBe('000001222222');
     expect(results[2].policy.timesteps).toEqual([5, 4, 3, 2, 1, 0]);
-    expect(warnings).toEqual([expect.stringMatching(/state_0.pt has the reference's weights/)]);
+    expect(warnings).toEqual([expect.stringMatching(/state_0.pt has the same weights as the reference/)]);
 
     const [first, , last] = results.map(summarizeDiffusion);
     const [on, off] = OF_RUN[20].map((samples) => mean(samples.map(({ kl }) => kl)));
@@ -98,7 +98,9 @@ describe('a run', () => {
     for (const { chains, samples } of results[1].sets)
       expectDppoValues(samples, readJson(join(own, 'expected.json'))[chains]);
     const { warnings } = await scorePolicy(files[1], join(own, 'obs.npy'), { reference: files[0] });
-    expect(warnings).toEqual([expect.stringContaining('also differs from the frozen actor in the steps before')]);
+    expect(warnings).toEqual([
+      expect.stringContaining('also differs from the frozen actor in the denoising steps before'),
+    ]);
   });
 
   test('leaves out a checkpoint that diverged, and loses only the values with a broken critic', async () => {
@@ -110,7 +112,9 @@ describe('a run', () => {
     expect(results.map(({ step }) => step)).toEqual([10]);
     expect(samples[0].value).toBeNull();
     expectClose(samples[0].kl, OF_RUN[10][1][0].kl, 5e-5);
-    expect(warnings.join('\n')).toMatch(/No values are shown.*\nLeft out .*state_20.pt: actor_ft.* holds NaN/);
+    expect(warnings.join('\n')).toMatch(
+      /The critic's values are not shown.*\nLeft out .*state_20.pt: actor_ft.* contains NaN/,
+    );
     expect(await refusalOf(scorePolicy(files[1], SETS[1]))).toContain('diverged');
   });
 });
@@ -153,15 +157,18 @@ test('reads observations in any layout that means the same', async () => {
 });
 
 test.each([
-  [{ obs: npy([4, 3, 5]) }, /obs has the shape \[4, 3, 5\], and this policy needs \[samples, 3, 3\]/],
+  [{ obs: npy([4, 3, 5]) }, /obs has the shape \[4, 3, 5\], but this policy needs \[samples, 3, 3\]/],
   [{ states: npy([4, 3]) }, /needs \[samples, 3, 3\].*or add traj_lengths/],
-  [{ states: npy([4, 3]), traj_lengths: npy([2], () => 3) }, /traj_lengths should be \[episodes\] and add up to 4/],
+  [
+    { states: npy([4, 3]), traj_lengths: npy([2], () => 3) },
+    /traj_lengths should have the shape \[episodes\] and add up to 4/,
+  ],
   [{ obs: npy([4, 3, 3]), chains: npy([4, 21, 4, 3]) }, /chains has the shape \[4, 21, 4, 3\].* \[4, 7, 4, 3\]/],
   [{ obs: npy([4, 3, 3]), chains: npy([5, 7, 4, 3]) }, /needs \[4, 7, 4, 3\]/],
   [{ obs: npy([4, 3, 3]), chains: npy([4, 7, 3, 4]) }, /needs \[4, 7, 4, 3\]/],
-  [{ chains: npy([4, 7, 4, 3]) }, /it holds chains, but no "obs" or "states".*\[samples, 3, 3\]/],
+  [{ chains: npy([4, 7, 4, 3]) }, /this file contains chains, but no "obs" or "states".*\[samples, 3, 3\]/],
   [{ obs: npy([0, 3, 3]) }, /no samples/],
-  [{ obs: npy([4, 3, 3], (at) => (at === 20 ? NaN : 0)) }, /obs\[2\]: it holds NaN/],
+  [{ obs: npy([4, 3, 3], (at) => (at === 20 ? NaN : 0)) }, /obs\[2\]: this sample contains NaN/],
   [{ obs: npy([50_001, 3, 3]) }, /over the limit of 50000/],
 ])('refuses a bad set (%#)', async (arrays, message) => {
   const file = writeNpz(arrays);
@@ -175,16 +182,21 @@ test.each([
   ['unet', 'Unet1D', 'VisionUnet1D', /is VisionUnet1D, which is conditioned on images/],
   ['mlp-plain', '.PPODiffusion\n', '.IDQLDiffusion\n', /model._target_ is IDQLDiffusion/],
   ['mlp-plain', '- 10', '- 11', /moduleList.1.linear_1.weight has shape \[10, 12\], not \[11, 12\]/],
-  ['mlp-plain', 'time_dim: 6', 'time_dim: 6\n    use_layernorm: true', /it has no actor.mlp_mean.moduleList.0.norm_1/],
-  ['mlp-plain-norm', 'use_layernorm: true', 'use_layernorm: false', /norm_1.weight, which no layer takes/],
-  ['mlp-plain', 'time_dim: 6', 'time_dim: 6\n    skip_scale: 2', /model.actor.skip_scale is no setting of DPPO's/],
-  ['x0', 'ELU', 'SiLU', /activation_type should be ReLU or .*, and is "SiLU"/],
-  ['mlp-plain', /^ft_denoising_steps: 4/m, 'ft_denoising_steps: 21', /from 1 to 20, and is 21/],
-  ['mlp-plain', /^obs_dim: 3\n/m, '', /needs \$\{obs_dim\}, which the config does not hold/],
+  [
+    'mlp-plain',
+    'time_dim: 6',
+    'time_dim: 6\n    use_layernorm: true',
+    /the tensor actor.mlp_mean.moduleList.0.norm_1.* is missing/,
+  ],
+  ['mlp-plain-norm', 'use_layernorm: true', 'use_layernorm: false', /norm_1.weight is not used by any layer/],
+  ['mlp-plain', 'time_dim: 6', 'time_dim: 6\n    skip_scale: 2', /model.actor.skip_scale is not a setting of DPPO's/],
+  ['x0', 'ELU', 'SiLU', /activation_type should be ReLU or .*, but is "SiLU"/],
+  ['mlp-plain', /^ft_denoising_steps: 4/m, 'ft_denoising_steps: 21', /from 1 to 20, but is 21/],
+  ['mlp-plain', /^obs_dim: 3\n/m, '', /needs \$\{obs_dim\}, which is not in the config/],
   ['mlp-plain', /^obs_dim: 3/m, `obs_dim: \${eval:'__import__("os").getpid()'}`, /not plain arithmetic/],
-  ['ddim-fixed', 'use_ddim: true', 'use_ddim: true\n  predict_epsilon: false', /DPPO refuses with DDIM/],
-  ['ddim-fixed', 'EtaFixed', 'EtaMine', /should name one of EtaFixed/],
-  ['unet', /^horizon_steps: 4/m, 'horizon_steps: 3', /halves at each level, not 3/],
+  ['ddim-fixed', 'use_ddim: true', 'use_ddim: true\n  predict_epsilon: false', /DPPO does not allow with DDIM/],
+  ['ddim-fixed', 'EtaFixed', 'EtaMine', /should be one of EtaFixed/],
+  ['unet', /^horizon_steps: 4/m, 'horizon_steps: 3', /can be halved at each level, but the horizon is 3/],
   ['mlp-plain', 'model:', 'model: [', /not valid YAML/],
 ])('refuses %s with %s as %s', async (name, from, to, message) => {
   const at = copyPolicy(name);
@@ -202,9 +214,9 @@ test('names a missing config, a pre-training file, a cut file and a reference of
   expect(await refusalOf(scorePolicy(PRETRAINED, SETS))).toMatch(/from pre-training.*as its reference/);
   const reference = join(DIFFUSION, 'unet/checkpoint/state_10.pt');
   expect(await refusalOf(scorePolicy(state(20), SETS, { reference }))).toMatch(
-    /its cond_steps is 1, and that of .* is 3/,
+    /its cond_steps is 1, but that of .* is 3/,
   );
   cpSync(inRun('.hydra'), at('.hydra'), { recursive: true });
   write(file, readFileSync(file).subarray(0, 9000));
-  expect(await refusalOf(scorePolicy(file, SETS))).toMatch(/state_20.pt: it is incomplete/);
+  expect(await refusalOf(scorePolicy(file, SETS))).toMatch(/state_20.pt: this file is incomplete/);
 });

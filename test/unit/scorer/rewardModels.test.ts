@@ -35,7 +35,7 @@ describe('KL of a reward model', () => {
     async (name) => {
       const [reward, base] = [join(REWARDS, name), join(REWARDS, 'trl/base')];
       for (const job of [jobOf(reward, base, null), jobOf(base, reward, null)])
-        await expect(score(job)).rejects.toThrow(`${reward}: it is a reward model or critic`);
+        await expect(score(job)).rejects.toThrow(`${reward}: this checkpoint is a reward model or critic`);
     },
   );
 
@@ -58,9 +58,9 @@ describe('what cannot be scored is refused by name', () => {
   };
 
   test.each([
-    ['a policy', () => join(REWARDS, 'trl/base'), 'pairs', /language model, with no head/],
+    ['a policy', () => join(REWARDS, 'trl/base'), 'pairs', /language model, with no reward head/],
     ['a policy, for steps', () => join(REWARDS, 'trl/base'), 'steps', /--step-marker/],
-    ['steps for a reward model', () => join(REWARDS, 'families/llama'), 'steps', /gives one score to a whole text/],
+    ['steps for a reward model', () => join(REWARDS, 'families/llama'), 'steps', /outputs one score for a whole text/],
     ['pairs for a process model', () => join(REWARDS, 'paddle/llama-prm'), 'pairs', /is a process reward model/],
     [
       'a classifier of two classes',
@@ -72,7 +72,7 @@ describe('what cannot be scored is refused by name', () => {
       'a class of its own',
       () => edited('families/qwen2', { architectures: ['Qwen2ForProcessRewardModel'] }),
       'pairs',
-      /Qwen2ForProcessRewardModel has a head of its own/,
+      /Qwen2ForProcessRewardModel has a custom head/,
     ],
     [
       'code of its own',
@@ -122,9 +122,9 @@ test('a language model judges steps once its marker is named, and the reward tok
 test('the user is told of a normalizer, a missing EOS and padding at the end', async () => {
   const warningsOf = async (name, options = {}) =>
     (await scoreRewards(join(REWARDS, name), setFile('pairs'), options)).result.warnings.join('\n');
-  expect(await warningsOf('openrlhf/value-head')).toMatch(/raw output[^]*OpenRLHF ends each text with an EOS/);
+  expect(await warningsOf('openrlhf/value-head')).toMatch(/raw output[^]*OpenRLHF appends an EOS token to each text/);
   expect(await warningsOf('trl/eos-as-padding', { asTrained: true })).toMatch(/^Some texts end in the model's padding/);
-  expect(await warningsOf('trl/eos-as-padding')).toMatch(/padding token, and are scored there/);
+  expect(await warningsOf('trl/eos-as-padding')).toMatch(/padding token, and are scored at that token/);
   expect(await warningsOf('trl/run/checkpoint-10', { asTrained: true })).toBe('');
 });
 

@@ -97,7 +97,7 @@ describe('a server that holds the reference', () => {
     };
     const scored = await scoreWith(await mockSampler(scriptsOf('base'), { intercept }));
     expect(idsOf(scored)).toEqual(ROWS.map(({ ids }) => ids));
-    expect(scored.warnings.join()).toContain('The server answered 503. Trying again');
+    expect(scored.warnings.join()).toContain('The server returned HTTP 503. Trying again');
   });
 });
 
@@ -106,13 +106,23 @@ describe('a server is refused', () => {
   const foreign = '{"choices": [{"token_ids": [9000], "logprobs": {"token_logprobs": [-1]}}]}';
 
   test.each([
-    ['with the checkpoint', scriptsOf('trained'), {}, /does not hold the reference, base: .* those of checkpoint-160/],
-    ['with another model', scriptsOf('base', -1), {}, /does not hold the reference, base: .* rounding explains/],
-    ['with another vocabulary', [], answering(200, foreign), /it drew token 9000/],
-    ['with a short context', [], { context: 32 }, /its context holds 32 tokens.*--max-length 32/],
-    ['without ids', [], answering(200, '{"choices": [{"text": "a"}]}'), /lacks the drawn token ids/],
+    ['with the checkpoint', scriptsOf('trained'), {}, /is not serving the reference, base: .* those of checkpoint-160/],
+    ['with another model', scriptsOf('base', -1), {}, /is not serving the reference, base: .* rounding explains/],
+    ['with a different vocabulary', [], answering(200, foreign), /it sampled token 9000/],
+    ['with a short context', [], { context: 32 }, /the server's context length is 32 tokens.*--max-length 32/],
+    [
+      'without ids',
+      [],
+      answering(200, '{"choices": [{"text": "a"}]}'),
+      /the server's response does not include the sampled token ids/,
+    ],
     ['without JSON', [], answering(200, '<html>'), /is not JSON/],
-    ['without its key', [], answering(401, KEY), /it answered 401\)\. Put its key in .* RUNLENS_SAMPLER_KEY\.$/],
+    [
+      'without its key',
+      [],
+      answering(401, KEY),
+      /the server returned HTTP 401\)\. Put the server's API key in .* RUNLENS_SAMPLER_KEY\.$/,
+    ],
   ])('%s', async (_, scripts, behaviour, message) => {
     await expect(scoreWith(await mockSampler(scripts, behaviour))).rejects.toThrow(message);
   });
@@ -129,9 +139,9 @@ describe('a server is refused', () => {
     const [{ sampler }] = (await scoreWith(await mockSampler(scriptsOf('trained')), { text })).results;
     expect(sampler.author).toBe('checkpoint');
     const server = await mockSampler(scriptsOf('base'));
-    await expect(scoreWith(server, { text })).rejects.toThrow('does not hold checkpoint-160');
+    await expect(scoreWith(server, { text })).rejects.toThrow('is not serving checkpoint-160');
     const request = jobOf(run, base, PROMPTS, { text, samplerUrl: server.url });
-    expect(() => new WatchedRequest(request)).toThrow('a server holds one model');
+    expect(() => new WatchedRequest(request)).toThrow('a server runs one model');
   });
 });
 
@@ -157,7 +167,9 @@ describe('the command', () => {
     const later = await runCli(['kl', join(run, 'checkpoint-40'), '--setup', result.setup, '--format', 'json']);
     expect(JSON.parse(later.stdout).checkpoints[0]).toMatchObject({ setup: result.setup, sampler: result.sampler });
     write(join(sample, 'runlens.yaml'), `setups:\n  other:\n    sampler-url: ${server.url}\n`);
-    expect((await runCli(['kl', trained, '--setup', 'other'])).stderr).toContain('"sampler-url" is no part of a setup');
+    expect((await runCli(['kl', trained, '--setup', 'other'])).stderr).toContain(
+      '"sampler-url" cannot be part of a setup',
+    );
     expect(server.received).toEqual([]);
   });
 

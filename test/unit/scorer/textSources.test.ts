@@ -84,7 +84,7 @@ test("checkpoints' own samples differ but share a chart, and progress only grows
   const fractions = own.events.flatMap(({ progress }) => progress?.fraction ?? []);
   expect(fractions).toEqual(fractions.toSorted((a, b) => a - b));
   expect(fractions.at(-1)).toBeLessThanOrEqual(1);
-  expect(own.warnings.join()).toMatch(/\d of 6 responses from checkpoint-1 ran into the limit \(6 new tokens/);
+  expect(own.warnings.join()).toMatch(/\d of 6 responses from checkpoint-1 reached the length limit \(6 new tokens/);
 });
 
 test('results on different text never share a chart', async () => {
@@ -124,7 +124,7 @@ test('sets with given text keep it beside sampled ones', async () => {
 test('a prompt with no room for a response is reported and left out', async () => {
   const { samples, warnings } = await sampled(first, {}, { responses: 1 }, { maxLength: 8 });
   expect(samples.map(({ tokens }) => tokens > 0)).toEqual([true, false]);
-  expect(warnings.join()).toMatch(/1 of 2 samples left out/);
+  expect(warnings.join()).toMatch(/1 of 2 samples excluded/);
 });
 
 describe('k1 and k3', () => {
@@ -232,7 +232,7 @@ describe('the CLI, on the sample run', () => {
     expect((await run('samples', 'grpo-beta-0')).stdout).toContain('Question: What is 2 + 5?↵\n  Answer:\n-> ');
     expect(await run('samples', 'grpo-beta-0/checkpoint-40')).toMatchObject({
       status: 2,
-      stderr: expect.stringMatching(/no samples are saved/),
+      stderr: expect.stringMatching(/no sampled responses are saved/),
     });
   });
 
@@ -257,7 +257,7 @@ describe('the CLI, on the sample run', () => {
   });
 
   test.each([
-    [['--on-task', 'sums.csv'], /fields \(q, answer\) do not make a sample.*--prompt-column/],
+    [['--on-task', 'sums.csv'], /fields \(q, answer\) do not match a known sample format.*--prompt-column/],
     [['--on-task', 'sums.csv#a'], /Add --split-by/],
     [['--text', 'checkpoint'], /no prompts to sample from/],
     [['--top-p', '0'], /above 0 and up to 1/],

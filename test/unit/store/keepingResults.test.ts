@@ -59,7 +59,7 @@ describe('a full disk', () => {
     onTestFinished(() => vi.useRealTimers());
     expect(saveOrKeep(save, warn)).toBe(false);
     vi.advanceTimersByTime(90_000);
-    expect(warnings).toEqual([expect.stringMatching(/nothing can be saved.*ENOSPC.*tried again/)]);
+    expect(warnings).toEqual([expect.stringMatching(/nothing can be saved.*ENOSPC.*will retry saving/)]);
     expect(filesIn(join(run, '.runlens')).map((name) => readFileSync(join(run, '.runlens', name)))).toEqual([earlier]);
     isFull = false;
     vi.advanceTimersByTime(30_000);
@@ -88,7 +88,7 @@ describe('a full disk', () => {
     });
     save();
     expect(loadResults(run).setups).toEqual([[result]]);
-    expect(warnings).toEqual([expect.stringContaining('no room for the tokens')]);
+    expect(warnings).toEqual([expect.stringContaining('not enough disk space for the per-token data')]);
   });
 
   test("leaves no earlier scoring's tokens beside a new result", async () => {
@@ -104,7 +104,7 @@ describe('a full disk', () => {
 
   // In blocks of 512 bytes. The result takes 8 kB, its tokens 24 kB, and the cached states more.
   test.skipIf(process.platform !== 'linux').each([
-    [24, 1, /no room for the tokens/],
+    [24, 1, /not enough disk space for the per-token data/],
     [1, 0, /nothing can be saved.*EFBIG/],
   ])('as a limit of %i blocks on files still lets the CLI print its result', (blocks, saved, message) => {
     const at = copyModels('qwen2');
@@ -149,7 +149,7 @@ test.each([
   renameSync(at('mount'), at('away'));
   mkdirSync(at('mount'));
   save();
-  expect([readdirSync(at('mount')), warnings]).toEqual([[], [expect.stringContaining('gone or empty')]]);
+  expect([readdirSync(at('mount')), warnings]).toEqual([[], [expect.stringContaining('missing or empty')]]);
   expect(loadResults(run).setups).toEqual([[result]]);
   renameSync(at('away'), at('mount'));
   expect(findResult(result)).toEqual(result);
@@ -166,12 +166,17 @@ test("a newer version's result, tokens and choices are named and never written o
     write(files[index], Buffer.from(text.replace(/"format":\d/, '"format":3'), 'latin1')),
   );
   const newer = contents();
-  expect(() => loadTokens(run, result)).toThrow(/newer RunLens wrote it.*Update RunLens/);
+  expect(() => loadTokens(run, result)).toThrow(/written by a newer version of RunLens.*Update RunLens/);
   rememberChoices(run, choices);
   save();
   expect([files.length, contents()]).toEqual([3, newer]);
-  expect(warnings).toEqual([expect.stringContaining('a newer RunLens wrote it, so it is left alone')]);
-  expect(loadResults(run)).toEqual({ setups: [[result]], problems: [expect.stringContaining('a newer RunLens')] });
+  expect(warnings).toEqual([
+    expect.stringContaining('this file was written by a newer version of RunLens, so it is not read or changed'),
+  ]);
+  expect(loadResults(run)).toEqual({
+    setups: [[result]],
+    problems: [expect.stringContaining('a newer version of RunLens')],
+  });
 });
 
 test('a damaged result is written over, and what a killed writer left is ignored and later removed', async () => {

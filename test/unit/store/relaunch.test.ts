@@ -70,11 +70,11 @@ describe.each(Object.keys(TRAINERS))('a relaunch into the same folder by %s', (t
     TRAINERS[trainer](run, 'grpo-beta-0.2', 80);
     const before = await tableKl(run);
     expect(before.steps).toEqual([]);
-    expect(before.stderr).toMatch(/Left out \S+40, \S+80: the checkpoint was overwritten/);
+    expect(before.stderr).toMatch(/Not showing \S+40, \S+80: the checkpoint was overwritten/);
 
     const again = await kl(run);
     expect(curveOf(again)).toEqual(ofSecond.slice(0, 2));
-    expect(again.stderr).toMatch(/Left out \S+120, \S+160: it belongs to an earlier training/);
+    expect(again.stderr).toMatch(/Not showing \S+120, \S+160: it belongs to an earlier training/);
     expect((await tableKl(run)).steps).toEqual([40, 80]);
     const { candidates } = JSON.parse((await runCli(['compare', run, '--format', 'json'])).stdout).tradeOff;
     expect(candidates.map(({ step }) => step).toSorted()).toEqual([40, 80]);

@@ -129,7 +129,7 @@ describe('format 2', () => {
     truncateSync(file, Buffer.byteLength(lines.slice(0, 3).join('\n')) + 1);
     expect(viewOf(run)).toMatchObject({
       checkpoints: [],
-      problems: [expect.stringMatching(`${basename(file)}: this result is damaged`)],
+      problems: [expect.stringMatching(`${basename(file)}: this saved result is corrupted`)],
     });
   });
 });

@@ -15,9 +15,9 @@ const REQUESTS_AT_ONCE = 64;
 const CHECK_SERVER = 'Check that vLLM, SGLang or llama-server is running there';
 
 const NEXT_STEPS: Record<number, string | undefined> = {
-  400: 'Its log says why. It may hold a model with another vocabulary, or have too short a context',
-  401: `Put its key in the environment variable ${SAMPLER_KEY_VARIABLE}`,
-  403: `Put its key in the environment variable ${SAMPLER_KEY_VARIABLE}`,
+  400: "Check the server's log for the reason. It may be serving a model with a different vocabulary, or its context length may be too short",
+  401: `Put the server's API key in the environment variable ${SAMPLER_KEY_VARIABLE}`,
+  403: `Put the server's API key in the environment variable ${SAMPLER_KEY_VARIABLE}`,
 };
 
 async function call(url: string, path: string, waiting: Waiting, body?: JsonObject): Promise<JsonObject> {
@@ -25,7 +25,11 @@ async function call(url: string, path: string, waiting: Waiting, body?: JsonObje
   const key = fromEnvironment(SAMPLER_KEY_VARIABLE)?.trim();
   // fetch would quote such a key in its error.
   if (key && /[^ -~]/.test(key))
-    throw inputError(SAMPLER_KEY_VARIABLE, 'it has characters that no key has', 'Set it to the key alone');
+    throw inputError(
+      SAMPLER_KEY_VARIABLE,
+      'the value contains characters that are not valid in an API key',
+      'Set it to just the key',
+    );
   const { text } = await ask({
     ...waiting,
     url: href,
@@ -45,7 +49,7 @@ async function call(url: string, path: string, waiting: Waiting, body?: JsonObje
   } catch {
     // Reported below.
   }
-  throw inputError(origin, `its answer for /${path} is not JSON, or is a redirect`, CHECK_SERVER);
+  throw inputError(origin, `the server's response to /${path} is not JSON, or is a redirect`, CHECK_SERVER);
 }
 
 export interface Server {
@@ -64,8 +68,8 @@ function modelAmong(listed: JsonObject[], names: string[], origin: string): Json
   const bases = listed.filter(({ parent }) => !parent);
   const model = listed.find(isNamed) ?? (bases.length === 1 ? bases[0] : undefined);
   if (model) return model;
-  const cause = `it lists ${listed.length} models, and none is named ${names.join(' or ')}`;
-  throw inputError(origin, cause, 'Serve that model alone, or under one of those names');
+  const cause = `the server lists ${listed.length} models, but none is named ${names.join(' or ')}`;
+  throw inputError(origin, cause, 'Serve only that model, or serve it under one of those names');
 }
 
 export async function connect(url: string, names: string[], waiting: Waiting): Promise<Server> {
@@ -85,8 +89,12 @@ export async function connect(url: string, names: string[], waiting: Waiting): P
     async draw(asked, drawing) {
       const drawn = dialect.read(await call(url, dialect.path, drawing, dialect.bodyOf({ ...asked, model })));
       if (drawn && drawn.ids.length > 0) return drawn;
-      const nextStep = 'Use llama-server, or a release of vLLM or SGLang that has return_token_ids';
-      throw inputError(origin, 'its answer lacks the drawn token ids or their log-probabilities', nextStep);
+      const nextStep = 'Use llama-server, or a version of vLLM or SGLang that supports return_token_ids';
+      throw inputError(
+        origin,
+        "the server's response does not include the sampled token ids or their log-probabilities",
+        nextStep,
+      );
     },
   };
 }

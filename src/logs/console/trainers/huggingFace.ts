@@ -115,7 +115,7 @@ export class HuggingFace implements Grammar {
     const dict = trainerDictIn(line.text, output.trainer === TRAINER);
     if (!dict) return false;
     if (dict.end === undefined && !line.cut) {
-      output.skipped('row that breaks off', line.number);
+      output.skipped('truncated row', line.number);
       // The broken row's redraw is dropped, or the next row would take its step.
       if (!this.since.erased) this.redraws.shift();
       return false;

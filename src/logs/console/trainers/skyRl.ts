@@ -39,7 +39,7 @@ export class SkyRl implements Grammar {
   }
 
   end(output: Output): void {
-    if (this.block.text.includes('/')) output.skipped('row that breaks off', this.block.line);
+    if (this.block.text.includes('/')) output.skipped('truncated row', this.block.line);
     [this.inBlock, this.block.text] = [false, ''];
   }
 }

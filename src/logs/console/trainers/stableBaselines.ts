@@ -48,11 +48,12 @@ export class StableBaselines implements Grammar {
     if (values.size === 0) return;
     this.values = new Map();
     if (!Number.isNaN(step)) output.row(TRAINER, { step, values, inferred: rounded, line });
-    else if (hasSections(values) && hasMeasure(values) && !counterIn(values)) output.skipped('box with no step', line);
+    else if (hasSections(values) && hasMeasure(values) && !counterIn(values))
+      output.skipped('table with no step', line);
   }
 
   end(output: Output): void {
-    if (hasSections(this.values)) output.skipped('row that breaks off', this.box.line);
+    if (hasSections(this.values)) output.skipped('truncated row', this.box.line);
     this.values.clear();
     this.inBlock = false;
   }

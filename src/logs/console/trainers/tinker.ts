@@ -46,14 +46,14 @@ export class Tinker implements Grammar {
     const [{ line }, values] = [this.box, this.values];
     this.inBlock = false;
     for (const key of this.collided) values.delete(key);
-    if (this.collided.size > 0) output.skipped('values whose shortened names are alike', line);
+    if (this.collided.size > 0) output.skipped('values whose truncated names are identical', line);
     const step = this.box.step ?? values.get('step') ?? values.get('progress/batch');
     if (step !== undefined) output.row(TRAINER, { step, values, line });
-    else if (output.trainer === TRAINER) output.skipped('box with no step', line);
+    else if (output.trainer === TRAINER) output.skipped('table with no step', line);
   }
 
   end(output: Output): void {
-    if (this.inBlock && this.box.step !== undefined) output.skipped('row that breaks off', this.box.line);
+    if (this.inBlock && this.box.step !== undefined) output.skipped('truncated row', this.box.line);
     this.inBlock = false;
   }
 }

@@ -97,7 +97,7 @@ export class Verl implements Grammar {
   }
 
   private breakOff(output: Output): void {
-    output.skipped('row that breaks off', this.wrapped.line);
+    output.skipped('truncated row', this.wrapped.line);
     [this.inBlock, this.wrapped.text] = [false, ''];
   }
 

@@ -78,7 +78,8 @@ function describe({ count, line, text }: Kind, hasSteps: boolean): string {
       ? `Line ${line} looks like metrics but was not read: "${shown}".`
       : `${count} lines look like metrics but were not read, such as line ${line}: "${shown}".`;
   const suggestion = suggestPattern(text, hasSteps);
-  if (!suggestion) return `${found} To read such lines, pass --pattern or set runlens.logPatterns.`;
+  if (!suggestion)
+    return `${found} To read such lines, add a regular expression to the setting runlens.logPatterns (--pattern on the command line).`;
   const columns = Array.from(suggestion.preview, ([name, value]) => `${name} = ${value}`).join(', ');
-  return `${found} To read such lines, pass --pattern '${suggestion.pattern}' or add ${JSON.stringify(suggestion.pattern)} to runlens.logPatterns. From that line it gives ${columns}.`;
+  return `${found} To read such lines, use the log pattern '${suggestion.pattern}' (--pattern). In the setting runlens.logPatterns, write it as ${JSON.stringify(suggestion.pattern)}. On that line it extracts ${columns}.`;
 }

@@ -60,7 +60,7 @@ export class CsvNumbers {
     if (!this.known) {
       // Programs write 1.234 for a fraction, but semicolons suggest a spreadsheet, where it may mean 1234.
       if (marks.length > 1 && (cell.includes(',') || this.separator === ';'))
-        throw inputError(where, `"${cell}" may have a decimal mark or a thousands separator`, MEND);
+        throw inputError(where, `"${cell}" is ambiguous: it may contain a decimal mark or a thousands separator`, MEND);
       this.known = { mark: marks[0], cell, line };
     }
     if (marks.includes(this.known.mark)) return this.known.mark;

@@ -44,4 +44,4 @@ export function rowOf(object: JsonObject, line: number | undefined, onTooDeep: (
   return row;
 }
 
-export const TOO_DEEP = `object nested over ${MAX_NESTING} deep`;
+export const TOO_DEEP = `object nested more than ${MAX_NESTING} levels deep`;

@@ -39,7 +39,11 @@ function entriesOf(document: JsonObject, rowLines: Map<string, number[]>, file: 
   if (key) return { entries: document[key] as unknown[], lines: rowLines.get(key) };
   const entries = rowsOfColumns(document);
   if (entries) return { entries };
-  throw inputError(file, 'it has no log_history, nor one list of rows', "Name a trainer_state.json, or a run's folder");
+  throw inputError(
+    file,
+    'this JSON file has neither log_history nor a single list of rows',
+    'Specify a trainer_state.json, or a run folder',
+  );
 }
 
 function read(text: string, file: string, sink: LogSink): void {
@@ -49,7 +53,7 @@ function read(text: string, file: string, sink: LogSink): void {
     try {
       return parsePythonJson(text.slice(start, end));
     } catch (error) {
-      throw inputError(file, `it is not valid JSON (${messageOf(error)})`, MEND);
+      throw inputError(file, `this file is not valid JSON (${messageOf(error)})`, MEND);
     }
   });
   const only = documents.length === 1 ? documents[0] : undefined;

@@ -12,7 +12,11 @@ export function wholeText(head: LogHead, read: (text: string) => void): LogReade
     push(bytes) {
       size += bytes.length;
       if (size > MAX_BYTES)
-        throw inputError(head.file, 'it is over the limit of 256 MiB for one JSON value', 'Save it as JSON Lines');
+        throw inputError(
+          head.file,
+          'this file is over the limit of 256 MiB for one JSON value',
+          'Save it as JSON Lines',
+        );
       text += decode(bytes);
     },
     pause: () => {},

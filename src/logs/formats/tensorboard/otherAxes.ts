@@ -24,7 +24,7 @@ export class CopiesOnOtherAxes {
     if (!repeats && !(axis === '/iter' && this.copiesByIteration)) return false;
     this.copiesByIteration ||= axis === '/iter';
     this.copies.add(tag);
-    this.sink.skipped(`"${axis}" tag that repeats another curve with ${AXES.get(axis)} as its step`);
+    this.sink.skipped(`"${axis}" tag that duplicates another curve with ${AXES.get(axis)} as its step`);
     return true;
   }
 }

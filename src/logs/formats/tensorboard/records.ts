@@ -55,7 +55,7 @@ export class TensorBoardRecords {
   }
 
   private lose(): void {
-    if (!this.searching) this.sink.skipped('damaged or cut record');
+    if (!this.searching) this.sink.skipped('corrupted or truncated record');
     this.searching = true;
   }
 

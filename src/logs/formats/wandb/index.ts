@@ -110,8 +110,12 @@ class WandbReader implements LogReader {
 function open(head: LogHead, sink: LogSink): LogReader {
   const version = head.bytes[MAGIC.length];
   if (version > 0) {
-    const nextStep = "Name the run's files/output.log, or update RunLens";
-    throw inputError(head.file, `it has version ${version} of W&B's file format, and only 0 is known`, nextStep);
+    const nextStep = "Use the run's files/output.log instead, or update RunLens";
+    throw inputError(
+      head.file,
+      `this file uses version ${version} of W&B's file format, but RunLens supports only version 0`,
+      nextStep,
+    );
   }
   return new WandbReader(sink);
 }

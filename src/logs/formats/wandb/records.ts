@@ -41,7 +41,7 @@ export class WandbRecords {
       const chunk = bytes.subarray(at + CHUNK_HEADER_BYTES - 1, at + size);
       const intact = size <= room && crc32(chunk) === bytes.readUInt32LE(at);
       if (intact) this.join(chunk[0], chunk.subarray(1));
-      else this.lose('damaged or cut record');
+      else this.lose('corrupted or truncated record');
       this.next += intact ? size : room;
     }
     const used = Math.min(this.next - this.offset, bytes.length);
@@ -51,7 +51,7 @@ export class WandbRecords {
 
   /** Returns true if the file ends inside a chunk. A live writer stops only between chunks. */
   end(): boolean {
-    if (this.pending.length > 0) this.lose('damaged or cut record');
+    if (this.pending.length > 0) this.lose('corrupted or truncated record');
     return this.pending.length > 0;
   }
 
@@ -63,12 +63,12 @@ export class WandbRecords {
 
   private join(type: number, data: Buffer): void {
     if (type === WHOLE || type === FIRST) {
-      if (this.parts) this.lose('damaged or cut record');
+      if (this.parts) this.lose('corrupted or truncated record');
       this.lost = false;
       if (type === WHOLE) return this.onRecord(data);
       [this.parts, this.size] = [[], 0];
     }
-    if (!this.parts || type < FIRST || type > LAST) return this.lose('damaged or cut record');
+    if (!this.parts || type < FIRST || type > LAST) return this.lose('corrupted or truncated record');
     this.size += data.length;
     if (this.size > MAX_RECORD_BYTES) return this.lose(OVERSIZED_RECORD);
     this.parts.push(Buffer.from(data));

@@ -51,10 +51,10 @@ function rewardColumns(rules: RewardRules, rows: ScannedRow[], notes: string[]):
       : names.filter((name) => !NOT_A_SCORE.test(name) && rows.some(({ scores }) => typeof scores[name] === 'number'));
   if (weights && weights.length !== functions.length)
     throw new InputError(
-      `The config has ${countOf(weights.length, 'reward weight')}, but the rollouts have scores of ${functions.join(', ') || 'no function'}.`,
+      `The config has ${countOf(weights.length, 'reward weight')}, but the rollouts have scores from ${functions.join(', ') || 'no reward function'}.`,
     );
   if (weights === undefined && functions.length > 1)
-    notes.push('No reward_weights setting was found, so each reward function counts once.');
+    notes.push('No reward_weights setting was found, so each reward function has weight 1.');
   return functions.map((name, index) => [name, weights?.[index] ?? 1]);
 }
 
@@ -93,7 +93,7 @@ function groupsOf(rows: ScannedRow[], rules: RewardRules, notes: string[]): Scor
   }));
   if (!agreesWithTrainer(groups))
     notes.push(
-      "The trainer's advantages are no multiple of these. It may weigh the rewards otherwise, or take a KL penalty off them first.",
+      "The trainer's advantages are not proportional to the ones shown here. It may weight the rewards differently, or subtract a KL penalty from them first.",
     );
   return groups;
 }
@@ -132,9 +132,9 @@ function sorted(groups: ScoredGroup[], { by, descending }: NonNullable<RolloutSe
 function damageNotes(parts: ScannedPart[]): string[] {
   const damaged = sumOf(parts, ({ reader }) => reader.damaged);
   const cut = parts.some(({ reader }) => reader.isCut)
-    ? ' The last line stops short, as it does while it is written.'
+    ? ' The last line is incomplete, which is normal while the file is being written.'
     : '';
-  return damaged > 0 ? [`Skipped ${countOf(damaged, 'damaged line')}, so some groups are incomplete.${cut}`] : [];
+  return damaged > 0 ? [`Skipped ${countOf(damaged, 'corrupted line')}, so some groups are incomplete.${cut}`] : [];
 }
 
 /** `parts` must hold a response. A search hides responses, but each advantage is still against the whole group. */

@@ -48,7 +48,7 @@ export class Matcher {
       const first = done;
       if (!withinLimit(work) && done === first)
         throw new InputError(
-          `The pattern ${search.text} takes over ${MOST_SECONDS} seconds on one response. Avoid a leading .* and a repeat within a repeat, such as (a+)+.`,
+          `The pattern ${search.text} takes over ${MOST_SECONDS} seconds on one response. Avoid a leading .* and nested quantifiers, such as (a+)+.`,
         );
       yield;
     }

@@ -65,7 +65,8 @@ export class StepReader implements StepReading {
       fetchRows(rows, (_, content) => found.push(content)),
       signal,
     );
-    if (found.length === 0) throw inputError(step.place, 'it no longer has this response', 'Open the step again');
+    if (found.length === 0)
+      throw inputError(step.place, 'this dump no longer contains this response', 'Open the step again');
     return found[0];
   }
 
@@ -100,7 +101,7 @@ export class StepReader implements StepReading {
     if (scanned.every(({ rows }) => rows.length === 0))
       throw inputError(
         place,
-        'it has no row with a completion or an output',
+        'this dump has no row with a completion or an output',
         'If it is still being written, try again',
       );
     if (keeps) keepRecent(this.scans, key, new Map(scanned.map((part) => [part.stamp, part])), MOST_STEPS_KEPT);

@@ -25,7 +25,8 @@ export function* fetchRows(rows: ScannedRow[], use: (row: ScannedRow, content: W
       next++;
       yield;
     }
-    if (next < some.length) throw inputError(part.file, 'it was written over while it was read', 'Try again');
+    if (next < some.length)
+      throw inputError(part.file, 'this file was overwritten while it was being read', 'Try again');
   }
 }
 

@@ -44,7 +44,7 @@ export class Placement {
     if (proof === 'now' && this.canReplay) this.mustStartOver = true;
     else if (proof === 'now')
       for (let earlier = 1; earlier < TIMES_TO_PROVE; earlier++)
-        this.output.skipped('row that came before its kind was known to hold metrics');
+        this.output.skipped('row logged before its line format was recognised as metrics');
     return proof !== 'not yet';
   }
 }

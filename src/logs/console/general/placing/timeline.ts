@@ -87,6 +87,6 @@ export class Timeline {
     // Keras draws an epoch's line again to add the validation.
     if (!replaces || step !== this.steps.step || entry.shape === 'summary') return;
     const unit = this.steps.kind === KIND.epoch ? 'epoch' : 'step';
-    output.skipped(`row that a later row of the same ${unit} replaces`, entry.line);
+    output.skipped(`row replaced by a later row of the same ${unit}`, entry.line);
   }
 }

@@ -28,7 +28,7 @@ export class CountedRows {
     const { steps } = timeline;
     if (this.followsTraining(entry, counter, steps)) return at.leave(entry);
     if (counter.kind === KIND.episode && steps.kind < KIND.episode && timeline.movedBy !== 'unfamiliar rows')
-      return output.skipped('row counted in episodes among rows counted in steps', entry.line);
+      return output.skipped('row numbered by episode among rows numbered by step', entry.line);
     if (!this.doubtful.admits(entry, counter, at) || takesOverCounting(entry, counter, at)) return;
     const startsPass = steps.kind === KIND.tally && steps.outerLoop === 'next';
     if (counter.kind === KIND.tally && counter.count < steps.count && !startsPass) return at.leave(entry);

@@ -83,14 +83,14 @@ export async function followRun(
       version = log.version;
       const { table, abandoned, warnings, problem } = log.snapshot;
       warnings.forEach(warnOnce);
-      if (problem) noteOnce(`Waiting. ${problem}`);
+      if (problem) noteOnce(`Waiting for metrics. ${problem}`);
       for (const branch of abandoned) {
         // Branches are matched by label, since they are listed in file order and not in the order in which they were made.
         if (branches.includes(branch.label)) {
           branches.splice(branches.indexOf(branch.label), 1);
           continue;
         }
-        note(`Resumed: ${branch.label} are replaced by a later branch.`);
+        note(`Training resumed from an earlier step: ${branch.label} are replaced by a later branch.`);
         tail.rewindTo(branch.table().steps[0]);
       }
       branches = abandoned.map(({ label }) => label);

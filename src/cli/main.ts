@@ -25,7 +25,12 @@ import { note, OutputError } from './output/terminal';
 const EXIT = { failure: 1, badInput: 2 };
 
 function buildProgram(signal: AbortSignal): Command {
-  const program = new Command('runlens').description('Inspect RL training runs.').version(version).exitOverride();
+  const program = new Command('runlens')
+    .description(
+      'Inspect RL post-training runs: metrics, run comparisons, and the exact KL between checkpoints and their reference model.',
+    )
+    .version(version)
+    .exitOverride();
   addLsCommand(program, signal);
   addKlCommand(program, signal);
   addSetupsCommand(program);

@@ -39,7 +39,7 @@ export interface ScoringCommand<Kind extends ResultKind> {
 export function addScoringFlags(command: Command, kind: ResultKind): Command {
   command
     .addOption(choice('--format <format>', 'output format', FORMATS))
-    .option('--watch', "keep scoring a run's checkpoints as they appear, at low priority");
+    .option('--watch', "keep running, and score the run's new checkpoints as they appear, at low priority");
   addSlurmFlags(addJobOptions(command, kind));
   return command;
 }
@@ -117,7 +117,11 @@ export async function scoreInTerminal<Kind extends ResultKind>(
   const paths = typed.map((path) => resolve(path));
   if (flags.watch) {
     if (paths.length > 1 || isCheckpoint(paths[0]))
-      throw inputError(typed.join(' '), '--watch takes one run', 'Name the folder that the trainer saves into');
+      throw inputError(
+        typed.join(' '),
+        '--watch takes exactly one run folder',
+        'Specify the folder where the trainer saves its checkpoints',
+      );
     await watchRun(paths[0], command, flags, signal);
     return [];
   }

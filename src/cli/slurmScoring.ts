@@ -48,7 +48,7 @@ export async function waitFor({ name }: SlurmJob, signal: AbortSignal): Promise<
     if (summary !== said) note((said = summary));
     if (!status.isActive) return status;
     await sleep(LOOK_EVERY_MS, undefined, { signal }).catch(() => {
-      throw new Error(`stopped waiting, but the job goes on. To end it: runlens slurm cancel ${name}`);
+      throw new Error(`stopped waiting, but the Slurm job is still active. To cancel it: runlens slurm cancel ${name}`);
     });
   }
 }
@@ -84,8 +84,12 @@ export async function outcomeOf(
   failureLines({ ...status, tasks: lost }).forEach(note);
   const cause = `${countOf(lost.filter(({ task }) => task !== REFERENCE_TASK).length, 'checkpoint')} not scored`;
   const error = lost.some(({ report }) => report?.state === 'failed' && report.badInput)
-    ? inputError(job.name, cause, 'Mend the above and run the command again; what is scored stays')
-    : new Error(`${cause}. To run only what is missing: runlens slurm retry ${job.name}`);
+    ? inputError(
+        job.name,
+        cause,
+        'Fix the errors above and run the command again; results that are already saved are kept',
+      )
+    : new Error(`${cause}. To resubmit only the unscored checkpoints: runlens slurm retry ${job.name}`);
   return { results, failures, error };
 }
 
@@ -114,6 +118,6 @@ export async function scoreOnSlurm(
 }
 
 export function submittedLabel({ name, folder }: SlurmJob, submitted: number): string {
-  if (submitted === 0) return `Nothing was submitted: every checkpoint of ${name} is scored or under way.`;
+  if (submitted === 0) return `Nothing was submitted: every checkpoint of ${name} is already scored or in progress.`;
   return `Submitted ${countOf(submitted, 'checkpoint')} as ${name}. Its script and logs are in ${folder}`;
 }

@@ -59,7 +59,7 @@ function chosenSets(typed: string, result: KlResult, { set: wanted, sort, top, l
   if (wanted !== undefined && named.length === 0)
     throw inputError(
       typed,
-      `it answered no set "${wanted}"`,
+      `there are no saved responses for a set named "${wanted}"`,
       `Pass one of ${offered.map(({ name }) => name).join(', ')}`,
     );
   const onTask = offered.filter(({ role }) => role === offered[0].role);
@@ -74,7 +74,11 @@ function chosenSets(typed: string, result: KlResult, { set: wanted, sort, top, l
     return { index: result.sets.indexOf(set), name: set.name, role: set.role, checkpoints: [], prompts };
   });
   if (sets.every(({ prompts }) => prompts.length === 0))
-    throw inputError(typed, `no prompt of line ${line} was answered`, 'Leave out --line to see the lines that were');
+    throw inputError(
+      typed,
+      `there is no saved response for the prompt on line ${line}`,
+      'Run without --line to see which lines have responses',
+    );
   return sets;
 }
 
@@ -124,7 +128,7 @@ async function changesCommand(typed: string, flags: ChangesFlags): Promise<void>
   if (answered.length === 0)
     throw inputError(
       typed,
-      'none of its own responses are saved',
+      'no responses sampled from this checkpoint or run are saved',
       'Run runlens kl on it with --grade COLUMN, or with --text checkpoint --baseline',
     );
   const { id, name: setup, results } = chooseSetup(typed, answered, flags.setup);
@@ -134,7 +138,7 @@ async function changesCommand(typed: string, flags: ChangesFlags): Promise<void>
   for (const saved of (ofRun.find((each) => each.id === id) as Setup<'kl'>).results)
     addCheckpoint(sets, openResult(run, saved));
   if (!ranked.sets.some(({ hasBaseline }) => hasBaseline))
-    note("To see the reference's responses too, run runlens kl again with --baseline. No KL is computed again.");
+    note("To see the reference's responses too, run runlens kl again with --baseline. The KL will not be recomputed.");
   const hasFlips = sets.some(({ prompts }) => prompts.some(({ change }) => change !== null));
   const sort = hasFlips || flags.sort === 'length' ? flags.sort : 'kl';
   if (flags.format === 'csv') return printResult(recordsAsCsv(sets.flatMap(recordsOf)));
@@ -153,13 +157,17 @@ export function addChangesCommand(program: Command): void {
   savedResultCommand(
     program,
     'changes',
-    "the reference's and each checkpoint's responses, the most changed prompts first",
+    "show the reference's and each checkpoint's responses side by side, starting with the prompts that changed most",
   )
-    .option('--set <name>', 'only this set (default: the on-task ones)')
+    .option('--set <name>', 'show only this set (default: all on-task sets)')
     .addOption(
-      choice('--sort <order>', "the order of the prompts, at the checkpoint or the run's last one", PROMPT_ORDERS),
+      choice(
+        '--sort <order>',
+        "how to rank the prompts, at the given checkpoint or the run's last one: flips between right and wrong, right to wrong (lost), wrong to right (gained), KL, or change in length",
+        PROMPT_ORDERS,
+      ),
     )
-    .option('--top <n>', 'how many prompts to show of each set; 0 shows all', wholeNumber(0), 5)
-    .option('--line <n>', "only the prompt on this line of the set's file", wholeNumber(1))
+    .option('--top <n>', 'number of prompts to show per set; 0 shows all', wholeNumber(0), 5)
+    .option('--line <n>', "show only the prompt on this line of the set's file", wholeNumber(1))
     .action(changesCommand);
 }

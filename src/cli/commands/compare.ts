@@ -56,14 +56,17 @@ async function compareCommand(given: string[], flags: Flags, signal: AbortSignal
 export function addCompareCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('compare')
-    .description('runs side by side: summary, settings that differ, alerts and per-step metrics');
+    .description('compare runs side by side: per-step metrics, a summary, the settings that differ, and alerts');
   addComparisonFlags(command, ['sequence', 'token', 'token-weighted'])
     .option(
       '--beta <number>',
-      "β of reward − β·KL, which has the unit of --per (default: each run's own)",
+      "KL coefficient β in reward − β·KL, with KL in the unit of --per (default: each run's own coefficient)",
       parserOf(FROM_ZERO),
     )
-    .option('--all', 'every column: a table has only the main metrics, and CSV and JSON leave out the noise')
+    .option(
+      '--all',
+      'show every column (default: the table shows only the main metrics, and CSV and JSON omit noise columns)',
+    )
     .option('--columns <names>', COLUMNS_HELP, collect)
     .addOption(choice('--format <format>', 'output format', [...FORMATS, 'markdown']))
     .action((paths: string[], flags: Flags) => compareCommand(paths, flags, signal));

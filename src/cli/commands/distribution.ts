@@ -97,21 +97,29 @@ async function distributionCommand(
   }
   const sets = distributionsOf(result, loadTokens(run, result), jensenShannon);
   const { name, step, reference, temperature } = result;
-  if (!jensenShannon) note('Add --jensen-shannon to measure that divergence too. It runs the checkpoint again.');
+  if (!jensenShannon)
+    note('Add --jensen-shannon to compute the Jensen–Shannon divergence too. This runs the checkpoint again.');
   truncationNotes(sets).forEach(note);
   if (options.format === 'json')
     return printResult(toJson({ name, step, reference, temperature, unit: 'nats', percentiles: PERCENTILES, sets }, 2));
   if (options.format === 'csv') return printResult(recordsAsCsv(sets.flatMap(csvRecords)));
-  const heading = `${name} vs ${reference.name}, on ${textsLabel(result.sets)}, over tokens. ± is a standard error over prompts.`;
+  const heading = `${name} vs ${reference.name}, on ${textsLabel(result.sets)}. Statistics are over tokens; ± is the standard error over prompts.`;
   printResult([`${printable(heading)}\n${SYMBOLS}`, ...asTables(sets)].join('\n\n'));
 }
 
 export function addDistributionCommand(program: Command, signal: AbortSignal): void {
   addJobOptions(
-    savedResultCommand(program, 'distribution', "how a checkpoint's KL is spread over tokens, parts and turns"),
+    savedResultCommand(
+      program,
+      'distribution',
+      "show how a checkpoint's KL is distributed over tokens, parts of the response and conversation turns",
+    ),
     'jensen-shannon',
   )
-    .option('--jensen-shannon', 'measure the Jensen–Shannon divergence too, unless it is saved')
+    .option(
+      '--jensen-shannon',
+      'also compute the Jensen–Shannon divergence; this runs the checkpoint again unless the result is already saved',
+    )
     .action((typed: string, options: Parameters<typeof distributionCommand>[1]) =>
       distributionCommand(typed, options, signal),
     );

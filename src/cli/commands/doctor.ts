@@ -35,11 +35,22 @@ export async function printSetUp(
 export function addDoctorCommand(program: Command, signal: AbortSignal): void {
   program
     .command('doctor')
-    .description('check my set-up: test each device on a tiny model against the CPU, and say what is missing')
-    .addOption(choice('--device <name>', 'test only this one, and fail unless it works', ['auto', ...DEVICES]))
-    .option('--gpus <ids>', 'NVIDIA GPUs to test, such as 0,2 or all (default: the idle ones)', parserOf(GPUS))
+    .description(
+      "check this machine's set-up: test each device against the CPU on a tiny model, and report what is missing",
+    )
+    .addOption(
+      choice('--device <name>', 'test only the CPU and this device, and fail if it does not work', [
+        'auto',
+        ...DEVICES,
+      ]),
+    )
+    .option(
+      '--gpus <ids>',
+      'NVIDIA GPUs to test, such as 0,2 or all (default: the idle GPUs, or else the one with the most free memory)',
+      parserOf(GPUS),
+    )
     .addOption(choice('--format <format>', 'output format', ['table', 'json']))
-    .option('--verbose', "show the scorer's own log")
+    .option('--verbose', "print the scorer process's log")
     .action(async (flags: DoctorFlags) => {
       if (!(await printSetUp(flags, signal))) process.exitCode = 1;
     });

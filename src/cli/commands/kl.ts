@@ -66,7 +66,8 @@ async function scoreLanguageModels(
   };
   if (flags.preview) {
     requireFittingFlags(flags);
-    if (flags.watch) throw inputError('--watch', 'it does not go with --preview', 'Leave one of them out');
+    if (flags.watch)
+      throw inputError('--watch', 'this option cannot be combined with --preview', 'Remove one of the two');
     const request = await requestFor(
       selectCheckpoints(
         'kl',
@@ -111,7 +112,7 @@ function requireDiffusionFlags(command: Command): void {
     if (applies.includes(name) || option.helpGroupHeading === SLURM_GROUP) continue;
     if (command.getOptionValueSource(name) !== 'cli' || value === (name === 'per' ? 'sequence' : option.defaultValue))
       continue;
-    throw inputError(`--${option.name()}`, 'it does not apply to a diffusion policy', 'Leave it out');
+    throw inputError(`--${option.name()}`, 'this option does not apply to a diffusion policy', 'Remove it');
   }
 }
 
@@ -137,17 +138,23 @@ async function scoreDiffusionPolicies(
 export function addKlCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('kl')
-    .description("exact KL between checkpoints and their reference, on the run's task and off it")
-    .argument('<checkpoint...>', 'checkpoint folders or DPPO state_N.pt files, or a run for all its checkpoints');
+    .description('compute the exact KL between checkpoints and their reference model, on on-task and off-task data')
+    .argument(
+      '<checkpoint...>',
+      'checkpoint folders or DPPO state_N.pt files, or a run folder to score all its checkpoints',
+    );
   addValueFlags(
     addSetFlags(addReferenceFlags(addSetupFlags(command))),
-    'what the table shows; CSV and JSON hold all',
+    'KL formula to show in the table, where kl is KL(checkpoint ‖ reference) and reverseKl is KL(reference ‖ checkpoint); CSV and JSON include all of them',
   ).option(
     '--preview [rows]',
-    `show which tokens would be scored, and run no model (default: ${PREVIEWED_ROWS} rows a set)`,
+    `show which tokens would be scored, without running a model (default: ${PREVIEWED_ROWS} rows per set)`,
     wholeNumber(1),
   );
-  command.option('--as-trained', "take the run's own data files, temperature, lengths and template settings");
+  command.option(
+    '--as-trained',
+    'use the data files, temperature, length limits and chat template settings that the run was trained with',
+  );
   addScoringFlags(addSourceFlags(command), 'kl').action((typed: string[], flags: KlFlags) => {
     const runs = typed.map((path) => runOf(resolve(path)));
     applySourceFlags(runs, flags);

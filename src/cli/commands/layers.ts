@@ -83,7 +83,7 @@ async function layersCommand(typed: string, options: LayersOptions, signal: Abor
 }
 
 export function addLayersCommand(program: Command, signal: AbortSignal): void {
-  const description = "how much KL goes away with each block restored to the reference's weights";
+  const description = "show how much the KL drops when each transformer block is restored to the reference's weights";
   addJobOptions(addValueFlags(savedResultCommand(program, 'layers', description)), 'attribution').action(
     (typed: string, options: LayersOptions) => layersCommand(typed, options, signal),
   );

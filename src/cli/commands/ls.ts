@@ -48,7 +48,7 @@ const LONGEST_CELL = 40;
 
 async function listRuns(folders: string[], patterns: string[], signal: AbortSignal): Promise<(ListedRun & Files)[]> {
   const { runs, assemblies, cutShort } = await findRuns(folders);
-  if (cutShort) warn('There are too many folders to search them all. Name the folder that holds your runs.');
+  if (cutShort) warn('There are too many folders to search them all. Specify the folder that contains your runs.');
   const read: { assembly: Assembly; run: ListedRun & Files }[] = [];
   for (const found of runs) {
     const tracked = new TrackedRun(found.path, { patterns, stalledAfterMs: DEFAULT_STALLED_AFTER_MS });
@@ -77,7 +77,7 @@ function listingOf(runs: (ListedRun & Files)[], { search = '', sort, descending 
     throw inputError(
       '--sort',
       `no column or setting is called "${sort}"`,
-      `Name a setting, or one of ${FIXED_COLUMNS.map(({ id }) => id).join(', ')}`,
+      `Use the name of a setting, or one of ${FIXED_COLUMNS.map(({ id }) => id).join(', ')}`,
     );
   const byPath = new Map(runs.map((run) => [run.path, run]));
   return { ...overview, rows: overview.rows.map((row) => ({ ...(byPath.get(row.path) as Files), ...row })) };
@@ -129,14 +129,17 @@ function asCsv({ rows, settings, setup }: Listing): string {
   return [header, ...lines].map(csvLine).join('\n');
 }
 
+/** Terminal headings start in lower case, unless the first word is an acronym such as KL. */
+const asHeading = (title: string): string => title.replace(/^[A-Z](?![A-Z])/, (first) => first.toLowerCase());
+
 function asTable({ rows, total, settings, moreSettings, setup }: Listing, withSources: boolean): string {
   if (rows.length === 0)
-    return total === 0 ? 'No runs were found.' : `No run matches the search (${total} were found).`;
+    return total === 0 ? 'No runs were found.' : `No run matches the search (${total} found in total).`;
   const cut = (text: string): string => (text.length > LONGEST_CELL ? `${text.slice(0, LONGEST_CELL - 1)}…` : text);
   const [name, , state, step, reward, ...others] = [
-    ...FIXED_COLUMNS.map((column) => ({ ...column, title: column.title[0].toLowerCase() + column.title.slice(1) })),
+    ...FIXED_COLUMNS.map((column) => ({ ...column, title: asHeading(column.title) })),
     ...settingColumns(settings),
-  ].map((column) => [column.title.replace('kL', 'KL'), ...textsOf(column, rows)]);
+  ].map((column) => [column.title, ...textsOf(column, rows)]);
   const columns = [
     name,
     ['path', ...rows.map(({ path }) => relative('', path) || '.')],
@@ -149,7 +152,9 @@ function asTable({ rows, total, settings, moreSettings, setup }: Listing, withSo
   const notes = [
     ...(setup ? [`The exact KL is in nats per ${setup.unit}, under the setup "${printable(setup.name)}".`] : []),
     ...(moreSettings > 0
-      ? [`CSV and JSON have ${countOf(moreSettings, 'more setting')} in which the runs differ.`]
+      ? [
+          `The runs differ in ${countOf(moreSettings, 'more setting')}. Use --format csv or --format json to see them all.`,
+        ]
       : []),
   ];
   const sourcesOf = (run: OverviewRow & Files): string => {
@@ -162,7 +167,7 @@ function asTable({ rows, total, settings, moreSettings, setup }: Listing, withSo
 async function lsCommand(typed: string[], flags: Flags, signal: AbortSignal): Promise<void> {
   const folders = (typed.length > 0 ? typed : ['.']).map((folder) => resolve(folder));
   for (const folder of folders)
-    if (!isFolder(folder)) throw inputError(folder, 'there is no such folder', 'Name a folder that holds runs');
+    if (!isFolder(folder)) throw inputError(folder, 'there is no such folder', 'Specify a folder that contains runs');
   const listing = listingOf(await listRuns(folders, flags.pattern ?? [], signal), flags);
   for (const warning of listing.warnings) warn(warning);
   for (const { name, kl } of listing.rows) for (const warning of kl?.warnings ?? []) warn(`${name}: ${warning}`);
@@ -173,14 +178,24 @@ async function lsCommand(typed: string[], flags: Flags, signal: AbortSignal): Pr
 export function addLsCommand(program: Command, signal: AbortSignal): void {
   program
     .command('ls')
-    .description('the runs in some folders, with their state, scores, exact KL, tags and the settings that differ')
-    .argument('[folder...]', 'where to look (default: the working folder)')
-    .option('--search <terms>', 'words and conditions that a run must match, such as "qwen reward > 0.5 tag = best"')
-    .option('--sort <column>', 'a column or a setting, such as reward or on-task (default: the path)')
-    .option('--descending', 'with --sort, put the highest first')
-    .option('--setup <name>', 'the setup whose exact KL is shown')
-    .option('--sources', "also list each run's sources, and why each belongs to it")
-    .option('--pattern <regex>', 'your own line format, as for metrics; repeatable', collect)
+    .description('list runs with their state, scores, exact KL, tags and the settings that differ between them')
+    .argument('[folder...]', 'folders to search for runs (default: the current folder)')
+    .option(
+      '--search <terms>',
+      'list only the runs that match these words and conditions, such as "qwen reward > 0.5 tag = best"',
+    )
+    .option('--sort <column>', 'column or setting to sort by, such as reward or on-task (default: the path)')
+    .option('--descending', 'with --sort, list the highest values first')
+    .option('--setup <name>', 'show the exact KL computed under this setup')
+    .option(
+      '--sources',
+      "also list each run's sources (logs, configs, checkpoint folders), and why each was assigned to the run",
+    )
+    .option(
+      '--pattern <regex>',
+      'regular expression for a custom log line format, as in runlens metrics; repeatable',
+      collect,
+    )
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .action((folders: string[], flags: Flags) => lsCommand(folders, flags, signal));
 }

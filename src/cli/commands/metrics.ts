@@ -18,7 +18,6 @@ import { confirmWeights, warningsOf } from '../../runs/savedResults';
 import { requireSetup } from '../../store/setups';
 import { choice, collect, wholeNumber } from '../flags/parsers';
 import { addSourceFlags, applySourceFlags, type SourceFlags } from '../flags/sources';
-import { SETUP_HELP } from '../flags/subject';
 import { followRun } from '../follow';
 import { COLUMNS_HELP, fitColumns, leftOutNote, requireColumns, terminalWidth } from '../output/columns';
 import { linePrinter } from '../output/metrics';
@@ -51,14 +50,15 @@ async function klOf(run: string, table: MetricTable, wanted: string | undefined)
     wanted === undefined ? null : requireSetup(run, setups, wanted).id,
   );
   const shown = setups.find(({ id }) => id === computed?.setup) ?? setups.at(0);
-  if (computed) note(`The exact KL is that of the setup "${computed.name}".`);
+  if (computed) note(`The exact KL shown is from the setup "${computed.name}".`);
   if (shown) warningsOf(shown).forEach(warn);
   if (computed) truncationNotes(computed).forEach(note);
   return computed;
 }
 
 async function metricsCommand(path: string, options: MetricsOptions, signal: AbortSignal): Promise<void> {
-  if (!statOf(path)) throw inputError(resolve(path), 'there is no such file or folder', "Name a log or a run's folder");
+  if (!statOf(path))
+    throw inputError(resolve(path), 'there is no such file or folder', 'Specify a log file or a run folder');
   const run = options.wholeRun ? wholeRunOf(resolve(path)).path : resolve(path);
   applySourceFlags([run], options);
   const log = new RunLog(run, { patterns: options.pattern ?? [] }, () =>
@@ -80,8 +80,8 @@ async function metricsCommand(path: string, options: MetricsOptions, signal: Abo
   if (!table)
     throw inputError(
       log.path,
-      `it has ${abandoned.length} abandoned branches`,
-      'Leave out --abandoned to see them listed',
+      `this run has ${abandoned.length} abandoned branches`,
+      'Run without --abandoned to list them',
     );
   const columns = picks ? requireColumns(table.columns, picks) : columnsOf(table);
   const shown = fitColumns(columns, width());
@@ -91,7 +91,8 @@ async function metricsCommand(path: string, options: MetricsOptions, signal: Abo
 
   warnings.forEach(warn);
   if (state.kind === 'crashed') warn(`The run ${stateLabel(state)}`);
-  if (table.hasInferredSteps) warn('The log does not state some steps. They are inferred, and marked so.');
+  if (table.hasInferredSteps)
+    warn('The log does not give a step number for some rows. Those steps are inferred, and marked as inferred.');
   if (!options.abandoned)
     abandoned
       .slice(0, 20)
@@ -100,22 +101,39 @@ async function metricsCommand(path: string, options: MetricsOptions, signal: Abo
   if (leftOut) note(leftOut);
   const hidden = table.columns.length - columns.length;
   if (hidden > 0 && format === 'table' && !picks)
-    note(`${countOf(hidden, 'column')} of noise hidden; --all shows everything.`);
+    note(`Hiding ${countOf(hidden, 'noise column')}. Use --all to show every column.`);
 }
 
 export function addMetricsCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('metrics')
-    .description('per-step metrics: reward first, eval and aux last, noise removed')
-    .argument('<log-or-run>', "any trainer's log, or a run's folder")
-    .option('--all', 'include the noise')
+    .description(
+      "show a run's metrics by step, with reward first, eval and auxiliary metrics last, and noise columns hidden",
+    )
+    .argument('<log-or-run>', 'a log file from any trainer, or a run folder')
+    .option('--all', 'also show the columns that are hidden as noise')
     .option('--columns <names>', COLUMNS_HELP, collect)
-    .addOption(new Option('--kl', 'add the KL that RunLens computed, as columns').conflicts(['follow', 'abandoned']))
-    .addOption(new Option('--setup <name>', `add the KL of ${SETUP_HELP}`).conflicts(['follow', 'abandoned']))
-    .addOption(new Option('--follow', 'keep printing rows as they are logged').conflicts('abandoned'))
-    .option('--abandoned <n>', 'show the nth branch that a resume left behind', wholeNumber(1))
-    .option('--pattern <regex>', 'your own line format: named groups are metrics, "step" the step; repeatable', collect)
-    .option('--whole-run', 'for one log or folder of a run, show the run with all its sources');
+    .addOption(
+      new Option('--kl', 'add columns for the exact KL that RunLens computed').conflicts(['follow', 'abandoned']),
+    )
+    .addOption(
+      new Option(
+        '--setup <name>',
+        'add columns for the exact KL from a saved setup, given by its name, key or number (default with --kl: the pinned setup, or else the most recently requested one)',
+      ).conflicts(['follow', 'abandoned']),
+    )
+    .addOption(new Option('--follow', 'keep printing new rows as they are logged').conflicts('abandoned'))
+    .option(
+      '--abandoned <n>',
+      'show the nth abandoned branch: steps that were replaced when training resumed from an earlier checkpoint',
+      wholeNumber(1),
+    )
+    .option(
+      '--pattern <regex>',
+      'regular expression for a custom log line format: each named group is a metric, and a group named "step" is the step; repeatable',
+      collect,
+    )
+    .option('--whole-run', 'when given one log or subfolder of a run, show the whole run with all its sources');
   addSourceFlags(command)
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .action((path: string, options: MetricsOptions) => metricsCommand(path, options, signal));

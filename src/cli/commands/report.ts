@@ -26,10 +26,15 @@ function formatOf({ format, output, figure, table }: Flags): ReportFormat | 'tab
   const byName = FILE_FORMATS.find((each) => `.${EXTENSIONS[each]}` === extname(output ?? '').toLowerCase());
   const chosen = format ?? byName ?? (figure ? 'svg' : table ? 'csv' : undefined);
   if (!chosen && output)
-    throw inputError('--output', `the name ${output} does not tell the format`, 'End it in .html, or add --format');
+    throw inputError(
+      '--output',
+      `the format cannot be inferred from the file name ${output}`,
+      'Use a name that ends in .html, or add --format',
+    );
   if (figure && chosen !== 'svg')
-    throw inputError('--figure', 'it chooses the figure of an SVG file', 'Use --format svg');
-  if (table && chosen !== 'csv') throw inputError('--table', 'it chooses the table of a CSV file', 'Use --format csv');
+    throw inputError('--figure', 'this option applies only to SVG output', 'Use --format svg');
+  if (table && chosen !== 'csv')
+    throw inputError('--table', 'this option applies only to CSV output', 'Use --format csv');
   return chosen ?? 'table';
 }
 
@@ -38,7 +43,7 @@ function save(file: string, text: string): void {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, text);
   } catch (error) {
-    throw inputError(file, `it cannot be written (${messageOf(error)})`, 'Name another file');
+    throw inputError(file, `this file cannot be written (${messageOf(error)})`, 'Choose another output file');
   }
 }
 
@@ -68,16 +73,22 @@ async function reportCommand(given: string[], flags: Flags, signal: AbortSignal)
 export function addReportCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('report')
-    .description('which checkpoint to keep and why, with runs set against each other on and off the task');
+    .description('report which checkpoint to keep and why, comparing runs by score and by on-task and off-task KL');
   addComparisonFlags(command, MEANS)
     .addOption(
-      new Option('--format <format>', "output format (default: table, or what the output file's name says)").choices([
-        'table',
-        ...FILE_FORMATS,
-      ]),
+      new Option(
+        '--format <format>',
+        "output format (default: inferred from the output file's extension, or else table)",
+      ).choices(['table', ...FILE_FORMATS]),
     )
-    .option('-o, --output <file>', 'write to this file, such as report.html')
-    .addOption(new Option('--figure <name>', 'for SVG, only this figure (default: all, as panels)').choices(FIGURES))
-    .addOption(new Option('--table <name>', 'for CSV, which table (default: checkpoints)').choices(RECORD_TABLES))
+    .option('-o, --output <file>', 'write the report to this file, such as report.html')
+    .addOption(
+      new Option('--figure <name>', 'for SVG output, draw only this figure (default: all figures, as panels)').choices(
+        FIGURES,
+      ),
+    )
+    .addOption(
+      new Option('--table <name>', 'for CSV output, the table to write (default: checkpoints)').choices(RECORD_TABLES),
+    )
     .action((paths: string[], flags: Flags) => reportCommand(paths, flags, signal));
 }

@@ -20,7 +20,7 @@ async function rewardCommand(typed: string[], flags: RewardFlags, signal: AbortS
   const requestFor = (checkpoints: string[]): ScoringRequest => {
     const files = [...(flags.pairs ?? []), ...(flags.steps ?? [])].map((file) => resolve(file));
     if (files.length === 0)
-      throw inputError('runlens reward', 'there is nothing to score', 'Name a file with --pairs or --steps');
+      throw inputError('runlens reward', 'there is nothing to score', 'Specify a file with --pairs or --steps');
     return { ...optionsFromFlags('reward', flags), checkpoints, files };
   };
   await scoreInTerminal(typed, { kind: 'reward', requestFor, formats: rewardFormats(flags.worst) }, flags, signal);
@@ -29,13 +29,17 @@ async function rewardCommand(typed: string[], flags: RewardFlags, signal: AbortS
 export function addRewardCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command('reward')
-    .description('score preference pairs with a reward model, or steps with a process reward model')
-    .argument('<checkpoint...>', 'checkpoint folders, or a run for all its checkpoints')
-    .option('--pairs <file>', 'rows of "chosen" and "rejected", perhaps with "prompt"; repeatable', collect)
-    .option('--steps <file>', 'solutions in steps, for a process reward model; repeatable', collect)
+    .description('score preference pairs with a reward model, or solution steps with a process reward model')
+    .argument('<checkpoint...>', 'checkpoint folders, or a run folder to score all its checkpoints')
+    .option(
+      '--pairs <file>',
+      'file of preference pairs, with "chosen", "rejected" and optionally "prompt" in each row; repeatable',
+      collect,
+    )
+    .option('--steps <file>', 'file of step-by-step solutions, for a process reward model; repeatable', collect)
     .option(
       '--worst <n>',
-      `how many of the worst samples the table shows, up to ${TEXTS_KEPT}`,
+      `number of worst samples to show in the table, up to ${TEXTS_KEPT}`,
       wholeNumber(0),
       WORST_SHOWN,
     );

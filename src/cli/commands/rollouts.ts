@@ -34,7 +34,7 @@ const MOST_STEPS_NAMED = 10;
 
 function queryOf({ grep, ignoreCase, fixedStrings, prompt }: Flags): RolloutQuery {
   if (grep === '' || prompt === '')
-    throw inputError(grep === '' ? '--grep' : '--prompt', 'it is empty', 'Give the text to look for');
+    throw inputError(grep === '' ? '--grep' : '--prompt', 'the value is empty', 'Specify the text to search for');
   const search = grep === undefined ? null : { text: grep, isRegex: !fixedStrings, matchesCase: !ignoreCase };
   // A bad pattern is refused before any file is read.
   if (search) expressionOf(search);
@@ -42,7 +42,11 @@ function queryOf({ grep, ignoreCase, fixedStrings, prompt }: Flags): RolloutQuer
 }
 
 const noSuchPrompt = (where: string): InputError =>
-  inputError('--prompt', `no prompt ${where} has this id or contains this text`, 'Copy an id from the table of a step');
+  inputError(
+    '--prompt',
+    `no prompt ${where} has this id or contains this text`,
+    "Copy a prompt id from a step's table",
+  );
 
 /** Steps with the same note share one warning. */
 function warnOfSteps(steps: Pick<StepFigures, 'step' | 'note'>[]): void {
@@ -96,8 +100,8 @@ async function printGroups(open: OpenDump, query: RolloutQuery, flags: Flags, si
       if (sort && !sortKeys.includes(sort.by))
         throw inputError(
           '--sort',
-          `step ${step} has no numbers under ${sort.by}`,
-          `Name one of ${sortKeys.join(', ')}`,
+          `step ${step} has no numeric field ${sort.by}`,
+          `Choose one of ${sortKeys.join(', ')}`,
         );
       notes.push(...[...open.notesOn(step), ...own].map((text) => ({ step, note: text })));
       yield { step, ...streamed };
@@ -117,24 +121,24 @@ async function printGroups(open: OpenDump, query: RolloutQuery, flags: Flags, si
   if (isFollowing) warnOfSteps(notes);
   else for (const { note: text } of notes) warn(String(text));
   if (query.search && format === 'table' && !isFollowing && open.steps.length > 1)
-    note("--by-step gives the pattern's rate at every step.");
+    note("Add --by-step to see the pattern's match rate at every step.");
 }
 
 async function rolloutsCommand(path: string, flags: Flags, signal: AbortSignal): Promise<void> {
   const { step, source } = flags;
   const query = queryOf(flags);
   const run = await readRunData(path, [], signal);
-  if (run.status === 'missing') throw inputError(run.path, 'there is no such folder', "Name a run's folder");
+  if (run.status === 'missing') throw inputError(run.path, 'there is no such folder', 'Specify a run folder');
   const open = await OpenDump.of(() => run, source ?? null);
   if (!open) throw new InputError(`${run.path}: ${NO_DUMPS}`);
   const { sources, steps } = open;
   if (source !== undefined && open.dump.name !== source)
-    throw inputError('--source', `the run has no rollouts in ${source}`, `Name one of ${sources.join(', ')}`);
+    throw inputError('--source', `the run has no rollouts in ${source}`, `Choose one of ${sources.join(', ')}`);
   if (step !== undefined && !steps.includes(step))
     throw inputError(
       '--step',
       `step ${step} has no rollouts`,
-      `Step ${steps.find((each) => each > step) ?? steps.at(-1)} has, and they run from ${steps[0]} to ${steps.at(-1)}`,
+      `Try step ${steps.find((each) => each > step) ?? steps.at(-1)}; the steps with rollouts range from ${steps[0]} to ${steps.at(-1)}`,
     );
   return flags.byStep ? printHistory(open, query, flags.format, signal) : printGroups(open, query, flags, signal);
 }
@@ -142,26 +146,32 @@ async function rolloutsCommand(path: string, flags: Flags, signal: AbortSignal):
 export function addRolloutsCommand(program: Command, signal: AbortSignal): void {
   program
     .command('rollouts')
-    .description("a step's prompts, responses and rewards, where the trainer dumped them; search them over all steps")
-    .argument('<run>', "a run's folder")
-    .option('--step <n>', 'the step (default: the latest)', wholeNumber(0))
-    .option('--source <name>', 'the folder or file, if the run has several, such as validation dumps')
-    .option('--grep <pattern>', 'only the responses that match this regular expression')
-    .option('-i, --ignore-case', 'let the pattern match in any letter case')
-    .option('-F, --fixed-strings', 'take the pattern as plain text')
-    .option('--prompt <id-or-text>', 'follow the prompts with this id or this text in them over all steps')
-    .addOption(
-      new Option('--by-step', "a row for each step: the pattern's rate, and the reward with and without it").conflicts([
-        'step',
-        'sort',
-        'groups',
-        'limit',
-      ]),
+    .description(
+      'show the prompts, responses and rewards that the trainer dumped at a step, or search them across all steps',
     )
-    .option('--sort <key>', 'highest first by reward, length or any dumped number')
-    .option('--ascending', 'sort the lowest first')
-    .addOption(choice('--groups <which>', 'groups whose rewards vary, or are flat', ['all', 'varied', 'flat']))
-    .option('--limit <n>', 'at most this many groups of a step', wholeNumber(1))
+    .argument('<run>', 'a run folder')
+    .option('--step <n>', 'training step to show (default: the latest)', wholeNumber(0))
+    .option('--source <name>', 'dump folder or file to read if the run has several, such as its validation dumps')
+    .option('--grep <pattern>', 'show only the responses that match this regular expression')
+    .option('-i, --ignore-case', 'make --grep case-insensitive')
+    .option('-F, --fixed-strings', 'treat the --grep pattern as plain text, not as a regular expression')
+    .option('--prompt <id-or-text>', 'show the prompts that have this id or contain this text, across all steps')
+    .addOption(
+      new Option(
+        '--by-step',
+        'show one row per step, with the --grep match rate and the mean reward of matching and other responses',
+      ).conflicts(['step', 'sort', 'groups', 'limit']),
+    )
+    .option('--sort <key>', 'sort by reward, length or any other dumped numeric field, highest first')
+    .option('--ascending', 'with --sort, list the lowest values first')
+    .addOption(
+      choice(
+        '--groups <which>',
+        'which groups of responses to show: all, those whose rewards vary, or those whose rewards are all equal (flat)',
+        ['all', 'varied', 'flat'],
+      ),
+    )
+    .option('--limit <n>', 'maximum number of groups to show per step', wholeNumber(1))
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .action((path: string, flags: Flags) => rolloutsCommand(path, flags, signal));
 }

@@ -76,12 +76,14 @@ async function samplesCommand(typed: string, { setup, format }: SubjectFlags): P
   if (setups.length === 0)
     throw inputError(
       typed,
-      'no samples are saved for it',
+      'no sampled responses are saved for this checkpoint or run',
       'Run runlens kl on a set of prompts, or with --text checkpoint',
     );
   await printLongResult(formatSamples(run, chooseSetup(typed, setups, setup), format));
 }
 
 export function addSamplesCommand(program: Command): void {
-  savedResultCommand(program, 'samples', 'the responses that were sampled for saved KL results').action(samplesCommand);
+  savedResultCommand(program, 'samples', 'show the responses that were sampled for saved KL results').action(
+    samplesCommand,
+  );
 }

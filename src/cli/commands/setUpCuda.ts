@@ -23,11 +23,11 @@ interface SetUpFlags {
 }
 
 async function requireConsent(signal: AbortSignal): Promise<void> {
-  if (!process.stdin.isTTY) throw inputError('CUDA', 'setting it up needs your consent', 'Run this again with --yes');
+  if (!process.stdin.isTTY) throw inputError('CUDA', 'the set-up needs your confirmation', 'Run this again with --yes');
   // Without a terminal of its own, readline leaves Ctrl+C to the usual handler.
   const lines = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
   const ended = new Promise<string>((settle) => lines.once('close', () => settle('')));
-  const answer = await Promise.race([lines.question('Go ahead? [y/N] ', { signal }), ended]).finally(() => {
+  const answer = await Promise.race([lines.question('Continue? [y/N] ', { signal }), ended]).finally(() => {
     lines.close();
     signal.throwIfAborted();
   });
@@ -50,16 +50,20 @@ async function setUpCuda(flags: SetUpFlags, signal: AbortSignal): Promise<void> 
     throw inputError(
       'CUDA',
       refusal.cause,
-      `${refusal.nextStep}. To set up all the same, as for other machines, pass --cuda 13 or --cuda 12`,
+      `${refusal.nextStep}. To set up CUDA anyway, for example for other machines, pass --cuda 13 or --cuda 12`,
     );
   [reason, ...describePlan(plan)].forEach(note);
   warnings.forEach(warn);
   if (dryRun) return;
   if (plan.bytes > 0 && plan.indexes.length === 0)
-    throw inputError('CUDA', 'neither pip nor uv names a package index here', 'Pass --index-url, as you would to pip');
+    throw inputError(
+      'CUDA',
+      'no package index is configured for pip or uv on this machine',
+      'Pass --index-url, as you would to pip',
+    );
   if (!yes) await requireConsent(signal);
   await applySetUp(plan, signal, (message, fraction) => showStatus(`${Math.floor(fraction * 100)}% ${message}`));
-  note('The libraries are in place.');
+  note('The CUDA libraries are installed.');
   const works = await printSetUp({ device: 'cuda', format: 'table' }, signal);
   // A login node has no GPU to test the libraries on.
   if (!works && cards.length > 0) process.exitCode = 1;
@@ -68,21 +72,21 @@ async function setUpCuda(flags: SetUpFlags, signal: AbortSignal): Promise<void> 
 export function addSetUpCudaCommand(program: Command, signal: AbortSignal): void {
   program
     .command('setup-cuda')
-    .description("find CUDA's libraries on this machine, download those that are missing, and test them")
+    .description('find the CUDA libraries on this machine, download any that are missing, and test them')
     .option(
       '--from <path>',
-      'a Python environment, CUDA toolkit, or folder of libraries or wheels; repeatable',
+      'look first in this Python environment, CUDA toolkit, or folder of libraries or wheels; repeatable',
       collect,
     )
     .addOption(
       new Option(
         '--cuda <version>',
-        "the CUDA to set up (default: the best that this machine's driver and card can run)",
+        "CUDA version to set up (default: the best one that this machine's driver and GPU support)",
       ).choices(BUILDS.map(({ major }) => String(major))),
     )
-    .option('--index-url <url>', 'the Python package index to download from (default: that of pip or uv)')
-    .option('--yes', 'do not ask first')
-    .option('--dry-run', 'only say what would be done')
-    .option('--remove', 'delete what was downloaded, and forget what was found')
+    .option('--index-url <url>', 'Python package index to download from (default: the index that pip or uv uses)')
+    .option('--yes', 'do not ask for confirmation')
+    .option('--dry-run', 'print what would be done, without changing anything')
+    .option('--remove', 'delete the downloaded libraries and the links to libraries found on this machine')
     .action((flags: SetUpFlags) => setUpCuda(flags, signal));
 }

@@ -12,12 +12,12 @@ import { choice } from '../flags/parsers';
 import { note, printResult, warn } from '../output/terminal';
 import { FORMATS, printable, recordsAsCsv, recordsAsTable, type Format } from '../output/text';
 
-const RUN = "a run's folder, or one of its checkpoints";
-const SETUP = "a setup's name, key or number";
+const RUN = 'a run folder, or one of its checkpoints';
+const SETUP = "the setup's name, key or number";
 
 function runAt(typed: string): string {
   const run = runMeantBy(resolve(typed));
-  if (!statOf(run)) throw inputError(resolve(typed), 'there is no such folder', "Name a run's folder");
+  if (!statOf(run)) throw inputError(resolve(typed), 'there is no such folder', 'Specify a run folder');
   return run;
 }
 
@@ -45,13 +45,13 @@ async function listSetups(typed: string, { format, verify }: { format: Format; v
     for (const setup of setups.toSorted((a, b) => a.number - b.number)) rows.push([setup, setup === setups[0]]);
   }
   if (format === 'json') return printResult(toJson({ run, setups: rows.map((row) => asJson(...row)) }, 2));
-  if (rows.length === 0) return note(`${run} has no saved results. "runlens kl" computes some.`);
+  if (rows.length === 0) return note(`${run} has no saved results. Run "runlens kl" to compute some.`);
   const records = rows.map(([setup, isDefault]) => ({
     name: setup.name,
     default: setup.isPinned ? 'pinned' : isDefault ? 'last asked for' : '',
     number: setup.number,
     checkpoints: setup.results.length,
-    'left out': setup.stale.length,
+    [format === 'csv' ? 'left out' : 'out of date']: setup.stale.length,
     ...(format === 'csv' && { kind: kindOf(setup), key: setup.id, description: setup.description }),
   }));
   if (format === 'csv') return printResult(recordsAsCsv(records));
@@ -69,7 +69,7 @@ function setupIn(typed: string, wanted: string): { run: string; setup: Setup; se
 async function isConfirmed(typed: string, setup: Setup): Promise<boolean> {
   const { question, loss } = removalQuestion(setup);
   if (!process.stdin.isTTY)
-    throw inputError(typed, `removing "${setup.name}" needs a confirmation`, `${loss} Add --yes to go ahead`);
+    throw inputError(typed, `removing "${setup.name}" needs confirmation`, `${loss} Add --yes to confirm`);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal.question(printable(`${question} ${loss} [y/N] `)).finally(() => terminal.close());
   return /^y(es)?$/i.test(answer.trim());
@@ -78,36 +78,40 @@ async function isConfirmed(typed: string, setup: Setup): Promise<boolean> {
 export function addSetupsCommand(program: Command): void {
   const command = program
     .command('setups')
-    .description('list, pin, rename or remove the setups that a run was scored under');
+    .description(
+      "list, pin, rename or remove a run's setups (the reference, sets and options that it was scored with)",
+    );
   command
     .command('list', { isDefault: true })
-    .description('list them; the word "list" may be left out')
+    .description("list a run's setups (the default subcommand)")
     .argument('<run>', RUN)
-    .option('--verify', 'read all the weights that were copied or touched since they were scored')
+    .option('--verify', 'check in full the weights of checkpoints that were copied or touched after they were scored')
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .action(listSetups);
   const subcommand = (name: string, description: string): Command =>
     command.command(name).description(description).argument('<run>', RUN);
-  subcommand('pin', "make a setup the one that the run's views and comparisons take")
+  subcommand('pin', "make a setup the default for the run's views and comparisons")
     .argument('<setup>', SETUP)
     .action((typed: string, wanted: string) => {
       const { run, setups, setup } = setupIn(typed, wanted);
       pinSetup(run, setups, setup);
       note(`Pinned "${setup.name}".`);
     });
-  subcommand('unpin', 'go back to the setup last asked for').action((typed: string) => {
-    const run = runAt(typed);
-    for (const kind of RESULT_KINDS) pinSetup(run, loadSetups(run, kind).setups, undefined);
-  });
-  subcommand('rename', 'give a setup a name')
+  subcommand('unpin', 'remove the pin, so that the most recently requested setup is the default again').action(
+    (typed: string) => {
+      const run = runAt(typed);
+      for (const kind of RESULT_KINDS) pinSetup(run, loadSetups(run, kind).setups, undefined);
+    },
+  );
+  subcommand('rename', 'rename a setup')
     .argument('<setup>', SETUP)
-    .argument('<name>', 'its new name')
+    .argument('<name>', 'the new name')
     .action((typed: string, wanted: string, name: string) => {
       const { run, setups, setup } = setupIn(typed, wanted);
       renameSetup(run, setups, setup, name);
       note(`Renamed "${setup.name}" to "${name}".`);
     });
-  subcommand('remove', 'delete a setup with its results, tokens and analyses')
+  subcommand('remove', 'delete a setup, including its results, per-token data and analyses')
     .argument('<setup>', SETUP)
     .option('-y, --yes', 'do not ask for confirmation')
     .action(async (typed: string, wanted: string, { yes }: { yes?: boolean }) => {

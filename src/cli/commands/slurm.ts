@@ -35,7 +35,7 @@ async function jobsMeantBy(typed: string | undefined): Promise<SlurmJob[]> {
   const cluster = jobs.length > 0 && (await describeCluster()).name;
   const here = jobs.filter((job) => job.cluster === cluster);
   if (typed === undefined || here.length > 0) return here;
-  const cause = 'you have no Slurm job by this name or for this run';
+  const cause = 'you have no Slurm job with this name or for this run';
   throw inputError(typed || '""', cause, 'List them with runlens slurm status');
 }
 
@@ -72,29 +72,31 @@ async function retryCommand(typed: string, flags: SlurmFlags, signal: AbortSigna
 }
 
 export function addSlurmCommand(program: Command, signal: AbortSignal): void {
-  const slurm = program.command('slurm').description('follow, cancel or retry what --slurm or the editor submitted');
-  const JOB = "a job's name, or a run";
+  const slurm = program
+    .command('slurm')
+    .description('check, cancel or retry the Slurm jobs submitted with --slurm or from the editor');
+  const JOB = 'a job name or a run folder';
   slurm
     .command('status')
-    .description("each task's state, with the reason or the log's tail")
-    .argument('[job]', `${JOB} (default: all of yours)`)
+    .description('show the state of each task, with the reason or the end of its log')
+    .argument('[job]', `${JOB} (default: all your jobs)`)
     .addOption(choice('--format <format>', 'output format', ['table', 'json']))
     .action(statusCommand);
   addSettingFlags(slurm.command('retry'))
-    .description('submit again only what is missing; flags replace the settings that the job had')
-    .argument('<job>', `${JOB} for its latest job`)
-    .option('--detach', 'do not wait')
+    .description("resubmit the checkpoints that have no result yet; any flags override the job's Slurm settings")
+    .argument('<job>', 'a job name, or a run folder to retry its latest job')
+    .option('--detach', 'submit the job and exit without waiting for it')
     .action((typed: string, flags: SlurmFlags) => retryCommand(typed, flags, signal));
   slurm
     .command('cancel')
-    .description('end its tasks; what is scored stays')
+    .description("cancel a job's tasks; results that are already saved are kept")
     .argument('<job>', JOB)
     .action(async (typed: string) => {
       for (const job of await jobsMeantBy(typed)) await cancelSlurmJob(job);
     });
   slurm
     .command('remove')
-    .description("cancel it and delete its script, logs and the reference's states; its results stay")
+    .description('cancel a job and delete its script, logs and cached reference states; its results are kept')
     .argument('<job>', JOB)
     .action(async (typed: string) => {
       for (const job of await jobsMeantBy(typed)) {

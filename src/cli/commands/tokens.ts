@@ -87,7 +87,7 @@ function formatSample(details: TokenDetails, set: number, sample: number, option
   return [
     recordsAsTable(records, 3),
     transcriptText(transcript, formula),
-    `== The highest tokens\n${recordsAsTable(highest, 3)}`,
+    `== Tokens with the highest values\n${recordsAsTable(highest, 3)}`,
   ].join('\n\n');
 }
 
@@ -95,7 +95,7 @@ function shiftTables(shifts: SetShifts): string[] {
   const tables = (['promoted', 'suppressed'] as const).map((kind) =>
     alignColumns([[`most ${kind}`, ...SHIFT_COLUMNS], ...shiftCells(shifts[kind].slice(0, SHIFTS_SHOWN))], 1),
   );
-  return [`Over the whole vocabulary. ${SHIFTS_NOTE}`, ...tables, 'Among the tokens that the text has:'];
+  return [`Over the whole vocabulary. ${SHIFTS_NOTE}`, ...tables, 'Among the tokens that appear in the text:'];
 }
 
 function formatRanking(
@@ -183,7 +183,7 @@ async function shiftsFor(
   if (saved) return saved;
   if (!options.wholeVocabulary)
     return void note(
-      'Add --whole-vocabulary to rank also the tokens that the text lacks. It runs the checkpoint again.',
+      'Add --whole-vocabulary to also rank tokens that do not appear in the text. This runs the checkpoint again.',
     );
   const request = { ...optionsFromFlags('token-shifts', options), checkpoint: result.path, of: resultKeyOf(result) };
   return (await runInTerminal(request, options, signal)).analysis as TokenShifts;
@@ -195,7 +195,7 @@ async function tokensCommand(typed: string, options: TokensOptions, signal: Abor
   if (chosen.length === 0)
     throw inputError(
       typed,
-      `it has no set "${options.set}"`,
+      `this result has no set named "${options.set}"`,
       `Pass one of ${result.sets.map(({ name }) => name).join(', ')}`,
     );
   const details = loadTokens(run, result);
@@ -205,8 +205,8 @@ async function tokensCommand(typed: string, options: TokensOptions, signal: Abor
   if (options.sample > samples.length)
     throw inputError(
       typed,
-      `its set "${name}" has no sample ${options.sample}`,
-      `Pass --sample up to ${samples.length}`,
+      `the set "${name}" has no sample ${options.sample}`,
+      `Pass a --sample number from 1 to ${samples.length}`,
     );
   printResult(formatSample(details, chosen[0], options.sample - 1, options));
 }
@@ -216,18 +216,21 @@ export function addTokensCommand(program: Command, signal = new AbortController(
     savedResultCommand(
       program,
       'tokens',
-      'samples ranked by KL, the tokens that moved most, or one sample token by token',
+      'rank samples by KL and list the tokens whose probability changed most, or show one sample token by token',
     ),
   )
-    .option('--set <name>', 'only this set (default: all, or the first with --sample)')
-    .option('--sample <n>', "show this sample's tokens, counting from 1", wholeNumber(1))
+    .option('--set <name>', 'show only this set (default: all sets, or the first set with --sample)')
+    .option('--sample <n>', 'show this sample token by token; samples are numbered from 1', wholeNumber(1))
     .option(
       '--top <n>',
-      "how many samples to list, or how many of a conversation's highest tokens; 0 lists all",
+      "number of samples to list or, with --sample, of a conversation's highest-KL tokens; 0 lists all",
       wholeNumber(0),
       10,
     )
-    .option('--whole-vocabulary', 'rank every token by the probability that it gained or lost, unless that is saved');
+    .option(
+      '--whole-vocabulary',
+      'rank every token in the vocabulary by the probability that it gained or lost; this runs the checkpoint again unless the result is already saved',
+    );
   addJobOptions(command, 'token-shifts').action((typed: string, options: TokensOptions) =>
     tokensCommand(typed, options, signal),
   );

@@ -135,10 +135,12 @@ async function trajectoryCommand(
 }
 
 export function addTrajectoryCommand(program: Command, signal: AbortSignal): void {
-  addValueFlags(savedResultCommand(program, 'trajectory', "a run's saved KL by step, beside its reward and logged KL"))
+  addValueFlags(
+    savedResultCommand(program, 'trajectory', "show a run's saved exact KL by step, next to its reward and logged KL"),
+  )
     .option(
       '--from <step>',
-      'take every difference from this step (default: from the checkpoint before)',
+      'compute every difference relative to this step (default: relative to the previous checkpoint)',
       wholeNumber(0),
     )
     .action((typed: string, options: Parameters<typeof trajectoryCommand>[1]) =>

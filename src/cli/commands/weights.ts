@@ -72,9 +72,9 @@ async function weightsCommand(
 
 export function addWeightsCommand(program: Command, signal: AbortSignal): void {
   addReferenceFlags(program.command('weights'))
-    .description("how far each of a checkpoint's tensors has moved; it needs no data")
+    .description("show how much each of a checkpoint's tensors differs from the reference; needs no data")
     .argument('<checkpoint>', 'a checkpoint folder')
-    .option('--setup <name>', `take the reference of this setup, from ${PROJECT_FILE} or saved for the run`)
+    .option('--setup <name>', `use the reference model of this setup, from ${PROJECT_FILE} or saved for the run`)
     .addOption(choice('--format <format>', 'output format', FORMATS))
     .action((typed: string, options: Parameters<typeof weightsCommand>[1]) => weightsCommand(typed, options, signal));
 }

@@ -26,31 +26,54 @@ export type ComparisonFlags = Partial<CompareOptions> & { pattern?: string[] };
 /** The first of `units` is the default. */
 export function addComparisonFlags(command: Command, units: readonly Averaging[]): Command {
   return command
-    .argument('<run...>', "runs' folders or logs, or a folder of runs")
-    .option('--baseline <run>', 'the run that differences are taken from (default: the first)')
+    .argument('<run...>', 'run folders or log files, or a folder that contains several runs')
+    .option('--baseline <run>', 'run that the others are compared against (default: the first)')
     .option(
       '--score <name>',
-      'what ranks checkpoints: task, eval, reward or any logged key (default: the task score, else a held-out one)',
+      'score to rank checkpoints by: task, eval, reward or any logged key (default: the task score, or else a held-out score)',
     )
     .addOption(
-      new Option('--better <end>', "which end of the score is better (default: the score's own)").choices(DIRECTIONS),
+      new Option(
+        '--better <end>',
+        'whether a higher or a lower score is better (default: inferred from the score)',
+      ).choices(DIRECTIONS),
     )
-    .option('--kl-budget <nats>', 'find the best checkpoint within this KL', parserOf(FROM_ZERO))
-    .addOption(choice('--kl-role <role>', 'the sets whose KL the budget is for', ROLES))
-    .addOption(choice('--kl-source <source>', 'the KL that the budget is for', KL_SOURCES))
-    .addOption(choice('--formula <formula>', 'the formula of the exact KL that checkpoints are judged by', KL_FORMULAS))
-    .addOption(choice('--per <unit>', 'unit of KL and of its budget', units))
+    .option('--kl-budget <nats>', 'find the best checkpoint whose KL is at most this many nats', parserOf(FROM_ZERO))
+    .addOption(choice('--kl-role <role>', 'whether --kl-budget applies to on-task or off-task KL', ROLES))
     .addOption(
-      new Option('--bare-kl <unit>', 'take an unknown trainer\'s "kl" as KL to the reference, in this unit').choices(
-        AVERAGINGS,
+      choice(
+        '--kl-source <source>',
+        'whether --kl-budget applies to the exact KL that RunLens computed or to the KL that the trainer logged',
+        KL_SOURCES,
       ),
+    )
+    .addOption(choice('--formula <formula>', 'formula of the exact KL used to compare checkpoints', KL_FORMULAS))
+    .addOption(
+      choice(
+        '--per <unit>',
+        'unit of the KL values and of --kl-budget: nats per token or per sequence; token-weighted counts every token equally',
+        units,
+      ),
+    )
+    .addOption(
+      new Option(
+        '--bare-kl <unit>',
+        'treat a metric named "kl" from an unrecognised trainer as KL to the reference, in this unit',
+      ).choices(AVERAGINGS),
     )
     .option(
       '--setup <name>',
-      'the setup of the exact KL (default: a pinned one, or the one that covers most checkpoints)',
+      'setup to take the exact KL from (default: the pinned setup, or else the one that covers the most checkpoints)',
     )
-    .option('--group-by <setting>', `average runs that share a setting's value, or over "${OVER_SEEDS}"`)
-    .option('--pattern <regex>', 'your own line format, as for metrics; repeatable', collect);
+    .option(
+      '--group-by <setting>',
+      `average the runs that have the same value of this setting; "${OVER_SEEDS}" averages runs that differ only in their seed`,
+    )
+    .option(
+      '--pattern <regex>',
+      'regular expression for a custom log line format, as in runlens metrics; repeatable',
+      collect,
+    );
 }
 
 function baselineAmong(runs: Assembly[], given: string): string {
@@ -60,7 +83,7 @@ function baselineAmong(runs: Assembly[], given: string): string {
     paths[names.indexOf(given)] ??
     paths[shortNames(paths).indexOf(given)];
   if (found) return found;
-  throw inputError('--baseline', `${given} is not one of the runs`, `Name one of ${names.join(', ')}`);
+  throw inputError('--baseline', `${given} is not one of the runs`, `Choose one of ${names.join(', ')}`);
 }
 
 function requireScore(comparison: Comparison, typed: string): void {
@@ -69,14 +92,14 @@ function requireScore(comparison: Comparison, typed: string): void {
   if (found?.better === null && comparison.options.better === null)
     throw inputError(
       '--score',
-      `nothing says which end of ${typed} is better`,
+      `RunLens cannot tell whether a higher or a lower ${typed} is better`,
       'Add --better higher or --better lower',
     );
   if (found) return;
   const ids = scores.offered.slice(0, MOST_SCORES_NAMED).map(({ id }) => id);
   const nextStep = typed.startsWith('task')
     ? "Compute KL on the checkpoints' own responses with --text checkpoint --grade COLUMN first"
-    : `Give ${ids.length > 0 ? `one of ${ids.join(', ')}, or ` : ''}any key that a run logs`;
+    : `Use ${ids.length > 0 ? `one of ${ids.join(', ')}, or ` : ''}any key that a run logs`;
   throw inputError('--score', `no run has a score "${typed}"`, nextStep);
 }
 
@@ -105,7 +128,7 @@ export async function comparisonOf(given: string[], flags: ComparisonFlags, sign
     throw inputError(
       '--group-by',
       `no run has a setting "${groupBy}"`,
-      `Give "${OVER_SEEDS}", or a name from the settings that differ`,
+      `Use "${OVER_SEEDS}", or the name of a setting that differs between the runs`,
     );
   // A number would mean another setup in each run.
   const saved = runs.flatMap(({ computedKl }) =>

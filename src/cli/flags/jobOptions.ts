@@ -21,7 +21,7 @@ export function addJobOptions(command: Command, kind: JobKind): Command {
     else if (type !== SWITCH) option.argParser(parserOf(type, option.long));
     command.addOption(option);
   }
-  return command.option('--verbose', "show the scorer's own log");
+  return command.option('--verbose', "print the scorer process's log");
 }
 
 export function optionsFromFlags<Kind extends JobKind>(kind: Kind, flags: JobFlags): OptionsOf<Kind> {

@@ -5,7 +5,7 @@ import { TEXTS, wholeFrom, type ValueType } from '../../jobs/valueTypes';
 export function parserOf<Value>(type: ValueType, flag = ''): (text: string, earlier?: Value) => Value {
   return (text, earlier) => {
     const value = type.parse(text, flag);
-    if (!type.isValid(value)) throw new InvalidArgumentError(`Give ${type.expected}.`);
+    if (!type.isValid(value)) throw new InvalidArgumentError(`Expected ${type.expected}.`);
     return (type.isRepeated ? [earlier ?? [], value].flat() : value) as Value;
   };
 }

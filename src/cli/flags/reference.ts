@@ -14,9 +14,9 @@ export function addReferenceFlags(command: Command): Command {
   return command
     .option(
       '--ref <model>',
-      "a folder, or a Hugging Face id with an optional @revision (default: the one that the run's files name)",
+      "reference model: a folder, or a Hugging Face id with an optional @revision (default: the reference named in the run's files)",
     )
-    .option('--download', 'allow downloading a reference that is not in the Hugging Face cache');
+    .option('--download', 'download the reference model if it is not in the Hugging Face cache');
 }
 
 export function typedReference({ ref }: ReferenceFlags): NamedReference | undefined {

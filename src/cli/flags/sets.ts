@@ -30,7 +30,7 @@ function collectSet(text: string, earlier: SetRequest[] = []): SetRequest[] {
     // Reported below.
   }
   throw new InvalidArgumentError(
-    'Give JSON such as {"role": "on-task", "file": "a.csv", "columns": {"prompt": "q"}, "splitBy": "source", "parts": ["x"]}.',
+    'Expected JSON such as {"role": "on-task", "file": "a.csv", "columns": {"prompt": "q"}, "splitBy": "source", "parts": ["x"]}.',
   );
 }
 
@@ -46,21 +46,27 @@ export function addSetFlags(command: Command): Command {
     .optionsGroup(HELP_GROUPS.sets)
     .option(
       '--on-task <file>',
-      'a set from the training task, as JSON Lines, JSON, CSV, TSV, Parquet or plain text; repeatable',
+      'data from the training task, as JSON Lines, JSON, CSV, TSV, Parquet or plain text; repeatable',
       collect,
     )
     .option(
       '--off-task <file>',
-      'a set from outside the task; repeatable (with no set at all: built-in text)',
+      'data from outside the training task, in the same formats; repeatable (default if no set is given: built-in general text)',
       collect,
     );
   for (const kind of COLUMN_KINDS)
-    command.option(`--${kind}-column <name>`, `the column that holds the ${kind} (default: found by its usual names)`);
+    command.option(
+      `--${kind}-column <name>`,
+      `column that contains the ${kind} (default: detected from common column names)`,
+    );
   return command
-    .option('--split-by <column>', 'one set for each value of a column; FILE#a,b takes only those values')
+    .option(
+      '--split-by <column>',
+      'split each file into one set per value of this column; write a file as FILE#a,b to use only the values a and b',
+    )
     .option(
       '--set <json>',
-      'a set with columns or parts of its own, as "Copy as command" writes it; repeatable',
+      'a set described in JSON, with its own columns or split, as "Copy as command" writes it; repeatable',
       collectSet,
     )
     .optionsGroup('Options:');
@@ -76,7 +82,11 @@ export function setsOf({ onTask = [], offTask = [], set = [] }: SetFlags, readin
   const setOf = (role: Role, typed: string): SetRequest => {
     const named = fileAndParts(typed, process.cwd());
     if (named.parts && reading.splitBy === undefined)
-      throw inputError(typed, 'it names parts, but no column', 'Add --split-by, as in --split-by data_source');
+      throw inputError(
+        typed,
+        'this file name selects values after #, but there is no column to split by',
+        'Add --split-by, as in --split-by data_source',
+      );
     return { role, ...named, ...reading };
   };
   return [

@@ -22,8 +22,14 @@ export interface SetupFlags extends SetFlags, ReferenceFlags {
 
 export function addSetupFlags(command: Command): Command {
   return command
-    .option('--setup <name>', `a setup from ${PROJECT_FILE}, or one saved for the run; other flags win over it`)
-    .option('--save-setup <name>', `write this job's setup to the nearest ${PROJECT_FILE}, or to a new one here`);
+    .option(
+      '--setup <name>',
+      `use a named setup from ${PROJECT_FILE}, or one saved for the run; other flags override its values`,
+    )
+    .option(
+      '--save-setup <name>',
+      `save this job's setup under this name in the nearest ${PROJECT_FILE}, or in a new one in the current folder`,
+    );
 }
 
 function typedChoices(command: Command, named: SetupChoices | undefined): SetupChoices {
@@ -58,15 +64,15 @@ export class AskedSetup {
     if (named?.saved && !named.saved.request)
       throw inputError(
         `--setup ${setup}`,
-        'an older release saved its results, without the flags that gave them',
-        'Give those flags once more, with --save-setup NAME',
+        "an older version of RunLens saved this setup's results without the flags that produced them",
+        'Pass those flags again, and add --save-setup NAME',
       );
     const typed = typedChoices(command, named?.choices);
     this.choices = named ? withFlags(named.choices, typed) : typed;
     const isAsWritten = named !== undefined && isSameSetup(named.choices, this.choices);
     if (named)
       note(
-        `Setup: ${named.name} (${named.place})${isAsWritten ? '' : ', which the other flags make a different setup'}`,
+        `Setup: ${named.name} (${named.place})${isAsWritten ? '' : ', modified by the other flags, so this is a different setup'}`,
       );
     this.newName = saveSetup;
     const same = isAsWritten ? named : undefined;

@@ -30,9 +30,9 @@ export function addSlurmFlags(command: Command): void {
   addSettingFlags(
     command
       .optionsGroup(SLURM_GROUP)
-      .option('--slurm', 'score as a job array, and wait for it')
-      .option('--detach', "submit, print the job's name, and do not wait")
-      .option('--dry-run', 'print the batch script, and submit nothing'),
+      .option('--slurm', 'submit the scoring as a Slurm job array, and wait for it to finish')
+      .option('--detach', 'with --slurm, submit the job, print its name and exit without waiting')
+      .option('--dry-run', 'with --slurm, print the batch script without submitting it'),
   );
 }
 
@@ -57,7 +57,8 @@ export function requireFittingFlags(
   const misfit = named(
     flags.slurm ? { watch, preview, gpus, scorers } : { detach, 'dry-run': dryRun, [`slurm-${setting}`]: setting },
   );
-  if (misfit && flags.slurm) throw inputError(`--${misfit}`, 'it does not go with --slurm', 'Leave one of them out');
-  if (misfit) throw inputError(`--${misfit}`, 'it is for jobs on Slurm', 'Add --slurm');
+  if (misfit && flags.slurm)
+    throw inputError(`--${misfit}`, 'this option cannot be combined with --slurm', 'Remove one of the two');
+  if (misfit) throw inputError(`--${misfit}`, 'this option applies only to Slurm jobs', 'Add --slurm');
   settingsOf(flags);
 }

@@ -15,8 +15,16 @@ export interface SourceFlags {
 
 export function addSourceFlags(command: Command): Command {
   return command
-    .option('--log <file>', 'attach a log, or a folder of logs, to the run from now on; repeatable', collect)
-    .option('--detach-log <file>', 'leave a log, or a folder of logs, out of the run from now on; repeatable', collect);
+    .option(
+      '--log <file>',
+      'attach a log file or a folder of logs to the run, and remember it for later commands; repeatable',
+      collect,
+    )
+    .option(
+      '--detach-log <file>',
+      'exclude a log file or a folder of logs from the run, and remember that for later commands; repeatable',
+      collect,
+    );
 }
 
 /** Remembers the flags in the store of the one run among `runs`. */
@@ -26,10 +34,10 @@ export function applySourceFlags(runs: string[], { log = [], detachLog: detach =
   if (others.length > 0)
     throw inputError(
       log.length > 0 ? '--log' : '--detach-log',
-      'it is for one run, and several were named',
-      'Name one',
+      'this option applies to one run, but several were given',
+      'Specify only one run',
     );
-  if (!statOf(run)) throw inputError(run, 'there is no such file or folder', 'Name a run that has started');
+  if (!statOf(run)) throw inputError(run, 'there is no such file or folder', 'Specify a run that has started');
   const placeOf = (typed: string): string => resolve(expandHome(typed));
   for (const typed of detach) detachSource(wholeRunOf(run), placeOf(typed), warn);
   for (const typed of log) attachSource(run, placeOf(typed), warn);

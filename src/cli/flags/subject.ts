@@ -22,24 +22,31 @@ export interface ValueFlags {
   per: Averaging;
 }
 
-export const SETUP_HELP =
-  'a saved setup, by its name, key or number (default: the pinned one, or the one last asked for)';
+const SETUP_HELP =
+  'saved setup to use, by name, key or number (default: the pinned setup, or else the most recently requested one)';
 
 /** A command that reads what `runlens kl` saved. */
 export function savedResultCommand(program: Command, name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
-    .argument('<checkpoint-or-run>', 'a checkpoint that was scored, even a deleted one, or its run')
+    .argument('<checkpoint-or-run>', 'a scored checkpoint (even if it has since been deleted), or its run folder')
     .option('--setup <name>', SETUP_HELP)
     .addOption(choice('--format <format>', 'output format', FORMATS));
 }
 
-export function addValueFlags(command: Command, aboutFormula = 'which KL'): Command {
+export function addValueFlags(
+  command: Command,
+  aboutFormula = 'KL formula to use, where kl is KL(checkpoint ‖ reference) and reverseKl is KL(reference ‖ checkpoint)',
+): Command {
   return command
     .addOption(choice('--formula <name>', aboutFormula, KL_FORMULAS))
     .addOption(
-      choice('--per <unit>', "average the samples' per-token means, their totals, or all their tokens alike", MEANS),
+      choice(
+        '--per <unit>',
+        "how to average KL: the mean of each sample's per-token mean (token), the mean of each sample's total (sequence), or the mean over all tokens (token-weighted)",
+        MEANS,
+      ),
     );
 }
 
@@ -62,8 +69,8 @@ export async function savedSetupsFor(
   const kind = kindOf(resolve(typed));
   if (kind !== 'kl') {
     const [what, command] = kind === 'reward' ? ['reward model', 'reward'] : ['diffusion policy', 'kl'];
-    const nextStep = `Run runlens ${command} on it, which shows all that is computed`;
-    throw inputError(typed, `it is a ${what}, and this command is for language models`, nextStep);
+    const nextStep = `Run runlens ${command} on it, which shows all of its results`;
+    throw inputError(typed, `this is a ${what}, but this command works only for language models`, nextStep);
   }
   const run = runMeantBy(resolve(typed));
   const { setups: ofRun, problems } = await readSetups(run, 'kl', { log });
@@ -72,7 +79,8 @@ export async function savedSetupsFor(
 }
 
 export function requireAny(typed: string, setups: Setup<'kl'>[]): Setup<'kl'>[] {
-  if (setups.length === 0) throw inputError(typed, 'no KL is saved for it', 'Run runlens kl on it first');
+  if (setups.length === 0)
+    throw inputError(typed, 'no KL result is saved for this checkpoint or run', 'Run runlens kl on it first');
   return setups;
 }
 

@@ -9,7 +9,8 @@ import type { Column, Group } from '../../metrics/table/groups';
 import { filterTerms } from '../../metrics/table/rowFilter';
 import { NUMBER_WIDTH } from './metrics';
 
-export const COLUMNS_HELP = 'only these columns, with commas between: keys, globs, or meanings such as reward and kl';
+export const COLUMNS_HELP =
+  'show only these columns: a comma-separated list of keys, globs, or standard names such as reward and kl';
 
 const NAMES_LISTED = 6;
 /** The first column of each of these groups comes before any other. */
@@ -96,7 +97,7 @@ export function leftOutNote(columns: Column[], shown: Column[]): string | undefi
   const rest = columns.filter(({ key }) => !kept.has(key));
   if (rest.length === 0) return undefined;
   return (
-    `${countOf(rest.length, 'column')} left out to fit the terminal: ${listOf(rest)}. ` +
+    `${countOf(rest.length, 'column')} hidden to fit the terminal: ${listOf(rest)}. ` +
     'Pick columns with --columns, or see them all with --format csv.'
   );
 }

@@ -76,7 +76,7 @@ function asTable(results: DiffusionResult[]): string {
   const timesteps = last.policy.timesteps.map(String);
   return [
     `KL = ${DIFFUSION_KL.formula}, in ${DIFFUSION_KL.unit}. ${DIFFUSION_KL.note}`,
-    "k1 = log p − log p_ref, the chain's log-probability under the fine-tuned actor less that under the reference.",
+    "k1 = log p − log p_ref: the chain's log-probability under the fine-tuned actor minus its log-probability under the reference.",
     ...headingsOf(results, conditionsLabel),
     ...last.sets.map((set) => printable(`  ${set.name}: ${chainsLabel(set, last.seed)}`)),
     '',

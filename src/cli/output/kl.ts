@@ -92,7 +92,7 @@ function needsExplaining(set: SetOrigin): boolean {
 }
 
 function conditionsLabel({ reference, temperature, device }: KlResult, formula: KlFormula): string {
-  const where = `${deviceLabel(device)} (${device.precision ?? 'float32'}, sums in ${device.reductions})`;
+  const where = `${deviceLabel(device)} (${device.precision ?? 'float32'}, accumulated in ${device.reductions})`;
   const floor = `Noise floor ${device.noiseFloor[formula].toExponential(1)} nats per token`;
   return `Reference ${reference.name}, temperature ${temperature}, on ${where}. ${floor}.`;
 }

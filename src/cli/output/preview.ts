@@ -28,7 +28,7 @@ function asText(sets: SetPreview[]): string {
       ].join('\n');
     }),
   ]);
-  return ['Scored tokens stand between ⟦ and ⟧, parted by ¦. The rest is context.', ...blocks].join('\n\n');
+  return ['Scored tokens are shown between ⟦ and ⟧, separated by ¦. The rest is context.', ...blocks].join('\n\n');
 }
 
 function asCsv(sets: SetPreview[]): string {

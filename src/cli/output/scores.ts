@@ -35,7 +35,7 @@ export function scoreLines(results: KlResult[]): string[] {
   return [
     '',
     printable(`Task score, against the ground truth in ${columns}. ${MATCHER_NOTE}`),
-    ...Array.from(others, (each) => `${each} Add --text checkpoint to grade each checkpoint's own.`),
+    ...Array.from(others, (each) => `${each} Add --text checkpoint to grade each checkpoint's own responses.`),
     '',
     alignColumns(scoreCells([...once.values(), ...own]), 2),
   ];

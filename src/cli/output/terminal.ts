@@ -35,7 +35,7 @@ export function showStatus(message: string): void {
 export class OutputError extends Error {
   constructor(cause: unknown) {
     super(
-      `the output is cut short, since it could not be written (${messageOf(cause)}). Free some space, or send it elsewhere.`,
+      `the output is incomplete because it could not be written (${messageOf(cause)}). Free some disk space, or redirect it elsewhere.`,
     );
   }
 }

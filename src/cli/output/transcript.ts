@@ -35,7 +35,8 @@ export function transcriptText(messages: Message[], formula: string): string {
         : message.passages.filter(hasText).flatMap((passage) => passageLines(passage, formula))),
     ].join('\n');
   });
-  return ['Lines that begin with | are scored. JSON has the whole of any text that is shortened here.', ...blocks].join(
-    '\n\n',
-  );
+  return [
+    'Lines that begin with | are scored. Use --format json for the full text of anything shortened here.',
+    ...blocks,
+  ].join('\n\n');
 }

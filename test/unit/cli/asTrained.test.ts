@@ -152,7 +152,7 @@ describe.concurrent('runlens kl RUN', () => {
     const { result, stderr } = await kl('--on-task', 'samples.jsonl');
     expect(result.temperature).toBe(1);
     expect(stderr).toMatch(
-      /warning: out was trained with different settings: temperature 0.7 \([^,]*\)\. Add --as-trained/,
+      /warning: out was trained with different settings: temperature 0.7 \([^,]*\)\. To use them, .*\(--as-trained\)/,
     );
     expect((await kl('--on-task', 'samples.jsonl', '--temperature', '0.5')).stderr).not.toContain('--as-trained');
   });
@@ -175,16 +175,20 @@ describe.concurrent('runlens kl RUN', () => {
   test('with neither, it is refused', async () => {
     const { status, stderr } = await project('data: {train_files: openai/gsm8k}').kl('--as-trained');
     expect(status).toBe(2);
-    expect(stderr).toMatch(/out: its data is not in a file on this machine: openai\/gsm8k .* Pass --on-task/);
+    expect(stderr).toMatch(
+      /out: this run's training data is not in a file on this machine: openai\/gsm8k .* Add a file of its prompts as an on-task set \(--on-task\)/,
+    );
   });
 
   test('a config that cannot be read gets a warning, since it may name another reference', async () => {
     const { stderr } = await project('data: {').kl('--on-task', 'samples.jsonl', '--ref', AT_07.reference);
-    expect(stderr).toMatch(/warning: out has a config that cannot be read.*config.yaml: it is not valid YAML/);
+    expect(stderr).toMatch(
+      /warning: out has a config file that cannot be read.*config.yaml: this file is not valid YAML/,
+    );
   });
 
   test('a reference that the trainer kept updating gets a warning', async () => {
     const { stderr } = await project('sync_ref_model: true').kl('--on-task', 'samples.jsonl');
-    expect(stderr).toContain('warning: The trainer updated its reference as it went (sync_ref_model in');
+    expect(stderr).toContain('warning: The trainer updated its reference model during training (sync_ref_model in');
   });
 });

@@ -45,7 +45,7 @@ describe('runlens kl', () => {
       wanted.reduce((total, sample) => total + sample.kl / sample.tokens, 0) / wanted.length,
       5e-5,
     );
-    expect(stderr).toContain('1 of 2 samples left out');
+    expect(stderr).toContain('1 of 2 samples excluded');
     expect(loadResults(at('qwen2')).setups[0].map(({ name }) => name)).toEqual([
       'checkpoint-9',
       'checkpoint-10',
@@ -87,14 +87,14 @@ describe('runlens kl', () => {
 
   test.each([
     [['nowhere'], /nowhere: there is no such folder/],
-    [['checkpoint-1', '--watch'], /--watch takes one run/],
+    [['checkpoint-1', '--watch'], /--watch takes exactly one run folder/],
     [[...usual, '--off-task', 'missing.jsonl'], /missing.jsonl: there is no such file/],
     [[...usual, '--temperature', '0'], /above zero/],
     [[...usual, '--max-length', '1.5'], /whole number/],
     [[...usual, '--memory', 'lots'], /"lots" is not a size/],
-    [[...usual, '--memory', '1MB'], /Allow at least/],
+    [[...usual, '--memory', '1MB'], /Raise it to at least/],
     [[...usual, '--device', 'tpu'], /Allowed choices/],
-    [[...usual, '--device', process.platform === 'win32' ? 'cuda' : 'dml'], /it cannot be used/],
+    [[...usual, '--device', process.platform === 'win32' ? 'cuda' : 'dml'], /this device cannot be used/],
   ])('%j exits with 2 and one message', async (args, message) => {
     const { status, stdout, stderr } = await kl(...args);
     expect({ status, stdout, lines: stderr.trim().split('\n') }).toEqual({

@@ -44,7 +44,7 @@ test("the breakdown of a conversation's KL is that of its tokens, cut at the mar
 test('runlens tokens prints a conversation as a transcript', async () => {
   const text = await printed('tokens', '--sample', '1');
   expect(text.match(/^(==|--) [^:\n]*/gm)?.join(' ')).toBe(
-    '== system == user == assistant, turn 1 -- reasoning -- tool call == tool == assistant, turn 2 -- reasoning -- answer == user == assistant, turn 3 -- reasoning -- answer == The highest tokens',
+    '== system == user == assistant, turn 1 -- reasoning -- tool call == tool == assistant, turn 2 -- reasoning -- answer == user == assistant, turn 3 -- reasoning -- answer == Tokens with the highest values',
   );
   expect(text.split('What is 12 + 30?')).toHaveLength(2);
   expect(text).toContain('\n| It is 43.');

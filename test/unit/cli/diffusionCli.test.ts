@@ -39,9 +39,9 @@ test('kl scores a whole run, saves it, and uses what is saved and whole', async 
 });
 
 test.each([
-  [[], /none were given. Pass --on-task/],
-  [['--temperature', '2', ...FLAGS], /--temperature: it does not apply to a diffusion policy/],
-  [[join(ROOT, 'media/sample/base'), ...FLAGS], /base: it is no diffusion policy/],
+  [[], /none were given. Add an on-task set \(--on-task\)/],
+  [['--temperature', '2', ...FLAGS], /--temperature: this option does not apply to a diffusion policy/],
+  [[join(ROOT, 'media/sample/base'), ...FLAGS], /base: this is not a diffusion policy/],
   [['--ref', 'absent.pt', ...FLAGS], /absent.pt: there is no such file/],
 ])('kl refuses bad input with one message (%#)', async (args, message) => {
   const { status, stdout, stderr } = await runCli(['kl', 'checkpoint/state_20.pt', ...args], {

@@ -50,9 +50,12 @@ describe('a watch that starts before the first checkpoint', () => {
   });
 
   test.each([
-    ['checkpoints/sums/gpro', /gpro: there is no such folder, and no log nearby names it/],
-    ['lone.log', /lone.log: it does not say where the checkpoints will be saved. Watch the trainer's output folder/],
-    ['many', /many: it holds several runs, such as a and b. Watch one of them/],
+    ['checkpoints/sums/gpro', /gpro: there is no such folder, and no nearby log names it/],
+    [
+      'lone.log',
+      /lone.log: this log does not record where the checkpoints will be saved. Watch the trainer's output folder/,
+    ],
+    ['many', /many: this folder contains several runs, such as a and b. Watch one of them/],
   ])('on %s could never score, and is refused', async (path, message) => {
     const { at, save } = project();
     writeFiles(at(), { 'lone.log': verlRows({ 1: 0.125 }) });

@@ -246,7 +246,7 @@ describe.runIf(process.platform === 'linux')('output that cannot be written', ()
     ]) {
       const { status, stderr } = inShell(line(file), ...args);
       expect([status, stderr.trim().split('\n')]).toEqual([1, [expect.stringMatching(code)]]);
-      expect(stderr).toContain('error: the output is cut short');
+      expect(stderr).toContain('error: the output is incomplete');
       expect(statSync(file).size).toBeLessThanOrEqual(1024);
     }
   });

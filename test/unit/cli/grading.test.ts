@@ -43,7 +43,7 @@ describe('a run whose checkpoints answer sums', () => {
     const plain = await json('kl', RUN, ...sums, '--text', 'checkpoint');
     expect(plain.checkpoints[0].sets[0].score).toBeUndefined();
     const { checkpoints, stderr } = await json('kl', RUN, ...sums, '--grade', 'total');
-    expect(stderr.match(/its saved result is used/g)).toHaveLength(2);
+    expect(stderr.match(/its saved result is reused/g)).toHaveLength(2);
     for (const [at, { name, setup, computedAt, sets }] of checkpoints.entries()) {
       expect(plain.checkpoints[at]).toMatchObject({ setup, computedAt });
       expect(sets[0].score).toMatchObject({ mean: accuracyOf(name), reference: { mean: accuracyOf('base') } });
@@ -92,7 +92,7 @@ describe('a run whose checkpoints answer sums', () => {
     const wanted = { mean: 0, reference: { mean: 0 }, sets: [{ responses: 15, noTruth: 1 }] };
     expect(listed().map(({ score }) => score)).toMatchObject([wanted, wanted]);
     const { stderr } = await json('kl', RUN, ...sums, '--text', 'checkpoint');
-    expect(stderr).toMatch(/scores on sums by "total" are removed/);
+    expect(stderr).toMatch(/scores on sums, graded by "total", were removed/);
     expect(listed().map(({ score }) => score)).toEqual([undefined, undefined]);
   });
 });
@@ -161,8 +161,8 @@ test('a column that is missing, or holds no answers, is refused before any model
     expect(status).toBe(2);
     return stderr;
   };
-  expect(await refusal('total')).toMatch(/code\.jsonl.*no column "total", only prompt, tests/);
-  expect(await refusal('tests')).toMatch(/"tests" holds no short answers/);
+  expect(await refusal('total')).toMatch(/code\.jsonl.*no column "total"; its columns are prompt, tests/);
+  expect(await refusal('tests')).toMatch(/"tests" does not contain short final answers/);
 });
 
 test("the tokens that gained and lost most probability are PyTorch's, also those that the text lacks", async () => {

@@ -67,9 +67,9 @@ test('a log stands for itself, unless its whole run is asked for', async () => {
 test.each([
   [['ls', 'absent'], /absent: there is no such folder/],
   [['metrics', RUN, '--log', 'absent.log'], /absent\.log: there is no such file/],
-  [['metrics', RUN, '--log', '.'], /it is the run itself, or holds it/],
-  [['metrics', RUN, '--detach-log', 'notes.log'], /notes\.log: it is no source of grpo/],
-  [['kl', RUN, 'later', '--log', 'notes.log'], /--log: it is for one run/],
+  [['metrics', RUN, '--log', '.'], /this is the run's own folder, or a folder that contains it/],
+  [['metrics', RUN, '--detach-log', 'notes.log'], /notes\.log: this is not one of the sources of grpo/],
+  [['kl', RUN, 'later', '--log', 'notes.log'], /--log: this option applies to one run/],
 ])('%j is refused', async (args, message) => {
   expect(await runCli(args, { cwd: project() })).toMatchObject({ status: 2, stderr: expect.stringMatching(message) });
 });

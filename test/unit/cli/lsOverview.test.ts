@@ -59,7 +59,7 @@ test.each([
   [['--search', 'rewrd > 0.5'], /no column or setting is called "rewrd"/],
   [['--search', 'reward > high'], /"high" is not a number/],
   [['--sort', 'best'], /--sort: no column or setting is called "best"/],
-  [['--setup', 'main'], /it has no setup main/],
+  [['--setup', 'main'], /there is no saved setup main/],
 ])('%j is refused', async (args, message) => {
   const refusal = { status: 2, stderr: expect.stringMatching(message) };
   expect(await runCli(['ls', ...args], { cwd: project() })).toMatchObject(refusal);
@@ -99,7 +99,7 @@ test('a damaged file of notes is named, and is not written over', async () => {
   expect(readFileSync(file, 'utf8')).toMatch(/Keep th$/);
   const { status, stdout, stderr } = await runCli(['ls'], { cwd });
   expect([status, stdout.trim().split('\n').length]).toEqual([0, 13]);
-  expect(stderr).toMatch(/^warning: A run's tags and note are left out\. .*notes\.json/);
+  expect(stderr).toMatch(/^warning: A run's tags and note could not be read\. .*notes\.json/);
 });
 
 test("the KL columns are PyTorch's, of one named setup, and reach a run whose values were freed", async () => {

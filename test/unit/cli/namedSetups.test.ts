@@ -75,7 +75,7 @@ describe('--save-setup', () => {
 
   test('refuses a broken file before it scores', async () => {
     const { cli, folder, yaml } = project('setups: [');
-    expect(await cli('kl', CHECKPOINT, '--save-setup', 'a')).toMatchObject(refusal('it is not valid YAML'));
+    expect(await cli('kl', CHECKPOINT, '--save-setup', 'a')).toMatchObject(refusal('this file is not valid YAML'));
     expect([yaml(), existsSync(join(folder, RUN, '.runlens'))]).toEqual(['setups: [', false]);
   });
 });
@@ -87,13 +87,13 @@ describe('--setup', () => {
     const { checkpoints, stderr } = await kl(CHECKPOINT, `${OTHER_RUN}/checkpoint-40`, '--setup', 'quick');
     const { setup } = await kl(CHECKPOINT, ...QUICK_FLAGS);
     expect(checkpoints.map((each) => each.setup)).toEqual([setup, setup]);
-    expect(stderr).toMatch(/trained with different settings: system "Add." \([^,]*\)\. Add/);
+    expect(stderr).toMatch(/trained with different settings: system "Add." \([^,]*\)\. To use them/);
   });
 
   test('gives way to typed flags, also where they are the default', async () => {
     const { kl } = project(QUICK);
     const changed = await kl(CHECKPOINT, '--setup', 'quick', '--temperature', '1', '--on-task', WEATHER);
-    expect(changed.stderr).toContain('which the other flags make a different setup');
+    expect(changed.stderr).toContain('modified by the other flags, so this is a different setup');
     expect(changed.setup).toBe(
       (await kl(CHECKPOINT, '--on-task', WEATHER, '--off-task', WEATHER, '--max-rows', '3')).setup,
     );
@@ -108,9 +108,11 @@ describe('--setup', () => {
   test('refuses an unknown name, even before a watch has a checkpoint, and a name that means two setups', async () => {
     const { cli, folder } = project(QUICK);
     write(join(folder, 'empty/.keep'), '');
-    expect(await cli('kl', 'empty', '--watch', '--setup', 'quik')).toMatchObject(refusal('Name one of "quick"'));
+    expect(await cli('kl', 'empty', '--watch', '--setup', 'quik')).toMatchObject(refusal('Choose one of "quick"'));
     write(join(folder, OTHER_RUN, 'runlens.yaml'), 'setups: {quick: {seed: 1}}');
-    expect(await cli('kl', RUN, OTHER_RUN, '--setup', 'quick')).toMatchObject(refusal('it is one setup in'));
+    expect(await cli('kl', RUN, OTHER_RUN, '--setup', 'quick')).toMatchObject(
+      refusal('this name refers to different setups in'),
+    );
   });
 
   test('is what a watch scores, and a watch saves its own', async () => {
@@ -175,7 +177,7 @@ describe("a run's saved setups", () => {
     }
     await kl(CHECKPOINT, `${OTHER_RUN}/checkpoint-40`, '--setup', 'mine');
     expect(nameOf(folder, OTHER_RUN, first)).toBe('mine');
-    expect(await cli('kl', RUN, '--setup', 'yours')).toMatchObject(refusal('Name one of "mine"'));
+    expect(await cli('kl', RUN, '--setup', 'yours')).toMatchObject(refusal('Choose one of "mine"'));
     await kl(CHECKPOINT, '--setup', 'mine', '--save-setup', 'written');
     expect((await kl(CHECKPOINT, '--setup', 'written')).setup).toBe(first.setup);
   });
@@ -193,7 +195,7 @@ describe("a run's saved setups", () => {
     const { folder, kl, cli } = project();
     await kl(CHECKPOINT, ...QUICK_FLAGS, '--ref', `${RUN}/checkpoint-80`);
     rmSync(join(folder, RUN, '.runlens', SETUPS_FOLDER), { recursive: true });
-    expect(await cli('kl', RUN, '--setup', '1')).toMatchObject(refusal('Give those flags once more'));
+    expect(await cli('kl', RUN, '--setup', '1')).toMatchObject(refusal('Pass those flags again'));
     expect((await cli('weights', CHECKPOINT, '--setup', '1')).stdout).toMatch(/^checkpoint-40 vs checkpoint-80/);
   });
 });

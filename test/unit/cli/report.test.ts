@@ -112,15 +112,15 @@ describe('on the sample', () => {
     const [file] = storedFilesIn(run, 'kl');
     writeFileSync(file, readFileSync(file, 'utf8').split('\n').slice(0, 9).join('\n'));
     const { cautions, runs } = await json(run);
-    expect(cautions).toEqual([expect.stringContaining('this result is damaged')]);
+    expect(cautions).toEqual([expect.stringContaining('this saved result is corrupted')]);
     expect(runs[0].checkpoints.filter(({ ratio }) => ratio)).toHaveLength(3);
   });
 
   test.each([
-    [['--score', 'bleu'], 'Give one of eval'],
+    [['--score', 'bleu'], 'Use one of eval'],
     [['--score', 'task'], '--grade'],
     [['--score', 'entropy'], '--better'],
-    [['-o', 'report.pdf'], 'does not tell the format'],
+    [['-o', 'report.pdf'], 'the format cannot be inferred'],
     [['-o', 'base/config.json/report.html'], 'cannot be written'],
     [['--figure', 'frontier', '--format', 'csv'], '--format svg'],
     [['--table', 'differences'], 'two runs'],

@@ -50,7 +50,7 @@ test('saved results are used again, outlive their checkpoint, and are replaced i
     ),
     { sets: [] },
   );
-  expect(loadResults(run, 'reward').problems).toEqual([expect.stringContaining('this result is damaged')]);
+  expect(loadResults(run, 'reward').problems).toEqual([expect.stringContaining('this saved result is corrupted')]);
   const { stdout, stderr } = await ofRun('--format', 'csv');
   expect(stderr.match(/\S+(?= is unchanged)/g)).toEqual(['checkpoint-30']);
   const lines = stdout.trim().split('\n');
@@ -77,7 +77,7 @@ test('steps are listed with their scores', async () => {
 
 test.each([
   [['kl', join(REWARDS, 'trl/run')], /reward model or critic.*runlens reward/],
-  [['tokens', join(REWARDS, 'trl/run')], /is a reward model, and this command is for language/],
+  [['tokens', join(REWARDS, 'trl/run')], /is a reward model, but this command works only for language/],
   [['reward', join(REWARDS, 'trl/run')], /--pairs/],
   [['reward', join(REWARDS, 'trl/run'), '--pairs', 'absent.jsonl', '--device', 'cpu'], /absent\.jsonl/],
 ])('bad input exits with 2 and one message: %#', async (args, message) => {

@@ -21,10 +21,10 @@ const headerOf = ({ stdout }) => stdout.split('\n')[0].trim().split(/ +/);
 test('the table keeps the most important columns that fit, and names the rest; piped, it keeps all', async () => {
   const narrow = await cli('60', 'metrics', logOf(LOG));
   expect(headerOf(narrow)).toEqual(['step', 'reward', 'kl', 'loss', 'eval_reward']);
-  expect(narrow.stderr).toContain('2 columns left out to fit the terminal: rewards/format/mean, rewards/answer/mean.');
+  expect(narrow.stderr).toContain('2 columns hidden to fit the terminal: rewards/format/mean, rewards/answer/mean.');
   const piped = await cli('', 'metrics', logOf(LOG));
   expect(headerOf(piped)).toHaveLength(7);
-  expect(piped.stderr).not.toContain('left out');
+  expect(piped.stderr).not.toContain('hidden to fit');
 });
 
 test('any columns fit any terminal, and the reward stays', () => {
@@ -56,7 +56,7 @@ test("a comparison fits too, keeps a metric's runs together, and takes --columns
   const { stdout, stderr } = await cli('70', 'compare', ...runs);
   expect(headerOf({ stdout })).toEqual(['reward', 'reward', 'reward']);
   expect(stdout.split('\n').filter((line) => line.length > 70)).toEqual([]);
-  expect(stderr).toContain('left out to fit the terminal');
+  expect(stderr).toContain('hidden to fit the terminal');
   const picked = await cli('', 'compare', ...runs, '--columns', 'kl', '--format', 'csv');
   expect(picked.stdout.split('\n')[1]).toBe('1,4,4,4');
 });

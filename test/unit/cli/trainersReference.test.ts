@@ -169,7 +169,9 @@ test("a separate reference that is not on this machine is refused, and the polic
   );
   const { status, stderr } = await kl(at, 'out');
   expect(status).toBe(2);
-  expect(stderr).toMatch(/\/nfs\/lost\/sft-v2: the trainer used it as the reference \(named in config.yaml\).*Copy it/);
+  expect(stderr).toMatch(
+    /\/nfs\/lost\/sft-v2: the trainer used this model as the reference \(named in config.yaml\).*Copy it/,
+  );
 });
 
 describe.concurrent('a pinned revision', () => {
@@ -190,7 +192,7 @@ describe.concurrent('a pinned revision', () => {
     const at = pinned('step100');
     expect(await kl(at, 'out')).toMatchObject({
       status: 2,
-      stderr: expect.stringContaining('org/tiny@step100: it is'),
+      stderr: expect.stringContaining('org/tiny@step100: this model is not a folder'),
     });
     const hub = await startMockHub('org/tiny', at('llama/base'), 'step100');
     try {

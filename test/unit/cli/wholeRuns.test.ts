@@ -198,10 +198,10 @@ describe('the commands on saved results', () => {
   });
 
   test.each([
-    [['tokens', '--set', 'other'], /no set "other".*on-task-addition/],
+    [['tokens', '--set', 'other'], /no set named "other".*on-task-addition/],
     [['tokens', '--sample', '999'], /no sample 999/],
     [['trajectory', '--from', '7'], /step 7.*40, 80, 120, 160/],
-    [['distribution', '--setup', '2'], /no setup 2/],
+    [['distribution', '--setup', '2'], /no saved setup 2/],
   ])('%j is refused', async ([command, ...flags], message) => {
     expect(await runCli([command, run, ...flags])).toMatchObject({
       status: 2,

@@ -79,9 +79,9 @@ describe('lm-evaluation-harness results', () => {
     expect([...standardErrorsOf(table, GSM8K).values]).toEqual([0.0125, 0.0125, 0.0125]);
     expect(warnings).toEqual([
       expect.stringMatching(
-        /results_b.json is left out: it evaluates .*b.checkpoint-20, which is no checkpoint of this/,
+        /results_b.json is skipped: it evaluates .*b.checkpoint-20, which is not a checkpoint of this/,
       ),
-      expect.stringMatching(/results_base.json is left out: it evaluates Qwen.Qwen2.5-7B, which/),
+      expect.stringMatching(/results_base.json is skipped: it evaluates Qwen.Qwen2.5-7B, which/),
     ]);
     expect((await findRuns([project])).runs.map(({ path }) => path).sort()).toEqual([a, b]);
   });
@@ -162,6 +162,29 @@ describe('lm-evaluation-harness results', () => {
     ).toBeUndefined();
   });
 
+  test('its keys may come in any order, even with the results beyond the head of the file', async () => {
+    const { a } = makeProject();
+    const task = (index) => [`task_${index}`, { doc_to_text: 'Question: "{{question}}" ]}'.repeat(20) }];
+    const configs = Object.fromEntries(Array.from({ length: 200 }, (_, index) => task(index)));
+    for (const rest of [{}, { configs }]) {
+      const entries = Object.entries(JSON.parse(results(`pretrained=${a}/checkpoint-10`, 0.41, rest)));
+      const orders = fc.shuffledSubarray(entries, { minLength: entries.length });
+      await fc.assert(
+        fc.asyncProperty(orders, fc.constantFrom(0, 2), async (shuffled, indent) => {
+          const text = JSON.stringify(Object.fromEntries(shuffled), null, indent);
+          expect(await scoresOf(write(join(scratchFolder(), 'results.json'), text))).toEqual({ 10: 0.41 });
+        }),
+        { seed: 1, numRuns: 25 },
+      );
+    }
+  });
+
+  test('a training log that quotes them stays a training log', async () => {
+    const row = (step) => ({ step, reward: step / 100, results: { gsm8k: { 'acc,none': 0.5 } } });
+    const log = write(join(scratchFolder(), 'metrics.jsonl'), jsonLines(row(10), row(20)));
+    expect(await scoresOf(log, 'reward')).toEqual({ 10: 0.1, 20: 0.2 });
+  });
+
   test('a folder of results is attached and a file detached like any log, and a cut file is reported', async () => {
     const { a, b } = makeProject();
     const folder = scratchFolder();
@@ -172,7 +195,7 @@ describe('lm-evaluation-harness results', () => {
     write(join(folder, 'cut/x.json'), results(`pretrained=${a}/checkpoint-30`, 0.9).slice(0, -9));
     const { stdout, stderr } = await runCli(['metrics', a, '--log', folder, '--columns', GSM8K, '--format', 'csv']);
     expect(stdout.trim().split(/\r?\n/).slice(0, 3)).toEqual([`step,${GSM8K}`, '10,0.41', '20,0.42']);
-    expect(stderr).toMatch(/cut.x.json: it is not valid JSON/);
+    expect(stderr).toMatch(/cut.x.json: this file is not valid JSON/);
     detachSource(assemblyOf(a), second);
     expect(await scoresOf(a)).toEqual({ 10: 0.41 });
   });
@@ -205,7 +228,16 @@ describe('a table of step, metric and value', () => {
     expect([await scoresOf(a, 'eval/tox/rate'), await scoresOf(a, 'eval/aime')]).toEqual([{ 10: 0.25 }, { 20: 0.1 }]);
     expect([directionOf(table, 'eval/tox/rate'), directionOf(table, 'eval/aime')]).toEqual(['lower', null]);
     expect(['eval/tox/rate', 'eval/aime'].map((key) => standardErrorsOf(table, key).values[0])).toEqual([0.02, 0.05]);
-    expect(warnings).toEqual([expect.stringContaining('skipped 1 row'), expect.stringContaining('it is of b')]);
+    expect(warnings).toEqual([expect.stringContaining('skipped 1 row'), expect.stringContaining('it belongs to b')]);
+  });
+
+  test('an empty value column is reported, whether the file is opened alone or with its run', async () => {
+    const { a } = makeProject();
+    const table = 'step,metric,value\n10,gsm8k,\n20,gsm8k,\n';
+    const message = 'scores.csv: the column "value" is empty or contains no numbers';
+    expect((await snapshotOf(write(join(scratchFolder(), 'scores.csv'), table))).problem).toContain(message);
+    write(join(a, 'scores.csv'), 'step,metric,value,n_shot\n10,gsm8k,,5\n20,gsm8k,,5\n');
+    expect((await snapshotOf(a)).warnings).toEqual([expect.stringContaining(message)]);
   });
 
   test('a training log of the same shape stays a training log', async () => {

@@ -1,10 +1,10 @@
-import { inputError } from '../../../base/errors';
+import { inputError, type InputError } from '../../../base/errors';
 import { plainText } from '../../../base/plainText';
 import { LineSplitter } from '../../lines';
 import type { LogFormat, LogHead, LogReader, LogSink } from '../../reader';
-import { namesSampleText, type Row } from '../row';
+import { namesMetric, namesSampleText, type Row } from '../row';
 import { RowSteps } from '../rowSteps';
-import { bestCounter, isStep, stepInFraction } from '../stepNames';
+import { bestCounter, isCounter, isStep, plainName, stepInFraction } from '../stepNames';
 import { RowSplitter } from './cells';
 import { fitsHeader, isBlank, isHeader, layoutOf, type CsvLayout } from './layout';
 import { CsvNumbers } from './numbers';
@@ -13,6 +13,13 @@ const MISSING = /^(|-+|–|—|#?n\/?a|<na>|null|none|no log)$/i;
 const SUMMARY_LABEL = /^(grand total|totals?|sum|mean|average|median)\b:?$/i;
 /** Numbers with a percent sign or a unit. They are skipped, since their value would be a guess. */
 const ADORNED_NUMBER = /^[+-]?[\d.,]+\s?(%|[a-z]{1,3})$/i;
+
+/** The column of values in a table of step, metric and value. */
+export const VALUE_COLUMN = /^(value|score)$/;
+
+export function emptyValueColumn(file: string, name: string): InputError {
+  return inputError(file, `the column "${name}" is empty or contains no numbers`, "Write each row's value in it");
+}
 
 /** What takes a table's rows. */
 export type RowReader = Pick<RowSteps, 'step' | 'add' | 'end'>;
@@ -59,10 +66,13 @@ export class CsvReader implements LogReader {
     if (this.firstMisfit && !this.anyFits && !this.inLastLine) {
       throw inputError(
         `${this.head.file}:${this.firstMisfit.line}`,
-        `this row has ${this.firstMisfit.cells} cells and the header has ${this.names.length}`,
+        `this row has ${this.firstMisfit.cells} cells, but the header has ${this.names.length}`,
         'If its numbers have decimal commas, save the file with semicolons or with decimal points',
       );
     }
+    // In a table of step, metric and value with no other numbers, the value column is the reason for finding nothing.
+    const value = this.names.some(namesMetric) && this.names.find((name) => VALUE_COLUMN.test(plainName(name)));
+    if (value && this.anyFits && [...this.numericNames].every(isCounter)) throw emptyValueColumn(this.head.file, value);
     return this.steps.end() || quoteWasOpen || this.inLastLine;
   }
 
@@ -71,7 +81,11 @@ export class CsvReader implements LogReader {
     const seen = new Set<string>();
     for (const name of names) {
       if (name !== '' && seen.has(name))
-        throw inputError(`${this.head.file}:${line}`, `two columns are called "${name}"`, 'Rename or remove one');
+        throw inputError(
+          `${this.head.file}:${line}`,
+          `two columns are called "${name}"`,
+          'Rename or remove one of them',
+        );
       seen.add(name);
     }
     this.names = names;
@@ -129,7 +143,7 @@ export const CSV: LogFormat = {
   recognises: (head) => layoutOf(head) !== undefined,
   open(head, sink) {
     const layout = layoutOf(head);
-    if (!layout) throw inputError(head.file, 'it has no header with a step', 'Add a column called step');
+    if (!layout) throw inputError(head.file, 'this file has no header with a step column', 'Add a column called step');
     return new CsvReader(head, sink, layout, (firstRows) => new RowSteps(head.file, sink, firstRows));
   },
 };

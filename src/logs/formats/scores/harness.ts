@@ -3,14 +3,20 @@ import { inputError } from '../../../base/errors';
 import { isObject, type JsonObject } from '../../../base/json';
 import { jsonProblem, parsePythonJson, requireShallow } from '../../../files/json';
 import { HARNESS_PREFIX } from '../../../metrics/meaning/harnessScores';
-import type { Evaluation, LogFormat, LogSink, Score } from '../../reader';
+import type { Evaluation, LogFormat, LogHead, LogSink, Score } from '../../reader';
 import { wholeText } from '../json/wholeText';
+import { isStepOrIteration } from '../stepNames';
 
 /** An adapter or a delta is named beside its base model, and is what was evaluated. vLLM's is `lora_local_path`. */
 const MODEL_ARGUMENTS = ['peft', 'lora_local_path', 'delta', 'pretrained', 'model', 'path'];
 const NOT_A_METRIC = /^(samples|sample_len)$|_stderr(,|$)/;
-const FIRST_RESULTS = /^\s*\{\s*"results"\s*:\s*\{\s*"[^"]*"\s*:\s*\{/;
+const RESULTS_BY_TASK = /"results"\s*:\s*\{\s*"[^"]*"\s*:\s*\{/;
 const METRIC_AND_FILTER = /"[^",]+_stderr(,[^"]+)?"\s*:|"[^",]+,none"\s*:/;
+/** Top-level keys that only the harness writes. */
+const OWN_KEY = /^(group_subtasks|n-shot|n-samples|lm_eval_version|task_hashes|model_name_sanitized)$/;
+/** Keys of its "config" and "configs", either of which can fill the head of the file. */
+const CONFIG_KEY = /"(bootstrap_iters|doc_to_text)"\s*:/;
+const STRING_OR_BRACKET = /"((?:[^"\\]|\\[^])*)(?:"(\s*:)?|\\?$)|[{}[\]]/g;
 
 const objectAt = (object: JsonObject, key: string): JsonObject => (isObject(object[key]) ? object[key] : {});
 
@@ -106,12 +112,38 @@ function read(text: string, file: string, sink: LogSink): void {
     document = parsePythonJson(text);
   } catch (error) {
     const nextStep = 'If it is still being written, wait and try again; otherwise restore it';
-    throw inputError(file, `it is not valid JSON (${jsonProblem(error)})`, nextStep);
+    throw inputError(file, `this file is not valid JSON (${jsonProblem(error)})`, nextStep);
   }
   requireShallow(document, file);
   if (!isObject(document) || !isObject(document.results))
-    throw inputError(file, 'it has no results', 'Name the results file that lm_eval wrote');
+    throw inputError(file, 'this file has no "results" object', 'Specify the results file that lm_eval wrote');
   sink.evaluated?.(new Results(document).evaluation);
+}
+
+/** The top-level keys of the JSON object that `text` starts with, and the text after it unless it is cut off. */
+function outerKeysOf(text: string): { keys: string[]; rest?: string } {
+  const keys: string[] = [];
+  let depth = 0;
+  for (const { 0: token, 1: name, 2: colon, index } of text.matchAll(STRING_OR_BRACKET)) {
+    if (colon && depth === 1) keys.push(name);
+    else if (token === '{' || token === '[') depth++;
+    else if ((token === '}' || token === ']') && --depth === 0) return { keys, rest: text.slice(index + 1) };
+  }
+  return { keys };
+}
+
+/** The harness writes "results" first, but a tool that rewrites the file may put the keys in any order. */
+function recognises({ text }: LogHead): boolean {
+  if (!/^\s*\{/.test(text)) return false;
+  const { keys, rest } = outerKeysOf(text);
+  const hasScores = RESULTS_BY_TASK.test(text) && (METRIC_AND_FILTER.test(text) || text.includes('"model_args"'));
+  if (keys[0] === 'results') return hasScores;
+  // A training log may quote the harness's results in its rows.
+  if (rest?.trim() || keys.some((key) => key === 'log_history' || isStepOrIteration(key))) return false;
+  if (keys.includes('results') && hasScores) return true;
+  // The results may come after the head of the file.
+  const isOwn = (key: string): boolean => OWN_KEY.test(key) || (/^configs?$/.test(key) && CONFIG_KEY.test(text));
+  return rest === undefined && keys.some(isOwn);
 }
 
 export const HARNESS_RESULTS: LogFormat = {
@@ -119,10 +151,6 @@ export const HARNESS_RESULTS: LogFormat = {
   exactness: 'float64',
   rewritten: true,
   holdsScores: true,
-  // The harness writes its results first. A tool that sorts the keys brings its config to the top instead.
-  recognises: ({ text }) =>
-    (FIRST_RESULTS.test(text) && (METRIC_AND_FILTER.test(text) || text.includes('"model_args"'))) ||
-    (/^\s*\{\s*"(chat_template|config)"/.test(text) &&
-      /"bootstrap_iters"[^]*"model_args"/.test(text.slice(0, 2 ** 15))),
+  recognises,
   open: (head, sink) => wholeText(head, (text) => read(text, head.file, sink)),
 };

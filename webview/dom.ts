@@ -15,7 +15,9 @@ export function element<K extends keyof HTMLElementTagNameMap>(
 }
 
 export function notices(messages: string[]): HTMLElement[] {
-  return [...new Set(messages)].map((message) => element('p', { class: 'notice', role: 'note' }, withoutFlags(message)));
+  return [...new Set(messages)].map((message) =>
+    element('p', { class: 'notice', role: 'note' }, withoutFlags(message)),
+  );
 }
 
 /** A button that looks like a link. `shortcut` is the key that does the same in the table. */

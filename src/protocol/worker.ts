@@ -60,7 +60,7 @@ export interface RunSummary extends Pick<OverviewRow, 'group' | 'label'> {
 
 export type LogEvent =
   /** `models` are folders with weights outside any checkpoint, and `sources` are the runs' folders of logs. */
-  | { type: 'runs'; runs: RunSummary[]; models: string[]; sources: string[]; cutShort: boolean }
+  | { type: 'runs'; runs: RunSummary[]; models: string[]; rewardModels: string[]; sources: string[]; cutShort: boolean }
   | { type: 'overview'; run: string; overview: TableOverview };
 
 export type ToLogWorker = Question<WorkerQuestions> | { type: 'interest'; interest: WorkerConfig };

@@ -37,7 +37,7 @@ afterAll(() => editor?.stop());
 test("a column picked on the start screen gives PyTorch's score beside the KL", async () => {
   await ui.rightClick('grpo-beta-0', 'Compute KL vs reference');
   await ui.view.getByText("reference's samples · prompt").waitFor();
-  await ui.view.getByRole('combobox', { name: 'Grade by' }).click();
+  await ui.view.getByRole('combobox', { name: 'Ground-truth column' }).click();
   await ui.view.getByRole('option', { name: 'the column "total"' }).click();
   await ui.view.getByText(/checkpoint's own samples · .*graded by "total"/).waitFor();
   await ui.screenshot('grading-start');

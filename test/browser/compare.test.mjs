@@ -325,7 +325,7 @@ test('a run that disappears says so and leaves the others working, also after a 
   await expect.poll(() => summary('State'), patiently).toEqual(['finished', 'missing', 'running']);
   await ui.view
     .getByRole('note')
-    .getByText(/grpo-beta-0\.2 is not there/)
+    .getByText(/grpo-beta-0\.2 was not found/)
     .waitFor();
   expect((await summary('Last reward'))[1]).toBe('0.848 −0.084');
   await screenshot('missing');

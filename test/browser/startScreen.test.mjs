@@ -74,7 +74,7 @@ test('a mistake is shown beside its field and stops the button, and nothing is r
   await ui.useTheme('Light Modern');
   await screen.fill('Reference', 'notes');
   await screen.fill('Top-p', '1,5');
-  await screen.row('Top-p').getByRole('alert').getByText('Give a number above 0 and up to 1.').waitFor();
+  await screen.row('Top-p').getByRole('alert').getByText('Enter a number above 0 and up to 1.').waitFor();
   expect(await screen.row('Reference').getByRole('alert').innerText()).toContain(at('notes'));
   expect(await screen.isRefused()).toBe(true);
   await screenshots('start-light');
@@ -99,9 +99,9 @@ test('a press during the check starts nothing if the check fails, and starts the
 
   write(at('data/train.jsonl'), rows);
   await screen.choose('Device', 'cpu');
-  await screen.choose('Whose text', "checkpoint's own samples");
+  await screen.choose('Responses from', "checkpoint's own samples");
   await screen.choose('Setup', 'plain (runlens.yaml)');
-  await expect.poll(() => screen.chosen('Whose text')).toMatch(/^given text, or/);
+  await expect.poll(() => screen.chosen('Responses from')).toMatch(/^given text, or/);
   expect([await screen.value('Temperature'), await screen.chosen('Device')]).toEqual(['1', 'cpu']);
   await screen.start();
   await ui.view.getByRole('heading', { name: /of global_step_80/ }).waitFor();

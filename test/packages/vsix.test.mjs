@@ -85,7 +85,7 @@ test.skipIf(!platformHasCuda())(
     const { ui, page } = await open(join(ROOT, 'dist/runlens.vsix'), copySample());
     await ui.command('RunLens: Set up CUDA');
     const dialog = page.locator('.monaco-dialog-box');
-    await dialog.getByText('The NVIDIA driver is 520.61.05, and CUDA 12 needs 525 or later').waitFor();
+    await dialog.getByText('The NVIDIA driver version is 520.61.05, but CUDA 12 needs 525 or later').waitFor();
     await ui.screenshot('CUDA cannot run');
     expect(await dialog.getByRole('button', { name: 'Download' }).count()).toBe(0);
 

@@ -7,7 +7,7 @@ import {
   breakdownCells,
   BREAKDOWNS,
   CHANGE_PERCENTILES,
-  figureLabel,
+  figureLabels,
   KL_PERCENTILES,
   MAIN_FIGURES,
   portionsOf,
@@ -65,7 +65,14 @@ function csvRecords(set: Distribution): Fields[] {
 
 function asTables(sets: Distribution[]): string[] {
   const header = ['', ...sets.map(({ name, role }) => `${name} (${role})`)];
-  const figures = FIGURES.map((figure) => [figure.label, ...sets.map((set) => figureLabel(figure, set))]);
+  const figures = FIGURES.map((figure) => [
+    figure.label,
+    ...figureLabels(
+      figure,
+      sets,
+      [KL_PERCENTILES, CHANGE_PERCENTILES].find((all) => all.includes(figure)),
+    ),
+  ]);
   const bins = BINNED.map(([key, by, label]) =>
     recordsAsTable(
       sets.flatMap((set) =>

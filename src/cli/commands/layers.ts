@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { countOf, formatNumber } from '../../base/format';
+import { countOf, formatNumber, formatPercent } from '../../base/format';
 import { toJson } from '../../base/json';
+import type { Interval } from '../../base/statistics';
 import { resultKeyOf } from '../../results/result';
 import { ATTRIBUTION_NOTE, summarizeAttribution, type AttributionSummary } from '../../results/analyses/attribution';
 import { partLabel, type Attribution } from '../../results/analyses/result';
 import { ofRole } from '../../results/kl/difference';
-import { percentLabel } from '../../results/kl/distributionLabels';
-import { intervalLabel, MEASURE_LABELS, unitLabel } from '../../results/kl/labels';
+import { MEASURE_LABELS, NO_INTERVAL, unitLabel } from '../../results/kl/labels';
 import { ROLES } from '../../results/kl/result';
 import { loadAttribution } from '../../store/analyses';
 import { addJobOptions, optionsFromFlags, type JobFlags } from '../flags/jobOptions';
@@ -44,13 +44,13 @@ function csvRecords({ parts, whole, formula, per }: AttributionSummary): Fields[
 
 function asTable({ parts, whole, formula, per }: AttributionSummary, title: string): string {
   const records = parts.map((part) => {
-    const cells = ROLES.flatMap((role): [string, Fields[string]][] => {
+    const cells = ROLES.flatMap((role): [string, Fields[string] | Interval][] => {
       const found = ofRole(part, role);
       if (!found) return [];
       return [
         [`${role} drop`, found.drop],
-        [`${role} 95%`, part.unchanged ? 'same weights' : intervalLabel(found.interval)],
-        [`${role} share`, found.share === null ? null : percentLabel(found.share)],
+        [`${role} 95%`, part.unchanged ? 'same weights' : (found.interval ?? NO_INTERVAL)],
+        [`${role} share`, found.share === null ? null : formatPercent(found.share)],
       ];
     });
     return { restored: partLabel(part), ...Object.fromEntries(cells) };

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { resolve } from 'node:path';
+import { formatPercent } from '../../base/format';
 import { toJson } from '../../base/json';
 import { requireCheckpointFiles } from '../../checkpoints/checkpoint';
 import type { LocalModel } from '../../checkpoints/locate';
@@ -11,7 +12,6 @@ import type { SetupChoices } from '../../jobs/setup/choices';
 import { namedSetup } from '../../jobs/setup/named';
 import { referenceOf } from '../../jobs/setup/reference';
 import { WEIGHTS_NOTE, type WeightChanges } from '../../results/analyses/result';
-import { percentLabel } from '../../results/kl/distributionLabels';
 import { loadWeightChanges } from '../../store/analyses';
 import { choice } from '../flags/parsers';
 import { addReferenceFlags, terminalTeller, typedReference, type ReferenceFlags } from '../flags/reference';
@@ -27,7 +27,7 @@ function formatChanges({ checkpoint, reference, tensors }: WeightChanges, format
     layer,
     weights,
     'relative change': relativeChange,
-    changed: percentLabel(shareChanged),
+    changed: formatPercent(shareChanged, 2),
   }));
   return [printable(`${checkpoint.name} vs ${reference.name}. ${WEIGHTS_NOTE}`), '', recordsAsTable(records, 1)].join(
     '\n',

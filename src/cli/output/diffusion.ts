@@ -1,5 +1,4 @@
 import type { Cell } from '../../base/csv';
-import { formatNumber } from '../../base/format';
 import { chainsLabel, DIFFUSION_KL, policyLabel, type DiffusionResult } from '../../results/diffusion/result';
 import {
   CHAIN_MEASURES,
@@ -7,7 +6,7 @@ import {
   summarizeDiffusion,
   type DiffusionSummary,
 } from '../../results/diffusion/summary';
-import { intervalLabel, ratioLabel } from '../../results/kl/labels';
+import { ratioLabel } from '../../results/kl/labels';
 import { DEVICE_LABELS } from '../../results/result';
 import type { ResultFormats } from './results';
 import { alignColumns, headingsOf, printable } from './text';
@@ -49,7 +48,7 @@ function csvRows(result: DiffusionResult): Cell[][] {
 }
 
 function breakdown({ sets }: DiffusionSummary, title: string, labels: string[], key: 'byStep' | 'byAction'): string {
-  const rows = labels.map((label, at) => [label, ...sets.map(({ means }) => formatNumber(means[key][at]))]);
+  const rows = labels.map((label, at) => [label, ...sets.map(({ means }) => means[key][at])]);
   return alignColumns([[title, ...sets.map(({ name }) => name)], ...rows], 1);
 }
 
@@ -62,14 +61,14 @@ function asTable(results: DiffusionResult[]): string {
   const [last, summary] = [results[results.length - 1], summaries[results.length - 1]];
   const setRows = summaries.flatMap(({ sets }, index) =>
     sets.map(({ name, role, samples, statistics: { mean, interval, std, median, min, max }, means }) => [
-      ...[results[index].name, name, role, formatNumber(mean), interval ? intervalLabel(interval) : ''],
-      ...[std, median, min, max, samples, means.k1, means.logProb, means.refLogProb].map(formatNumber),
-      means.value === null ? '' : formatNumber(means.value),
+      ...[results[index].name, name, role, mean, interval ?? ''],
+      ...[std, median, min, max, samples, means.k1, means.logProb, means.refLogProb],
+      means.value ?? '',
     ]),
   );
   const roleRows = summaries.map(({ onTask, offTask, ratio }, index) => [
     results[index].name,
-    ...[onTask, offTask].map((role) => (role ? formatNumber(role.mean) : 'no set')),
+    ...[onTask, offTask].map((role) => role?.mean ?? 'no set'),
     ratioLabel(ratio),
   ]);
   const header = 'checkpoint,set,role,KL,95% interval,std,median,min,max,samples,k1,log p,log p_ref,value';

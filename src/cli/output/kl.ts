@@ -1,3 +1,4 @@
+import { columnFormat, TABLE_DIGITS } from '../../base/columnFormat';
 import type { Cell } from '../../base/csv';
 import { formatNumber } from '../../base/format';
 import { accuracyLabel } from '../../results/grading/labels';
@@ -103,10 +104,14 @@ function asTable(results: KlResult[], per: Averaging, formula: KlFormula): strin
   const summaries = results.map((result): [string, KlSummary] => [result.name, summarizeKl(result, formula, per)]);
   const hasTruncated = summaries.some(([, { sets }]) => sets.some(({ truncated }) => truncated > 0));
   const ifTruncated = (text: string): string[] => (hasTruncated ? [text] : []);
+  const formatMean = columnFormat(
+    summaries.flatMap(([, { sets }]) => sets.map(({ mean }) => mean)),
+    TABLE_DIGITS,
+  );
   const setRows = summaries.flatMap(([name, { sets }]) =>
     sets.map((set) => [
-      ...[name, set.name, set.role, meanLabel(set), intervalLabel(set.interval)],
-      ...[set.std, set.median, set.min, set.max, set.samples, set.tokens].map(formatNumber),
+      ...[name, set.name, set.role, meanLabel(set, formatMean), intervalLabel(set.interval, formatMean)],
+      ...[set.std, set.median, set.min, set.max, set.samples, set.tokens],
       ...ifTruncated(formatNumber(set.truncated)),
     ]),
   );
@@ -116,8 +121,8 @@ function asTable(results: KlResult[], per: Averaging, formula: KlFormula): strin
     name,
     ...[onTask, offTask].map((role) =>
       role
-        ? meanLabel(role) +
-          (role.sets > 1 ? ` (std ${formatNumber(role.std)})` : '') +
+        ? meanLabel(role, formatMean) +
+          (role.sets > 1 ? ` (std ${formatMean(role.std)})` : '') +
           (role.truncated > 0 ? ` (${truncatedLabel(role)})` : '')
         : 'no set',
     ),

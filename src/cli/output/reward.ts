@@ -1,12 +1,11 @@
 import type { Cell } from '../../base/csv';
-import { formatNumber } from '../../base/format';
+import { formatPercent } from '../../base/format';
+import { shareIntervalLabel } from '../../results/grading/labels';
 import { DEVICE_LABELS } from '../../results/result';
 import {
   correlationLabel,
   PAIR_NOTE,
   pairLabel,
-  shareIntervalLabel,
-  shareLabel,
   solutionLabel,
   STEP_NOTE,
   verdictLabel,
@@ -64,15 +63,21 @@ function csvRows({ name, step, sets }: RewardResult): Cell[][] {
   });
 }
 
-function cellsOf(set: PairSummary | StepSummary): string[] {
-  const accuracy = [shareLabel(set.accuracy), set.accuracy === null ? '' : shareIntervalLabel(set.interval)];
+function cellsOf(set: PairSummary | StepSummary): (string | number)[] {
+  const accuracy = [formatPercent(set.accuracy), set.accuracy === null ? '' : shareIntervalLabel(set.interval)];
   if (set.kind === 'steps') {
-    const shares = [set.goodAccuracy, set.badAccuracy, set.wholeAccuracy].map(shareLabel);
-    return [String(set.steps), ...accuracy, ...shares, formatNumber(set.meanScore)];
+    const shares = [set.goodAccuracy, set.badAccuracy, set.wholeAccuracy].map((share) => formatPercent(share));
+    return [String(set.steps), ...accuracy, ...shares, set.meanScore];
   }
   const { pairs, ties, loss, meanMargin, length } = set;
-  const figures = [ties, loss, meanMargin].map(formatNumber);
-  return [String(pairs), ...accuracy, ...figures, correlationLabel(length.correlation), shareLabel(length.longerWins)];
+  const figures = [ties, loss, meanMargin];
+  return [
+    String(pairs),
+    ...accuracy,
+    ...figures,
+    correlationLabel(length.correlation),
+    formatPercent(length.longerWins),
+  ];
 }
 
 function histogram({ marginHistogram: bins }: PairSummary): string {

@@ -1,7 +1,7 @@
 import { csvLine, type Cell } from '../../base/csv';
-import { numberOrDash } from '../../base/format';
+import { formatPercent, numberOrDash } from '../../base/format';
 import { toJson } from '../../base/json';
-import { percentOf, queryFigures, rolloutFigures } from '../../metrics/rollouts/statistics';
+import { queryFigures, rolloutFigures } from '../../metrics/rollouts/statistics';
 import type { QueryFigures, RolloutGroup, RolloutQuery, StepFigures, StepSummary } from '../../metrics/rollouts/view';
 import { alignColumns, printable, type Format } from './text';
 
@@ -128,7 +128,7 @@ export function historyText(source: string, steps: StepFigures[], query: Rollout
   }
   const shown = (key: keyof QueryFigures, value: number | null = null): string => {
     if (value === null || !['rate', 'responses', 'matches', 'meanLength'].includes(key)) return numberOrDash(value);
-    return key === 'rate' ? percentOf(value) : value.toFixed(0);
+    return key === 'rate' ? formatPercent(value) : value.toFixed(0);
   };
   const rows = steps.map(({ step, found, note }) => [
     `${note ? '*' : ''}${step}`,

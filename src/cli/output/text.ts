@@ -1,5 +1,6 @@
+import { formatColumns } from '../../base/columnFormat';
 import { csvLine, type Cell } from '../../base/csv';
-import { formatNumber } from '../../base/format';
+import type { Interval } from '../../base/statistics';
 
 export const FORMATS = ['table', 'csv', 'json'] as const;
 export type Format = (typeof FORMATS)[number];
@@ -13,9 +14,9 @@ export function printable(text: string): string {
   );
 }
 
-/** The first `textColumns` columns are aligned left, the rest right. */
-export function alignColumns(rows: string[][], textColumns: number): string {
-  const cells = rows.map((row) => row.map(printable));
+/** The first `textColumns` columns are aligned left, and the rest right. Each column has one number format. */
+export function alignColumns(rows: (string | number | Interval)[][], textColumns: number): string {
+  const cells = formatColumns<string>(rows).map((row) => row.map(printable));
   const widths = cells[0].map((_, column) => cells.reduce((most, row) => Math.max(most, row[column].length), 0));
   const pad = (cell: string, column: number): string =>
     column < textColumns ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
@@ -56,7 +57,7 @@ export function headingsOf<Result extends { name: string }>(
 
 export type Fields = Record<string, Cell>;
 
-function keysOf(records: Fields[]): string[] {
+function keysOf(records: object[]): string[] {
   return [...new Set(records.flatMap((record) => Object.keys(record)))];
 }
 
@@ -66,10 +67,9 @@ export function recordsAsCsv(records: Fields[]): string {
 }
 
 /** The first `textColumns` columns are aligned left. */
-export function recordsAsTable(records: Fields[], textColumns: number): string {
+export function recordsAsTable(records: Record<string, Cell | Interval>[], textColumns: number): string {
   const keys = keysOf(records);
-  const cell = (value: Cell): string => (typeof value === 'number' ? formatNumber(value) : (value ?? ''));
   return keys.length === 0
     ? 'None.'
-    : alignColumns([keys, ...records.map((record) => keys.map((key) => cell(record[key])))], textColumns);
+    : alignColumns([keys, ...records.map((record) => keys.map((key) => record[key] ?? ''))], textColumns);
 }

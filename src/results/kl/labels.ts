@@ -135,8 +135,11 @@ export function intervalLabel(interval: Interval | null, format: (value: number)
   return interval ? `${format(interval.low)} to ${format(interval.high)}` : NO_INTERVAL;
 }
 
-export function meanLabel({ mean, withinNoiseFloor }: { mean: number; withinNoiseFloor: boolean }): string {
-  return formatNumber(mean) + (withinNoiseFloor ? ' (within noise floor)' : '');
+export function meanLabel(
+  { mean, withinNoiseFloor }: { mean: number; withinNoiseFloor: boolean },
+  format: (value: number) => string,
+): string {
+  return format(mean) + (withinNoiseFloor ? ' (within noise floor)' : '');
 }
 
 /** Names a fast mode, so that its numbers are not taken for exact ones. */

@@ -5,6 +5,7 @@ import type { RunSummary } from '../../protocol/worker';
 import { logsOf, type Assembly } from '../assembly/assembly';
 import { assemble } from '../assembly/lookUp';
 import { Survey } from '../assembly/survey';
+import { kindOf } from './kinds';
 
 const WORK_AT_ONCE_MS = 10;
 
@@ -20,6 +21,8 @@ export interface Findings {
   assemblies: Map<string, Assembly>;
   /** Folders outside any checkpoint that hold a model's weights. */
   models: string[];
+  /** Those of `models` whose config is that of a reward model. */
+  rewardModels: string[];
   cutShort: boolean;
 }
 
@@ -45,6 +48,7 @@ export async function findRuns(roots: string[]): Promise<Findings> {
     runs: found.map((run) => ({ path: run.path, uncertain: isUncertain(run) })),
     assemblies: new Map(found.map((run) => [run.path, run])),
     models: survey.models.filter(isInRoots),
+    rewardModels: survey.models.filter((folder) => isInRoots(folder) && kindOf(folder) === 'reward'),
     cutShort: survey.cutShort,
   };
 }

@@ -173,7 +173,14 @@ export class RunTracker {
     const sources = runs
       .flatMap(({ path }) => assemblies.get(path)?.sources ?? [])
       .flatMap(({ path, kind, isInner }) => (isInner || kind === 'log' || kind === 'rollouts' ? [] : [path]));
-    this.report('', { type: 'runs', runs: this.listed, models, sources, cutShort });
+    this.report('', {
+      type: 'runs',
+      runs: this.listed,
+      models,
+      rewardModels: this.found.rewardModels,
+      sources,
+      cutShort,
+    });
     this.listedAt = performance.now();
   }
 

@@ -12,7 +12,9 @@ const EXEMPT =
 function textsIn(file) {
   const texts = [];
   const visit = (node) =>
-    ts.isStringLiteralLike(node) || ts.isTemplateExpression(node) ? void texts.push(node.getText()) : ts.forEachChild(node, visit);
+    ts.isStringLiteralLike(node) || ts.isTemplateExpression(node)
+      ? void texts.push(node.getText())
+      : ts.forEachChild(node, visit);
   visit(ts.createSourceFile(file, readFileSync(join(ROOT, file), 'utf8'), ts.ScriptTarget.Latest, true));
   return texts;
 }
@@ -31,5 +33,7 @@ test('no message that the editor can show quotes a flag, or says where to right-
     .filter((file) => file.endsWith('.ts') && !EXEMPT.test(file));
   const texts = files.flatMap(textsIn);
   expect(texts.filter((text) => withoutFlags(text) !== text).length).toBeGreaterThan(20);
-  expect(texts.map(withoutFlags).filter((text) => /[a-z,;] "?--[a-z]|"runlens [a-z]|right-click/i.test(text))).toEqual([]);
+  expect(texts.map(withoutFlags).filter((text) => /[a-z,;] "?--[a-z]|"runlens [a-z]|right-click/i.test(text))).toEqual(
+    [],
+  );
 });

@@ -187,7 +187,7 @@ test('reasoning that the chat template does not print gets a warning', async () 
   expect(result.warnings).toContainEqual(expect.stringMatching(/Some pairs have reasoning that the chat template/));
 });
 
-test('a tie is wrong, also where cutting made it', async () => {
+test('a tie counts as wrong, also where cutting made it', async () => {
   const rows = [
     { chosen: 'The same.', rejected: 'The same.' },
     { prompt: 'long '.repeat(9), chosen: 'a', rejected: 'b' },

@@ -92,7 +92,7 @@ describe.skipIf(!platformHasCuda())('finding libraries', () => {
     const environment = pythonEnvironment(join(home, 'project/.venv'));
     const run = (...args) => runCli(args, { cwd: dirname(environment) });
     const refused = await run('setup-cuda');
-    expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/needs your consent.*--yes/) });
+    expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/needs your confirmation.*--yes/) });
     expect(refused.stderr).toContain(`use ${environment}/${SITE}/onnxruntime/capi`);
     expect((await run('setup-cuda', '--dry-run', '--yes')).status).toBe(0);
     expect(namesFoundIn(environment)).toEqual([]);
@@ -216,7 +216,7 @@ describe.skipIf(!platformHasCuda())('downloading', () => {
   test.each([
     ['altered', (content, response) => response.end(Buffer.from(content).fill(7, 60, 61)), /SHA-256/],
     ['too long', (content, response) => response.end(Buffer.concat([content, content])), /larger than/],
-    ['refused', (_, response) => response.writeHead(403).end(), /answered 403.*pip install onnxruntime-gpu==/],
+    ['refused', (_, response) => response.writeHead(403).end(), /returned HTTP 403.*pip install onnxruntime-gpu==/],
   ])('keeps nothing of a file that is %s', async (_, send, message) => {
     const index = await startMockIndex([provider, cudnn], send);
     await expect(applySetUp(planFor(index.url), signal, () => {})).rejects.toThrow(message);
@@ -271,7 +271,7 @@ describe.skipIf(!platformHasCuda())('downloading', () => {
     expect([index.requests, existsSync(cudaFolder())]).toEqual([[], false]);
 
     const { status, stderr } = await runCli(['setup-cuda', '--index-url', index.url, '--yes'], { cwd: home });
-    expect([status, stderr]).toEqual([2, expect.stringMatching(/smaller than the real one/)]);
+    expect([status, stderr]).toEqual([2, expect.stringMatching(/smaller than expected/)]);
     expect(kept()).toEqual([]);
   });
 });

@@ -64,7 +64,7 @@ describe('a run', () => {
     expectClose(last.onTask.mean, on, 1e-4);
     expectClose(last.ratio.value, off / on, 1e-4);
     expectClose(last.sets[1].means.byAction[2], mean(OF_RUN[20][1].map(({ byAction }) => byAction[2])), 1e-4);
-    expect(first.ratio).toEqual({ value: null, reason: 'on-task is zero' });
+    expect(first.ratio).toEqual({ value: null, reason: 'the on-task mean is zero' });
   });
 
   test('takes ema before model from a pre-training file, with or without its config', async () => {

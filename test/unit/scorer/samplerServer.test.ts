@@ -54,7 +54,7 @@ describe('a server that holds the reference', () => {
     const { meanGap, k1, k3 } = result.sampler.mismatch;
     expect([meanGap, k1]).toEqual([expect.closeTo(0.02, 5), expect.closeTo(-0.02, 5)]);
     expect(k3).toBeCloseTo(Math.exp(0.02) - 1.02, 6);
-    expect(mismatchLabel(result.sampler)).toContain('by 0.02000 nats a token on average');
+    expect(mismatchLabel(result.sampler)).toContain('by 0.02000 nats per token on average');
   });
 
   test('is warned of if its gap is more than rounding', async () => {

@@ -1,21 +1,23 @@
 import type { Interval } from './statistics';
 
 const DIGITS = 4;
+const FEWEST_DIGITS = 2;
 const MOST_DECIMALS = 6;
 
 const powerOf = (size: number): number => Number(size.toExponential(DIGITS - 1).split('e')[1]);
 
 /**
  * One format for all the numbers of a column, so that they line up. The largest gets four significant digits and the
- * smallest `leastDigits`. Where that takes more than six decimals, all of them get an exponent.
+ * smallest `leastDigits`, within six decimals. If that leaves either too few, all of them get an exponent.
  */
-export function columnFormat(values: readonly number[], leastDigits = 2): (value: number) => string {
+export function columnFormat(values: readonly number[], leastDigits = FEWEST_DIGITS): (value: number) => string {
   const sizes = values.filter((value) => Number.isFinite(value) && value !== 0).map(Math.abs);
   const largest = powerOf(sizes.reduce((most, size) => Math.max(most, size), 0));
   const smallest = powerOf(sizes.reduce((least, size) => Math.min(least, size), sizes[0] ?? 0));
   const isWhole = sizes.every(Number.isSafeInteger);
-  const decimals = isWhole ? 0 : Math.max(0, DIGITS - 1 - largest, leastDigits - 1 - smallest);
-  const hasExponent = decimals > MOST_DECIMALS || (!isWhole && largest >= 7);
+  const decimalsFor = (digits: number): number => (isWhole ? 0 : Math.max(0, DIGITS - 1 - largest, digits - 1 - smallest));
+  const decimals = Math.min(MOST_DECIMALS, decimalsFor(leastDigits));
+  const hasExponent = decimalsFor(FEWEST_DIGITS) > MOST_DECIMALS || (!isWhole && largest >= 7);
   return (value) => {
     if (!Number.isFinite(value)) return String(value);
     if (hasExponent) return value === 0 ? '0' : value.toExponential(DIGITS - 1);

@@ -9,7 +9,7 @@ export interface Section {
   rows: [name: string, finding: string][];
 }
 
-const STATES = { wrong: 'GIVES WRONG NUMBERS', unavailable: 'not available', skipped: 'not tested' };
+const STATES = { wrong: 'GIVES WRONG NUMBERS', unavailable: 'cannot be used', skipped: 'not tested' };
 const FOLDER_VARIABLES: Record<string, string> = { cache: 'RUNLENS_CACHE', data: 'RUNLENS_DATA' };
 
 const nameOf = ({ device, gpu }: DeviceTest): string => DEVICE_LABELS[device] + (gpu ? `, GPU ${gpu}` : '');
@@ -50,12 +50,8 @@ const mayUseCuda = ({ cuda, slurm, ok }: SetUpReport): boolean =>
 export function sectionsOf(report: SetUpReport): Section[] {
   const { automatic, cuda } = report;
   const hasNoCuda = cuda !== null && !mayUseCuda(report);
-  const devices = report.devices.map((test) =>
-    deviceRow(
-      hasNoCuda && test.device === 'cuda' && test.state === 'unavailable'
-        ? { ...test, problem: 'no NVIDIA GPU was found' }
-        : test,
-    ),
+  const devices = report.devices.map((test): [string, string] =>
+    hasNoCuda && test.device === 'cuda' && test.state !== 'works' ? [nameOf(test), 'no NVIDIA GPU was found'] : deviceRow(test),
   );
   if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device]]);
   return [

@@ -66,7 +66,7 @@ function differences(run: RunData, result: KlResult, formula: string): LoggedBes
   return [
     [
       'Estimator',
-      `The trainer's "${formula}" is ${estimator ? `the ${estimator} estimator` : 'usually the k1 or k3 estimator, which uses only the sampled token'}, often in 16-bit precision. RunLens's KL sums over the whole vocabulary.`,
+      `The trainer's "${formula}" is ${estimator ? `the ${estimator} estimator` : 'usually the k1 or k3 estimator, which uses only the sampled token'}, often in 16-bit precision. RunLens's exact KL sums over the whole vocabulary.`,
     ],
     [
       'Mean',
@@ -100,7 +100,7 @@ export function loggedBeside(run: RunData, result: KlResult, per: Averaging): Lo
     kl: typeof kl === 'string' ? null : curveOf(kl.formula, byWeights(kl.points)),
     notes:
       typeof kl === 'string'
-        ? [['Logged KL', `The chart has no logged KL for this run, because ${kl}.`]]
+        ? [['Logged KL', `No logged KL is shown for this run, because ${kl}.`]]
         : differences(run, result, kl.formula),
   };
 }

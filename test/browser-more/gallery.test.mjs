@@ -100,6 +100,9 @@ describe.each(['Dark', 'Light'])('in the %s theme', (theme) => {
     await ui.useTheme(`${theme} Modern`);
     await open(RUNS[0]);
     await ui.view.getByRole('tab', { name: 'KL vs reference' }).click();
+    await ui.view.getByRole('tab', { name: 'Tokens' }).click();
+    await ui.view.getByRole('combobox', { name: 'Set', exact: true }).click();
+    await ui.view.getByRole('option', { name: /^off-task-weather/ }).click();
     await visit('kl', 'What changed', 'Distribution', 'Tokens', 'Layers', 'Overview');
     await visit('run', 'Metrics', 'Charts', 'Reward vs KL', 'Rollouts', 'Config');
   });
@@ -123,10 +126,12 @@ describe.each(['Dark', 'Light'])('in the %s theme', (theme) => {
   });
 
   test('the screen that starts a job', async () => {
-    await listed(RUNS[1]).hover();
-    await listed(RUNS[1]).getByRole('button', { name: 'Compute KL vs reference' }).click();
+    await listed(RUNS[0]).hover();
+    await listed(RUNS[0]).getByRole('button', { name: 'Compute KL vs reference' }).click();
+    await ui.screen.fill('Reference', 'base');
     await ui.screen.checked();
     await expect.poll(() => ui.screen.status.innerText(), patiently).toMatch(/This job/);
+    await ui.screen.button.focus();
     await look('start');
     await ui.command('View: Close All Editors');
   });

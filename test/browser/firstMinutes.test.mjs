@@ -47,14 +47,15 @@ function logged() {
 }
 
 async function takeStep(title, action) {
-  await page.getByRole('tab', { name: /^(Welcome|Walkthrough)/ }).click();
+  const tab = page.getByRole('tab', { name: /^(Welcome|Walkthrough)/, selected: false });
+  if (await tab.isVisible()) await tab.click();
   const step = page.locator('.getting-started-step').filter({ hasText: title });
   const button = step.locator('.monaco-button').filter({ hasText: action });
   if (!(await step.evaluate(({ classList }) => classList.contains('expanded'))))
     await step.locator('.step-title').click();
   // The editor hides a step's picture in a narrow group.
   expect(await page.locator('.editor-group-container').count()).toBe(1);
-  await page.locator('.getting-started-media').waitFor();
+  await ui.view.locator('svg').first().waitFor();
   await ui.screenshot(`walkthrough ${title}`);
   await button.click();
 }
@@ -78,7 +79,8 @@ test('the welcome view leads to the walkthrough, which opens a copy of the sampl
   await page.getByRole('tab', { name: 'RunLens' }).click();
   await page.getByRole('button', { name: 'Open the sample run' }).waitFor();
   await page.getByText('take the tour').click();
-  await page.locator('.getting-started-step').first().waitFor();
+  await page.getByRole('tab', { name: /^(Welcome|Walkthrough: RunLens)/ }).waitFor();
+  await page.getByText('Get started with RunLens').first().waitFor();
   await ui.screenshot('welcome');
   await takeStep('Open the sample run', 'Open the sample run');
   await view().getByText('41 rows from').waitFor();

@@ -120,7 +120,7 @@ test('a watch keeps its own sets when others are picked, and shows a broken chec
 test("a reward model's run can be watched", async () => {
   await ui.command('View: Show Explorer');
   await ui.rightClick('reward-run', WATCH);
-  await answer(/^Rows of "chosen"/, 'Whether to add an EOS token to each text');
+  await answer(/^Files with "chosen"/, 'Whether to add an EOS token to each text');
   await expect.poll(() => saved('reward-run', 'reward'), patiently).toEqual([[10, 20, 30]]);
 });
 

@@ -100,7 +100,7 @@ test('the table grows while the writer appends', async () => {
   expect(await headers()).toEqual(['step', 'critic/score/mean', 'actor/ppo_kl', 'actor/pg_loss']);
   expect(await ui.view.getByRole('columnheader', { name: 'ppo_kl' }).getAttribute('title')).toMatch(/old policy/);
   writer.logUpTo(80);
-  await expect.poll(lastRow, patiently).toEqual(['80', '0.08000', '0.001000', '0.01250']);
+  await expect.poll(lastRow, patiently).toEqual(['80', '0.080000', '0.001000', '0.01250']);
   expect(await ui.view.locator('.non-finite').innerText()).toBe('NaN');
   expect(await ui.view.locator('.best').innerText()).toBe('0.08000');
   expect(await ui.view.locator('.curve canvas').getAttribute('aria-label')).toBe('critic/score/mean by step');
@@ -141,7 +141,7 @@ test('on a resume the later branch wins, and the abandoned one stays viewable', 
   appendFileSync(log, 'e\n');
   writer = startWriter(61, 0.5);
   writer.logUpTo(75);
-  await expect.poll(async () => (await lastRow()).slice(0, 2), patiently).toEqual(['75', '0.5750']);
+  await expect.poll(async () => (await lastRow()).slice(0, 2), patiently).toEqual(['75', '0.575000']);
   await ui.view.getByRole('status').getByText('running').waitFor();
   const choose = async (option) => {
     await ui.view.getByRole('combobox', { name: 'Branch' }).click();
@@ -161,7 +161,7 @@ test('on a resume the later branch wins, and the abandoned one stays viewable', 
 
 test('hidden columns say why and come back; columns are pinned, moved and sorted by keyboard', async () => {
   await ui.useTheme('Light Modern');
-  await press('2 hidden');
+  await press('2 hidden columns');
   expect(await ui.view.getByRole('region', { name: 'Hidden columns' }).innerText()).toMatch(
     /actor\/ent\*.*:\s+actor\/entropy\s+timing.*:\s+timing_s\/reward/,
   );

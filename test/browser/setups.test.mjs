@@ -131,7 +131,7 @@ test('an open page leaves out the old results when the run is launched again', a
   await ui.useTheme('Light Modern');
   for (const name of ['train.log', 'trainer_state.json', 'checkpoint-40', 'checkpoint-80', 'checkpoint-160'])
     cpSync(join(project, 'grpo-beta-0.2', name), join(project, RUN, name), { recursive: true });
-  await ui.view.getByText('Left out of the charts: 4 results').click();
+  await ui.view.getByText('The charts leave out 4 results').click();
   await ui.view.getByText(/checkpoint-120, scored on .*: it belongs to an earlier training/).waitFor();
   expect(await heading(/vs base/).isVisible()).toBe(false);
   await ui.screenshot('setups-left-out');

@@ -1,4 +1,4 @@
-// The recorder's command line. docs/gpu-kit.md says what it can and cannot show.
+// The recorder's command line. docs/development.md says what it can and cannot show.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { fail } from '../../scripts/machine.mjs';

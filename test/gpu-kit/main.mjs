@@ -1,4 +1,4 @@
-// The kit's one command, which run.sh starts once it has joined the parts. docs/gpu-kit.md describes it.
+// The kit's one command, which run.sh starts once it has joined the parts. docs/development.md describes it.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';

@@ -24,6 +24,7 @@ const QUIET_EDITOR = {
   'extensions.ignoreRecommendations': true,
   'telemetry.telemetryLevel': 'off',
   'git.enabled': false,
+  'remote.autoForwardPorts': false,
   'explorer.compactFolders': false,
   // Without a GPU, anything that moves keeps a core busy.
   'workbench.reduceMotion': 'on',

@@ -197,9 +197,7 @@ function configuration(
           ? { type: 'category', offset: true, ...axis(data.xTitle) }
           : {
               type: 'linear',
-              bounds: 'data',
-              grace: '3%',
-              ticks: { precision: 0, includeBounds: false },
+              ticks: { precision: 0 },
               ...axis(data.xTitle),
             },
         y: logScale

@@ -161,7 +161,12 @@ export class TradeOffChart {
       maxTicksLimit: 8,
       callback: (place: number, _: number, all: Tick[]) => labelOf(valueAt(place), valueAt(all.at(-1)?.value ?? 0)),
     });
-    const axis = { grid: { color: theme.grid }, grace: '6%', ticks: ticksOf(Number) };
+    // The margin around the points must not take an axis below zero, where no KL is.
+    const afterDataLimits = (scale: Scale): void => {
+      const margin = 0.03 * (scale.max - scale.min);
+      [scale.min, scale.max] = [scale.min >= 0 ? Math.max(0, scale.min - margin) : scale.min - margin, scale.max + margin];
+    };
+    const axis = { grid: { color: theme.grid }, afterDataLimits, ticks: ticksOf(Number) };
     // The places are roots, and the labels are the KL itself.
     const ofRoots = {
       afterBuildTicks: (scale: Scale) => {

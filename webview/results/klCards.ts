@@ -27,7 +27,7 @@ export function klCards(summary: Figures, measure: string): HTMLElement[] {
     const details = [
       intervalLine(own.interval),
       own.withinNoiseFloor ? '⚠ Within the noise floor: this may be only rounding error.' : '',
-      own.truncated > 0 ? `⚠ ${truncatedLabel(own)} at a length limit.` : '',
+      own.truncated > 0 ? `⚠ ${truncatedLabel(own)}` : '',
     ];
     const spread = own.sets > 1 ? `, with a standard deviation of ${formatNumber(own.std)} between sets` : '';
     return card(

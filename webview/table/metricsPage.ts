@@ -1,3 +1,4 @@
+import { countOf } from '../../src/base/format';
 import { STATUS_MEANINGS } from '../../src/metrics/runStatus';
 import { CurveChart } from '../charts/curveChart';
 import { element, link, Section, setText } from '../dom';
@@ -121,7 +122,7 @@ export class MetricsPage {
     this.branch.update([{ value: 'latest', label: 'latest' }, ...branches], String(branch ?? 'latest'));
     this.branch.element.hidden = branches.length === 0;
     this.setup.update(overview.kl?.setups ?? [], overview.kl?.shown ?? null);
-    setText(this.hiddenToggle, `${layout.hidden.length} hidden`);
+    setText(this.hiddenToggle, countOf(layout.hidden.length, 'hidden column'));
     drawHiddenColumns(this.hiddenList, model);
     this.drawColumnTools();
     this.chart.element.hidden = !showChart || !model.selected || model.selected.compared !== undefined;

@@ -6,6 +6,7 @@ import { exportComparison } from '../../metrics/compare/exportComparison';
 import { markdownOf } from '../../metrics/compare/markdown';
 import { notesOf, problemsOf } from '../../metrics/compare/report';
 import { tradeOffOf } from '../../metrics/compare/tradeOff';
+import { GRADED_SCORE } from '../../metrics/compare/view';
 import { inBatches } from '../../metrics/table/export';
 import { readSampledKls } from '../../worker/sampledKls';
 import { addComparisonFlags, comparisonOf, type ComparisonFlags } from '../flags/comparison';
@@ -34,10 +35,9 @@ async function compareCommand(given: string[], flags: Flags, signal: AbortSignal
   );
   const columns = flags.columns ? requireColumns(all, flags.columns) : usual;
   if (format === 'markdown') return printPieces([markdownOf(view).replace(/.+/g, plainText)]);
-  const tradeOff = tradeOffOf(
-    comparison,
-    flags.formula === 'kl' ? undefined : await readSampledKls(comparison, () => signal.throwIfAborted()),
-  );
+  // Task scores are compared prompt by prompt, as in the report, which takes the samples.
+  const needsSamples = flags.formula !== 'kl' || comparison.metric(GRADED_SCORE) !== undefined;
+  const tradeOff = tradeOffOf(comparison, needsSamples ? await readSampledKls(comparison, () => signal.throwIfAborted()) : undefined);
   const width = format === 'table' && !flags.columns ? terminalWidth() : Infinity;
   const shown = fitCompared(columns, width);
   await printPieces(

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { countOf, formatNumber, formatPercent } from '../../base/format';
 import { toJson } from '../../base/json';
-import type { Interval } from '../../base/statistics';
 import { resultKeyOf } from '../../results/result';
 import { ATTRIBUTION_NOTE, summarizeAttribution, type AttributionSummary } from '../../results/analyses/attribution';
 import { partLabel, type Attribution } from '../../results/analyses/result';
@@ -12,7 +11,7 @@ import { loadAttribution } from '../../store/analyses';
 import { addJobOptions, optionsFromFlags, type JobFlags } from '../flags/jobOptions';
 import { addValueFlags, savedResultCommand, savedResultOf, type SubjectFlags, type ValueFlags } from '../flags/subject';
 import { printResult } from '../output/terminal';
-import { printable, recordsAsCsv, recordsAsTable, type Fields } from '../output/text';
+import { printable, recordsAsCsv, recordsAsTable, type Fields, type TableFields } from '../output/text';
 import { runInTerminal } from '../reporter';
 
 type LayersOptions = SubjectFlags & ValueFlags & JobFlags;
@@ -44,7 +43,7 @@ function csvRecords({ parts, whole, formula, per }: AttributionSummary): Fields[
 
 function asTable({ parts, whole, formula, per }: AttributionSummary, title: string): string {
   const records = parts.map((part) => {
-    const cells = ROLES.flatMap((role): [string, Fields[string] | Interval][] => {
+    const cells = ROLES.flatMap((role): [string, TableFields[string]][] => {
       const found = ofRole(part, role);
       if (!found) return [];
       return [

@@ -10,7 +10,7 @@ import { valueAt } from '../../metrics/series/series';
 import { accuracyLabel } from '../../results/grading/labels';
 import { unitOf } from '../../results/kl/averaging';
 import { differenceOf, ofRole } from '../../results/kl/difference';
-import { intervalLabel, MEASURE_LABELS, textsLabel, TRUNCATED_NOTE, unitLabel } from '../../results/kl/labels';
+import { measureName, NO_INTERVAL, textsLabel, TRUNCATED_NOTE, unitLabel } from '../../results/kl/labels';
 import { hasDumps, pairablePart, UNPAIRED_NOTE } from '../../results/kl/pairing';
 import { ROLES, type KlResult } from '../../results/kl/result';
 import { summarizeKl } from '../../results/kl/summary';
@@ -27,7 +27,7 @@ import {
   type ValueFlags,
 } from '../flags/subject';
 import { printResult } from '../output/terminal';
-import { printable, recordsAsCsv, recordsAsTable, type Fields } from '../output/text';
+import { printable, recordsAsCsv, recordsAsTable, type Fields, type TableFields } from '../output/text';
 import { readRunData } from '../readRuns';
 
 async function trajectoryCommand(
@@ -82,19 +82,19 @@ async function trajectoryCommand(
 
   const hasTruncated = checkpoints.some((each) => each.sets.some(({ truncated }) => truncated > 0));
   const records = checkpoints.map(
-    ({ name, step, reward, loggedKl: kl, loggedStep, ratio, difference, score, ...summary }): Fields => {
+    ({ name, step, reward, loggedKl: kl, loggedStep, ratio, difference, score, ...summary }): TableFields => {
       const estimates = ROLES.flatMap((role) => [
         [role, ofRole(summary, role)] as const,
         [`Δ ${role}`, difference && ofRole(difference, role)] as const,
       ]);
-      const cells = estimates.flatMap(([label, estimate]): [string, Fields[string]][] => [
+      const cells = estimates.flatMap(([label, estimate]): [string, TableFields[string]][] => [
         [label, estimate?.mean],
         ...((format === 'csv'
           ? [
               [`${label} low95`, estimate?.interval?.low],
               [`${label} high95`, estimate?.interval?.high],
             ]
-          : [[`${label} 95%`, estimate && intervalLabel(estimate.interval)]]) as [string, Fields[string]][]),
+          : [[`${label} 95%`, estimate && (estimate.interval ?? NO_INTERVAL)]]) as [string, TableFields[string]][]),
       ]);
       const beside = {
         'logged at': (reward ?? kl) === null ? null : loggedStep,
@@ -120,8 +120,8 @@ async function trajectoryCommand(
       };
     },
   );
-  if (format === 'csv') return printResult(recordsAsCsv(records));
-  const heading = `${MEASURE_LABELS[formula].formula} vs ${reference.name}, in ${unitLabel(per)}, on ${textsLabel(sets)}. Differences are paired by prompt.${hasDumps(sets) ? ` ${UNPAIRED_NOTE}` : ''}`;
+  if (format === 'csv') return printResult(recordsAsCsv(records as Fields[]));
+  const heading = `${measureName(formula)} vs ${reference.name}, in ${unitLabel(per)}, on ${textsLabel(sets)}. Differences are paired by prompt.${hasDumps(sets) ? ` ${UNPAIRED_NOTE}` : ''}`;
   printResult(
     [
       printable(heading),

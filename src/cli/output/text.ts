@@ -56,6 +56,7 @@ export function headingsOf<Result extends { name: string }>(
 }
 
 export type Fields = Record<string, Cell>;
+export type TableFields = Record<string, Cell | Interval>;
 
 function keysOf(records: object[]): string[] {
   return [...new Set(records.flatMap((record) => Object.keys(record)))];
@@ -67,7 +68,7 @@ export function recordsAsCsv(records: Fields[]): string {
 }
 
 /** The first `textColumns` columns are aligned left. */
-export function recordsAsTable(records: Record<string, Cell | Interval>[], textColumns: number): string {
+export function recordsAsTable(records: TableFields[], textColumns: number): string {
   const keys = keysOf(records);
   return keys.length === 0
     ? 'None.'

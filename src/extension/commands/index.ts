@@ -51,7 +51,9 @@ function readingCommands(services: Services, tour: SampleTour): Record<string, H
       const open = (): unknown =>
         vscode.commands.executeCommand('workbench.action.openWalkthrough', `${context.extension.id}#start`);
       // The first call makes the editor list the extensions' walkthroughs, and in a new profile it opens its own.
+      // That tab is closed, or it would keep the other walkthrough's title.
       await open();
+      await vscode.commands.executeCommand('workbench.action.closeActiveEditor');
       await open();
     },
     'runlens.openManual': () =>

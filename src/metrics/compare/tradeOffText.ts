@@ -92,7 +92,7 @@ function alternativeTo(tradeOff: TradeOff, keep: Checkpoint, rivals: Checkpoint[
   const mostLost = gap && (tradeOff.score.better === 'higher' ? -gap.low : gap.high);
   const risk = mostLost ? `, but the gap could be as large as ${formatNumber(mostLost)}` : '';
   return [
-    `If less drift matters, consider ${checkpointName(nearest, names)}, which has ${drift}. Its score of ${score} is not clearly worse${risk}.`,
+    `For less ${klName(tradeOff, tradeOff.klRole)}, consider ${checkpointName(nearest, names)}, which has ${drift}. Its score of ${score} is not clearly worse${risk}.`,
   ];
 }
 

@@ -70,7 +70,7 @@ export function measureNote(measure: Measure, per: Averaging, sets: SetOrigin[],
   }
   const scope = estimated.length < sets.length ? `On ${estimated.map(({ name }) => name).join(', ')} only,` : 'Here';
   // A sample's length depends on its tokens, so dividing by it brings in a bias.
-  const bias = per !== 'sequence' ? ' (the estimate is unbiased only per sequence)' : '';
+  const bias = per !== 'sequence' ? ', though without bias only per sequence' : '';
   return `${note} ${scope} it estimates ${MEASURE_LABELS.kl.name}${bias}.`;
 }
 

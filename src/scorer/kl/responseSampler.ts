@@ -129,7 +129,7 @@ export class ResponseSampler {
     const cut = responses.filter(({ ids, stopped }) => !stopped && ids.length > 0).length;
     const limits = `${countOf(this.sampling.maxNewTokens, 'new token')}, or ${this.prepared.maxLength} tokens including the prompt`;
     const share = `${cut} of ${countOf(responses.length, 'response')} from ${author}`;
-    return cut === 0 ? [] : [`${share} reached the length limit (${limits}), and are scored up to that point.`];
+    return cut === 0 ? [] : [`${share} reached the length limit (${limits}), so scoring stops there.`];
   }
 
   private answered(sample: Sample, context: number[], { ids, stopped }: SampledResponse): Sample {

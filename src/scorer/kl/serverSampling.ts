@@ -17,7 +17,7 @@ import type { Mismatch } from '../../results/kl/result';
 import type { ScoringContext } from '../scoring';
 import type { PreparedJob } from './prepare';
 
-/** In nats a token. docs/inference-server.md has the measurements behind both limits. */
+/** In nats per token. docs/devices.md has the measurements behind both limits. */
 const MOST_MEAN_GAP = 0.3;
 /** Rounding moves a server away from every model alike, so it is never this much nearer to another. */
 const NEARER_BY = 2;

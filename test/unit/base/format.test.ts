@@ -17,7 +17,7 @@ test('a column has one format, and an interval takes that of the column before i
   ]);
 });
 
-test('no column mixes exponents with decimals, and every value keeps three digits', () => {
+test('no column mixes exponents with decimals, and every value keeps at least two digits', () => {
   const value = fc.tuple(
     fc.double({ min: 1, max: 9.99, noNaN: true }),
     fc.integer({ min: -12, max: 9 }),
@@ -28,7 +28,7 @@ test('no column mixes exponents with decimals, and every value keeps three digit
       const values = parts.map(([digits, power, sign]) => sign * digits * 10 ** power);
       const texts = formatColumns(values.map((each) => [each])).flat();
       expect(new Set(texts.map((text) => text.includes('e'))).size).toBe(1);
-      texts.forEach((text, at) => expect(Math.abs(Number(text) / values[at] - 1)).toBeLessThanOrEqual(5.1e-3));
+      texts.forEach((text, at) => expect(Math.abs(Number(text) / values[at] - 1)).toBeLessThanOrEqual(5.1e-2));
     }),
   );
 });

@@ -24,7 +24,7 @@ test('kl scores a whole run, saves it, and uses what is saved and whole', async 
 
   const damaged = readdirSync(at('.runlens/diffusion')).find((name) => name.startsWith('state_10'));
   editJson(at('.runlens/diffusion', damaged), (result) => (result.rows[0][2].byStep.pop(), result));
-  expect(loadResults(at(), 'diffusion').problems).toEqual([expect.stringContaining('lost its values')]);
+  expect(loadResults(at(), 'diffusion').problems).toEqual([expect.stringContaining('values are missing')]);
   const { stdout, stderr } = await kl('checkpoint/state_20.pt', 'checkpoint/state_10.pt', '--format', 'csv');
   expect(stderr.match(/\S+ is unchanged/g)).toEqual(['state_20.pt is unchanged']);
   const rows = parse(stdout, { columns: true }).filter(({ step, role }) => step === '20' && role === 'on-task');

@@ -124,7 +124,7 @@ describe('reward − β·KL', () => {
 
   test('is 0.93459… for reward 1 at KL 0.13081… and β = 0.5, once the unit of a bare kl is given', () => {
     const row = { reward: 1, kl: 0.13081203594113697 };
-    expect(objective(row, { beta: 0.5 })).toMatch(/^None: its trainer is not known/);
+    expect(objective(row, { beta: 0.5 })).toMatch(/^None: its trainer was not recognised/);
     expect(objective(row, { beta: 0.5, bareKl: 'sequence' })).toBeCloseTo(Number('0.9345939820294315'), 15);
   });
 
@@ -133,7 +133,7 @@ describe('reward − β·KL', () => {
     expect(objective(TRL, { per: 'token' }, { beta: 0.5 })).toBeCloseTo(1 / 10 - 0.5 * 0.1, 14);
     expect(objective({ reward: 1, 'actor/kl_loss': 0.1 }, { beta: 1 })).toMatch(/no response length/);
     expect(objective({ reward: 1, 'actor/ppo_kl': 0.1, response_length: 9 }, { beta: 1 })).toMatch(
-      /no KL to the reference/,
+      /did not log a KL to the reference/,
     );
     expect(objective(TRL, {}, { beta: 0.5, kl_in_reward: true })).toBeCloseTo(1 - 0.5 * 0.1, 14);
     expect(objective(TRL)).toMatch(/β was not found/);

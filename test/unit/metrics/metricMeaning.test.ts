@@ -395,7 +395,7 @@ test.each([
 test.each([
   [/^KL to the reference/, 'objective/kl, train/objective/kl, actor/kl_loss, actor/reward_kl_penalty, critic/kl'],
   [/^KL to the old policy/, 'actor/ppo_kl, policy/approxkl_avg, train/approx_kl, approx kl'],
-  [/^KL of the sampler/, 'vllm_kl, Mismatch KL, Generation KL Error, optim/kl_sample_train_v2, rollout_corr/kl'],
+  [/^KL between the sampler/, 'vllm_kl, Mismatch KL, Generation KL Error, optim/kl_sample_train_v2, rollout_corr/kl'],
   [/depends on the trainer/, 'kl, eval_kl, train/kl'],
   [/is the standard deviation/, 'reward_std, rewards/format/std'],
   [/is the maximum/, 'critic/score/max, completions/max_length'],

@@ -17,8 +17,8 @@ function judged(rowAt) {
 }
 
 test.each([
-  ['a reward of 1', (step) => ({ reward: rising(step, 1), grad_norm: step < 20 ? 1 : 0 }), 'is 1 lately, out of 1'],
-  ['a mean just under 1', (step) => ({ reward: rising(step, 0.97) }), 'is 0.97 lately, out of 1'],
+  ['a reward of 1', (step) => ({ reward: rising(step, 1), grad_norm: step < 20 ? 1 : 0 }), 'is 1 in the latest steps, out of 1'],
+  ['a mean just under 1', (step) => ({ reward: rising(step, 0.97) }), 'is 0.97 in the latest steps, out of 1'],
   [
     'all parts earned and no penalty',
     (step) => ({
@@ -27,7 +27,7 @@ test.each([
       'rewards/accuracy/mean': rising(step, 1),
       'rewards/length/mean': rising(step, 0.1) - 0.1,
     }),
-    'is 2 lately, out of 2',
+    'is 2 in the latest steps, out of 2',
   ],
 ])('%s is a solved task, and no alert', (_, rowAt, evidence) => {
   expect(judged(rowAt)).toEqual([[], [expect.stringContaining(evidence)]]);

@@ -208,10 +208,10 @@ describe('the CLI, on the sample run', () => {
     const flags = [...sums, '--text', 'checkpoint', '--responses', '2', '--stop', ' ='];
     const { stdout, stderr } = await kl(...flags, '--formula', 'k3');
     expect(stdout, stderr).toMatch(
-      /Here it estimates KL[^]*Text: checkpoint's own samples; 2 responses a prompt, temperature 1/,
+      /Here it estimates KL[^]*Text: checkpoint's own samples; 2 responses per prompt, temperature 1/,
     );
     expect((await kl(...flags, '--format', 'csv')).stdout).toMatch(
-      /,k1,.*,checkpoint,"2 responses a prompt.*",true,,,float32,[^,]+,(true|false),[^,]+,\d+,(?:[^,]+,){3}checkpoint,answer,/m,
+      /,k1,.*,checkpoint,"2 responses per prompt.*",true,,,float32,[^,]+,(true|false),[^,]+,\d+,(?:[^,]+,){3}checkpoint,answer,/m,
     );
     const [{ setup, sets }] = JSON.parse((await kl(...flags, '--format', 'json')).stdout).checkpoints;
     const [set] = sets;

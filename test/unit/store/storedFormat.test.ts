@@ -37,12 +37,21 @@ test("KL results open with PyTorch's values, and with a row of values for each t
   }
 });
 
+/** Two sentences for people to read have been reworded since. Every field and number must still be the same. */
+const REWORDED = {
+  'None is shown: it logs no KL to the reference model.':
+    'No logged KL is shown for this run, because its trainer did not log a KL to the reference model.',
+  'A drop is how much of the KL goes away when that part alone has the reference’s weights. Parts work together, so the drops need not sum to the total, and one can be negative.':
+    'A drop is how much the KL falls when only that layer is restored to the reference’s weights. Layers interact, so the drops do not always add up to the total, and a drop can be negative.',
+};
+const reworded = (then) => JSON.parse(JSON.stringify(then), (_, value) => (typeof value === 'string' && REWORDED[value]) || value);
+
 test.each(Object.keys(printed))('runlens %s prints all that the first release did', async (line) => {
   const { stdout } = await runCli([...line.split(' '), '--format', 'json'], { cwd: project });
   const now = JSON.parse(stdout, (_, value) =>
     value === at('policy/checkpoint-1') ? '/project/policy/checkpoint-1' : value,
   );
-  expect(now).toMatchObject(printed[line]);
+  expect(now).toMatchObject(reworded(printed[line]));
 });
 
 test('weight changes open', () => {

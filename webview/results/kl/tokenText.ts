@@ -1,6 +1,6 @@
 import { messageOf } from '../../../src/base/errors';
 import { formatNumber, formatPercent } from '../../../src/base/format';
-import { MEASURE_LABELS, measureName } from '../../../src/results/kl/labels';
+import { measureName } from '../../../src/results/kl/labels';
 import type { Measure } from '../../../src/results/kl/result';
 import type { LikelyToken, ScoredTokenView } from '../../../src/results/kl/tokenViews';
 import { highestPlaces, type Message } from '../../../src/results/kl/transcript';
@@ -23,21 +23,21 @@ function visible(text: string): string {
 function likeliest(name: string, tokens: LikelyToken[], written: number): HTMLElement {
   const rows = tokens.map(({ id, label, probability }) => [
     element(id === written ? 'mark' : 'code', {}, label),
-    shaded(element('td', {}, formatPercent(probability)), probability ** 2, 1),
+    shaded(element('td', {}, formatPercent(probability, 2)), probability ** 2, 1),
   ]);
   return plainTable(name, [name, 'probability'], rows, 1);
 }
 
 function detailsOf({ id, label, scores }: ScoredTokenView, measure: Measure): HTMLElement[] {
-  const [p, q] = [scores.logProb, scores.refLogProb].map((log) => formatPercent(Math.exp(log)));
+  const [p, q] = [scores.logProb, scores.refLogProb].map((log) => formatNumber(Math.exp(log)));
   return [
     element(
       'p',
       {},
       element('mark', {}, label),
       ` token ${id} · `,
-      element('b', {}, `${MEASURE_LABELS[measure].formula} = ${formatNumber(scores[measure])} nats`),
-      ` · checkpoint ${p}, reference ${q}`,
+      element('b', {}, `${measureName(measure)} = ${formatNumber(scores[measure])} nats`),
+      ` · probability ${p} (checkpoint), ${q} (reference)`,
     ),
     element(
       'div',
@@ -120,7 +120,7 @@ export function tokenText(
   const signs = values.some((value) => value < -most / 100) ? ' Blue is negative.' : '';
   return [
     quiet(
-      `The darkest shade is ${formatNumber(most)} nats of ${measureName(measure)}.${signs} Hover over a token, or use the arrow keys.`,
+      `The strongest colour is ${formatNumber(most)} nats of ${measureName(measure)}.${signs} Hover over a token, or use the arrow keys.`,
     ),
     ...(tokens.length > 4 * HIGHEST_LISTED
       ? [

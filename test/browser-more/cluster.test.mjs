@@ -92,7 +92,7 @@ describe.skipIf(!findSlurm())('with Slurm and three stand-in GPUs', () => {
   test("the screen shows each GPU's free memory, and the script can be read before anything is submitted", async () => {
     await ui.rightClick('grpo-beta-0', 'Compute KL vs reference');
     const gpus = await ui.screen.row('GPUs').innerText();
-    expect(gpus).toContain('now GPUs 0, 2');
+    expect(gpus).toContain('now that is GPUs 0, 2');
     expect(gpus).toMatch(/GPU 1\s*NVIDIA H100 80GB HBM3 · 2.0 GB free of 79.7 GB/);
     await ui.view.getByRole('checkbox', { name: 'GPU 1' }).click();
     await ui.screen.status.getByText('The GPU is in use').waitFor();

@@ -135,7 +135,7 @@ test('from the run to a deleted checkpoint, a sample and a token', async () => {
     ]) {
       const rows = (await tableText(name)).slice(1);
       expect(rows.map(([label]) => label)).toEqual(wanted[at].scores[key].map(({ label }) => label));
-      expectClose(parseFloat(rows[0][1]) / 100, wanted[at].scores[key][0].probability, 5e-4);
+      expectClose(parseFloat(rows[0][1].replace('>', '')) / 100, wanted[at].scores[key][0].probability, 5e-4);
     }
   };
   const tokens = ui.view.getByRole('listbox', { name: 'Scored tokens' }).getByRole('option');

@@ -102,7 +102,7 @@ test('the table grows while the writer appends', async () => {
   writer.logUpTo(80);
   await expect.poll(lastRow, patiently).toEqual(['80', '0.080000', '0.001000', '0.01250']);
   expect(await ui.view.locator('.non-finite').innerText()).toBe('NaN');
-  expect(await ui.view.locator('.best').innerText()).toBe('0.08000');
+  expect(await ui.view.locator('.best').innerText()).toBe('0.080000');
   expect(await ui.view.locator('.curve canvas').getAttribute('aria-label')).toBe('critic/score/mean by step');
   await page.locator('.statusbar').getByText('live · step 80 · reward 0.08000').waitFor();
   await ui.screenshot('live');

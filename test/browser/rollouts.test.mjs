@@ -55,7 +55,7 @@ test('a search gives its rate by step, and leads to a whole response', async () 
   await ui.view.getByRole('tab', { name: 'Rollouts' }).click();
   await ui.view.getByRole('textbox', { name: 'Search responses' }).fill('sys.exit(');
   // Eight of 16 match. Their prompts' mean rewards are 1/2, 1/2, 1/2 and 1.
-  await expect.poll(figures, patiently).toEqual(['50%', '1', '0.2500', '0.3750']);
+  await expect.poll(figures, patiently).toEqual(['50.0%', '1', '0.2500', '0.3750']);
   await ui.view.getByText('Click a point to open its step.').waitFor();
   await ui.view.getByRole('img', { name: 'Responses that match, by step' }).waitFor();
   expect(await ui.view.locator('.rollouts mark').allInnerTexts()).toEqual(Array(8).fill('sys.exit('));

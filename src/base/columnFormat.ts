@@ -15,7 +15,8 @@ export function columnFormat(values: readonly number[], leastDigits = FEWEST_DIG
   const largest = powerOf(sizes.reduce((most, size) => Math.max(most, size), 0));
   const smallest = powerOf(sizes.reduce((least, size) => Math.min(least, size), sizes[0] ?? 0));
   const isWhole = sizes.every(Number.isSafeInteger);
-  const decimalsFor = (digits: number): number => (isWhole ? 0 : Math.max(0, DIGITS - 1 - largest, digits - 1 - smallest));
+  const decimalsFor = (digits: number): number =>
+    isWhole ? 0 : Math.max(0, DIGITS - 1 - largest, digits - 1 - smallest);
   const decimals = Math.min(MOST_DECIMALS, decimalsFor(leastDigits));
   const hasExponent = decimalsFor(FEWEST_DIGITS) > MOST_DECIMALS || (!isWhole && largest >= 7);
   return (value) => {

@@ -51,7 +51,9 @@ export function sectionsOf(report: SetUpReport): Section[] {
   const { automatic, cuda } = report;
   const hasNoCuda = cuda !== null && !mayUseCuda(report);
   const devices = report.devices.map((test): [string, string] =>
-    hasNoCuda && test.device === 'cuda' && test.state !== 'works' ? [nameOf(test), 'no NVIDIA GPU was found'] : deviceRow(test),
+    hasNoCuda && test.device === 'cuda' && test.state !== 'works'
+      ? [nameOf(test), 'no NVIDIA GPU was found']
+      : deviceRow(test),
   );
   if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device]]);
   return [

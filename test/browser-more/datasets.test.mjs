@@ -83,8 +83,9 @@ test("verl's prompts are split by source, previewed, and scored on the reference
   await ui.screen.start();
   await ui.view.getByRole('heading', { name: /of checkpoint-160/ }).waitFor();
   expect(await ui.view.getByRole('table', { name: 'Sets', exact: true }).innerText()).toMatch(
-    /val: maths\/small\s+on-task\s+reference's samples/,
+    /val: maths\/small\s+on-task\s+\d/,
   );
+  await ui.view.getByText("scored on the reference's samples").waitFor();
   expectClose(await onTask(), (await fromCli()).summary.kl.onTask.mean, 5e-4);
 });
 

@@ -1,6 +1,6 @@
 // Visits every page in both themes and at two widths. The manual's pictures are copies of these screenshots.
-import { cpSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { startEditor } from '../support/codeServer.mjs';
 import { DIFFUSION } from '../support/diffusion';
@@ -14,10 +14,10 @@ const HEIGHT = 900;
 const CHARTED = /^(Overview|Distribution|Metrics|Charts|Reward vs KL|Reward model|Diffusion KL)$/;
 const patiently = { timeout: 60_000 };
 
-let editor, page, ui;
+let editor, page, ui, workspace;
 
 beforeAll(async () => {
-  const workspace = copySample();
+  workspace = copySample();
   cpSync(join(REWARDS, 'trl/run'), join(workspace, 'reward-model'), { recursive: true });
   cpSync(join(DIFFUSION, 'run'), join(workspace, 'hopper'), { recursive: true });
   const cli = async (...args) => {
@@ -125,13 +125,32 @@ describe.each(['Dark', 'Light'])('in the %s theme', (theme) => {
     await ui.command('View: Close All Editors');
   });
 
+  test('a run whose reward became NaN', async () => {
+    const line = (step) =>
+      `{"step": ${step}, "reward": ${step > 120 && step < 170 ? 'NaN' : step / 200}, "loss": ${1 / step}}\n`;
+    const log = write(
+      join(workspace, 'diverged/metrics.jsonl'),
+      Array.from({ length: 200 }, (_, at) => line(at + 1)).join(''),
+    );
+    await ui.command('RunLens: Look for runs again');
+    await open('diverged');
+    await visit('diverged', 'Metrics', 'Charts');
+    await ui.command('View: Close All Editors');
+    rmSync(dirname(log), { recursive: true });
+    await ui.command('RunLens: Look for runs again');
+    await listed('diverged').waitFor({ state: 'detached' });
+  });
+
   test('the screen that starts a job', async () => {
     await listed(RUNS[0]).hover();
     await listed(RUNS[0]).getByRole('button', { name: 'Compute KL vs reference' }).click();
-    await ui.screen.fill('Reference', 'base');
     await ui.screen.checked();
     await expect.poll(() => ui.screen.status.innerText(), patiently).toMatch(/This job/);
-    await ui.screen.button.focus();
+    // The scratch folder's path would only confuse a reader of the manual.
+    await ui.screen
+      .row('Reference')
+      .getByRole('textbox')
+      .evaluate((field) => (field.value = 'base'));
     await look('start');
     await ui.command('View: Close All Editors');
   });

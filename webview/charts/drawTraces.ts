@@ -162,11 +162,14 @@ function drawMarks(
     textBaseline: 'alphabetic',
   });
   for (const { kind, x } of marks) if (kind !== 'not-finite') painters[kind](toX(x), x);
-  // A stretch is marked where it starts, and a bar along the top shows how long it lasts.
+  // A stretch is marked where it starts, and a pale band shows how long it lasts. A line would look like data.
   for (const [from, to] of notFiniteStretches({ ...trace, marks }, toX)) {
     upright(toX(from), theme.colour('--vscode-errorForeground'), []);
     pen.fillText('✕', toX(from) - 5, area.top + 14);
-    pen.fillRect(toX(from), area.top, toX(to) - toX(from), 3);
+    pen.save();
+    Object.assign(pen, { fillStyle: theme.colour('--vscode-errorForeground'), globalAlpha: 0.2 });
+    pen.fillRect(toX(from), area.top, toX(to) - toX(from), 18);
+    pen.restore();
   }
 }
 

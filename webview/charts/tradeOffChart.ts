@@ -164,7 +164,10 @@ export class TradeOffChart {
     // The margin around the points must not take an axis below zero, where no KL is.
     const afterDataLimits = (scale: Scale): void => {
       const margin = 0.03 * (scale.max - scale.min);
-      [scale.min, scale.max] = [scale.min >= 0 ? Math.max(0, scale.min - margin) : scale.min - margin, scale.max + margin];
+      [scale.min, scale.max] = [
+        scale.min >= 0 ? Math.max(0, scale.min - margin) : scale.min - margin,
+        scale.max + margin,
+      ];
     };
     const axis = { grid: { color: theme.grid }, afterDataLimits, ticks: ticksOf(Number) };
     // The places are roots, and the labels are the KL itself.

@@ -72,7 +72,7 @@ function fitted(columns: ShownColumn[], room: number): ShownColumn[] {
     ...empty.toReversed(),
     ...withIds('updated'),
     ...settings.toSorted((first, second) => second.width - first.width),
-    ...withIds('note', 'tags', 'kl-step', 'alerts', 'eval', 'state'),
+    ...withIds('note', 'tags', 'kl-step', 'alerts', 'eval', 'state', 'off-task', 'on-task'),
   ];
   return expendable.reduce(
     (shown, column) =>

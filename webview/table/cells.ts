@@ -71,7 +71,12 @@ function stepCell({ step, inferred, hasLine }: WindowRow, isCheckpoint: boolean)
 
 /** A column's format suits the rows that have been fetched, so one tiny value far away does not give all an exponent. */
 const formatsOf = perOwner(({ keys, rows }: TableWindow) =>
-  keys.map((_, index) => columnFormat(rows.flatMap(({ values }) => values[index] ?? []), 4)),
+  keys.map((_, index) =>
+    columnFormat(
+      rows.flatMap(({ values }) => values[index] ?? []),
+      4,
+    ),
+  ),
 );
 
 function valueCell(row: WindowRow, key: string, window: TableWindow): HTMLElement {

@@ -122,7 +122,10 @@ export class MetricsPage {
     this.branch.update([{ value: 'latest', label: 'latest' }, ...branches], String(branch ?? 'latest'));
     this.branch.element.hidden = branches.length === 0;
     this.setup.update(overview.kl?.setups ?? [], overview.kl?.shown ?? null);
-    setText(this.hiddenToggle, countOf(layout.hidden.length, 'hidden column'));
+    setText(
+      this.hiddenToggle,
+      layout.hidden.length > 0 ? countOf(layout.hidden.length, 'hidden column') : 'Hidden columns',
+    );
     drawHiddenColumns(this.hiddenList, model);
     this.drawColumnTools();
     this.chart.element.hidden = !showChart || !model.selected || model.selected.compared !== undefined;

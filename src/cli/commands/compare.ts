@@ -37,7 +37,10 @@ async function compareCommand(given: string[], flags: Flags, signal: AbortSignal
   if (format === 'markdown') return printPieces([markdownOf(view).replace(/.+/g, plainText)]);
   // Task scores are compared prompt by prompt, as in the report, which takes the samples.
   const needsSamples = flags.formula !== 'kl' || comparison.metric(GRADED_SCORE) !== undefined;
-  const tradeOff = tradeOffOf(comparison, needsSamples ? await readSampledKls(comparison, () => signal.throwIfAborted()) : undefined);
+  const tradeOff = tradeOffOf(
+    comparison,
+    needsSamples ? await readSampledKls(comparison, () => signal.throwIfAborted()) : undefined,
+  );
   const width = format === 'table' && !flags.columns ? terminalWidth() : Infinity;
   const shown = fitCompared(columns, width);
   await printPieces(

@@ -4,6 +4,7 @@ import { formatNumber } from '../../base/format';
 import { accuracyLabel } from '../../results/grading/labels';
 import { gradedSetOf, taskScoreOf } from '../../results/grading/score';
 import type { Averaging } from '../../results/kl/averaging';
+import { ofRole } from '../../results/kl/difference';
 import {
   deviceLabel,
   estimatesKl,
@@ -24,8 +25,8 @@ import {
   unitLabel,
 } from '../../results/kl/labels';
 import { mismatchLines } from '../../results/kl/mismatch';
-import { MEASURES, type KlFormula, type KlResult, type Measure, type SetOrigin } from '../../results/kl/result';
-import { isKlFormula, summarizeKl, type KlSummary } from '../../results/kl/summary';
+import { MEASURES, ROLES, type KlFormula, type KlResult, type Measure, type SetOrigin } from '../../results/kl/result';
+import { isKlFormula, summarizeKl, type KlSummary, type RoleSummary } from '../../results/kl/summary';
 import type { ResultFormats } from './results';
 import { SCORE_COLUMNS, scoreCsvCells, scoreLines } from './scores';
 import { alignColumns, headingsOf, printable } from './text';
@@ -117,16 +118,31 @@ function asTable(results: KlResult[], per: Averaging, formula: KlFormula): strin
   );
   const scores = results.map(taskScoreOf);
   const ifScored = (text: string): string[] => (scores.some(Boolean) ? [text] : []);
-  const roleRows = summaries.map(([name, { onTask, offTask, ratio }], at) => [
+  const [onTask, offTask] = ROLES.map((role) => summaries.map(([, summary]) => ofRole(summary, role)));
+  const formatRatio = columnFormat(
+    summaries.flatMap(([, { ratio }]) => ratio.value ?? []),
+    TABLE_DIGITS,
+  );
+  const roleCell = (column: (RoleSummary | null)[], at: number): string => {
+    const [role, format] = [
+      column[at],
+      columnFormat(
+        column.flatMap((each) => each?.mean ?? []),
+        TABLE_DIGITS,
+      ),
+    ];
+    if (!role) return 'no set';
+    return (
+      meanLabel(role, format) +
+      (role.sets > 1 ? ` (std ${format(role.std)})` : '') +
+      (role.truncated > 0 ? ` (${truncatedLabel(role)})` : '')
+    );
+  };
+  const roleRows = summaries.map(([name, { ratio }], at) => [
     name,
-    ...[onTask, offTask].map((role) =>
-      role
-        ? meanLabel(role, formatMean) +
-          (role.sets > 1 ? ` (std ${formatMean(role.std)})` : '') +
-          (role.truncated > 0 ? ` (${truncatedLabel(role)})` : '')
-        : 'no set',
-    ),
-    ratioLabel(ratio),
+    roleCell(onTask, at),
+    roleCell(offTask, at),
+    ratioLabel(ratio, formatRatio),
     ...ifScored(scores[at] ? accuracyLabel(scores[at]) : ''),
   ]);
   return [

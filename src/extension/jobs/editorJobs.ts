@@ -142,7 +142,8 @@ export class EditorJobs implements vscode.Disposable {
     this.log.info([label, cost.warning].filter(Boolean).join(' '));
     // A notification without a button shows only its first line.
     const showLog = (choice?: string): unknown => choice && this.log.show();
-    if (cost.warning) void vscode.window.showWarningMessage(plain(`${label} ${cost.warning}`), 'Show log').then(showLog);
+    if (cost.warning)
+      void vscode.window.showWarningMessage(plain(`${label} ${cost.warning}`), 'Show log').then(showLog);
     else if (cost.seconds !== 0) void vscode.window.showInformationMessage(label, 'Show log').then(showLog);
   }
 }

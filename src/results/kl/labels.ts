@@ -57,21 +57,24 @@ export function estimatesKl({ textSource, dump }: SetOrigin, { temperature, samp
   return textSource === 'checkpoint' && drawn?.temperature === temperature && drawn.topP === 1;
 }
 
-/** Explains a measure, and says whether it estimates KL on these sets. */
-export function measureNote(measure: Measure, per: Averaging, sets: SetOrigin[], how: HowScored): string {
-  const { note } = MEASURE_LABELS[measure];
-  if (measure !== 'k1' && measure !== 'k3') return note;
+/** Says whether k1 and k3 estimate KL on these sets. */
+export function estimateNote(per: Averaging, sets: SetOrigin[], how: HowScored): string {
   const estimated = sets.filter((set) => estimatesKl(set, how));
   if (estimated.length === 0) {
     const needs = sets.some(({ textSource }) => textSource === 'checkpoint')
       ? `samples drawn at temperature ${how.temperature} with top-p 1`
       : "the checkpoint's own samples";
-    return `${note} Here it is not an estimate of KL: that needs ${needs}.`;
+    return `Here it is not an estimate of KL: that needs ${needs}.`;
   }
   const scope = estimated.length < sets.length ? `On ${estimated.map(({ name }) => name).join(', ')} only,` : 'Here';
   // A sample's length depends on its tokens, so dividing by it brings in a bias.
   const bias = per !== 'sequence' ? ', though without bias only per sequence' : '';
-  return `${note} ${scope} it estimates ${MEASURE_LABELS.kl.name}${bias}.`;
+  return `${scope} it estimates ${MEASURE_LABELS.kl.name}${bias}.`;
+}
+
+export function measureNote(measure: Measure, per: Averaging, sets: SetOrigin[], how: HowScored): string {
+  const { note } = MEASURE_LABELS[measure];
+  return measure === 'k1' || measure === 'k3' ? `${note} ${estimateNote(per, sets, how)}` : note;
 }
 
 export function textLabel({ textSource, approximate }: SetOrigin): string {
@@ -147,9 +150,9 @@ export function deviceLabel({ name, precision = 'float32' }: DeviceReport): stri
   return DEVICE_LABELS[name] + (precision === 'float32' ? '' : ` in fast mode ${precision}`);
 }
 
-export function ratioLabel(ratio: Ratio): string {
+export function ratioLabel(ratio: Ratio, format: (value: number) => string = formatNumber): string {
   if (ratio.value === null) return `undefined: ${ratio.reason}`;
-  return formatNumber(ratio.value) + (ratio.interval ? ` (95%: ${intervalLabel(ratio.interval)})` : '');
+  return format(ratio.value) + (ratio.interval ? ` (95%: ${intervalLabel(ratio.interval, format)})` : '');
 }
 
 export function responseLabel({ tokens, kl, response }: SampleResult): string {

@@ -17,7 +17,11 @@ function judged(rowAt) {
 }
 
 test.each([
-  ['a reward of 1', (step) => ({ reward: rising(step, 1), grad_norm: step < 20 ? 1 : 0 }), 'is 1 in the latest steps, out of 1'],
+  [
+    'a reward of 1',
+    (step) => ({ reward: rising(step, 1), grad_norm: step < 20 ? 1 : 0 }),
+    'is 1 in the latest steps, out of 1',
+  ],
   ['a mean just under 1', (step) => ({ reward: rising(step, 0.97) }), 'is 0.97 in the latest steps, out of 1'],
   [
     'all parts earned and no penalty',

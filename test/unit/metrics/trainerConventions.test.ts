@@ -49,7 +49,9 @@ describe('the KL to the reference, per sequence', () => {
   });
 
   test("does not take a ref_kl's unit from the trainer that the other keys suggest", () => {
-    expect(klPerSequence({ reward: 1, reward_std: 1, completion_length: 100, ref_kl: -0.25 })).toMatch(/not recognised/);
+    expect(klPerSequence({ reward: 1, reward_std: 1, completion_length: 100, ref_kl: -0.25 })).toMatch(
+      /not recognised/,
+    );
     expect(describes('ref_kl')).toMatch(/prime-rl logs its negative/);
   });
 

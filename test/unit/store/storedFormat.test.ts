@@ -44,7 +44,8 @@ const REWORDED = {
   'A drop is how much of the KL goes away when that part alone has the reference’s weights. Parts work together, so the drops need not sum to the total, and one can be negative.':
     'A drop is how much the KL falls when only that layer is restored to the reference’s weights. Layers interact, so the drops do not always add up to the total, and a drop can be negative.',
 };
-const reworded = (then) => JSON.parse(JSON.stringify(then), (_, value) => (typeof value === 'string' && REWORDED[value]) || value);
+const reworded = (then) =>
+  JSON.parse(JSON.stringify(then), (_, value) => (typeof value === 'string' && REWORDED[value]) || value);
 
 test.each(Object.keys(printed))('runlens %s prints all that the first release did', async (line) => {
   const { stdout } = await runCli([...line.split(' '), '--format', 'json'], { cwd: project });

@@ -3,7 +3,7 @@ import {
   deviceLabel,
   MEASURE_LABELS,
   measureName,
-  measureNote,
+  estimateNote,
   textsLabel,
   unitLabel,
 } from '../../../src/results/kl/labels';
@@ -97,7 +97,7 @@ export class KlPane implements ResultsPane<KlCheckpoint> {
         `in ${unitLabel(per)}, scored on the ${textsLabel(origins)}${fastMode}`,
       ),
       // These two look like KL, but estimate it only on some text.
-      ...(measure === 'k1' || measure === 'k3' ? [quiet(measureNote(measure, per, origins, shown))] : []),
+      ...(measure === 'k1' || measure === 'k3' ? [quiet(estimateNote(per, origins, shown))] : []),
     );
     this.tabs[state.pane].show(shown, view);
   }

@@ -5,7 +5,6 @@ import {
   deviceLabel,
   MEASURE_LABELS,
   measureName,
-  measureNote,
   NO_INTERVAL,
   originLabel,
   samplingLabel,
@@ -116,8 +115,7 @@ export function provenance({
   const floor = isKlFormula(summary.measure)
     ? `; noise floor ${device.noiseFloor[summary.measure].toExponential(1)} nats per token`
     : '';
-  const { name, formula } = MEASURE_LABELS[summary.measure];
-  const note = measureNote(summary.measure, summary.per, summary.origins, { temperature, sampling });
+  const { name, formula, note } = MEASURE_LABELS[summary.measure];
   const facts = {
     Measure: `${name} = ${formula}, where ${SYMBOLS} ${note}`,
     Averaging:

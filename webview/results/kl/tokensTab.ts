@@ -25,7 +25,11 @@ function endOf(prompt: string): string {
 }
 
 function movedTable(name: string, tokens: MovedToken[]): HTMLElement {
-  const rows = tokens.map(({ label, count, total }) => [element('code', {}, label), count, ...[total, total / count].map((nats) => nats.toFixed(4))]);
+  const rows = tokens.map(({ label, count, total }) => [
+    element('code', {}, label),
+    count,
+    ...[total, total / count].map((nats) => nats.toFixed(4)),
+  ]);
   return table(
     name,
     'The change in log-probability, in nats, wherever the token occurs in this set.',

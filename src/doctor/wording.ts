@@ -55,7 +55,8 @@ export function sectionsOf(report: SetUpReport): Section[] {
       ? [nameOf(test), 'no NVIDIA GPU was found']
       : deviceRow(test),
   );
-  if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device]]);
+  const reason = hasNoCuda && automatic?.device === 'cpu' ? '' : ` (${automatic?.reason})`;
+  if (automatic) devices.push(['Automatic choice', DEVICE_LABELS[automatic.device] + reason]);
   return [
     { title: 'Devices', rows: devices },
     ...(cuda && mayUseCuda(report) ? [{ title: 'CUDA', rows: cudaRows(cuda) }] : []),

@@ -135,7 +135,9 @@ describe.skipIf(!platformHasCuda())("a scorer's build", () => {
     const env = { PATH: pathWithCards(listingOf(OLDER)) };
     const { stdout } = await runCli(['doctor', '--device', 'cuda'], { env });
     expect(stdout).toContain('cannot be used: the NVIDIA driver version is 550.54.15, but CUDA 13 needs 580 or later');
-    expect(stdout).toContain('run "runlens setup-cuda". Missing: ONNX Runtime 1.26.0 and its CUDA provider');
+    expect(stdout).toContain(
+      'run "runlens setup-cuda". These libraries are missing: ONNX Runtime 1.26.0 and its CUDA provider',
+    );
   });
 
   test('CUDA 12 brings its own runtime and binding, and no other scorer inherits them', () => {

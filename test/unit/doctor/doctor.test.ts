@@ -53,7 +53,9 @@ describe.skipIf(!platformHasCuda())('runlens doctor', () => {
     expect(stdout).toMatch(/CPU +works: its KL is within \d\.\de-\d+ nats per token of PyTorch/);
     expect(stdout).toMatch(/CUDA, GPU 2 +cannot be used: its provider libraries are not installed/);
     expect(stdout).toMatch(/Build +CUDA 12 with ONNX Runtime 1.26.0/);
-    expect(stdout).toContain('run "runlens setup-cuda". Missing: ONNX Runtime 1.26.0 and its CUDA provider');
+    expect(stdout).toContain(
+      'run "runlens setup-cuda". These libraries are missing: ONNX Runtime 1.26.0 and its CUDA provider',
+    );
     expect(code).toBe(1);
     expect(readdirSync(home)).toEqual([]);
     expect(existsSync(join(folder, 'media/sample/grpo-beta-0/.runlens'))).toBe(false);

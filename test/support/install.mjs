@@ -3,7 +3,7 @@ import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { copySample, expectClose, FIXTURES, readJson, ROOT, scratchFolder } from './helpers';
 import { listen } from './mockIndex';
 

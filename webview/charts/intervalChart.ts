@@ -130,7 +130,7 @@ function intervals({ kind, series }: IntervalChartData, theme: ChartTheme): Plug
 /** Every entry has the same width: a piece of its line, or a box for bars. One series needs no legend. */
 function legendOf({ kind, series, failures }: IntervalChartData): object {
   const generateLabels = (chart: Chart<'line'>): LegendItem[] =>
-    Chart.defaults.plugins.legend.labels.generateLabels(chart as Chart).map((item, index) => {
+    Chart.defaults.plugins.legend.labels.generateLabels(chart).map((item, index) => {
       const { borderDash, borderWidth } = chart.data.datasets[index];
       return index < series.length
         ? { ...item, pointStyle: 'line', lineDash: borderDash as number[], lineWidth: Number(borderWidth) }

@@ -72,7 +72,7 @@ test.skipIf(!platformHasCuda())('setting up CUDA asks before it downloads, and c
   await ui.screenshot('set up CUDA');
   expect(index.requests).toEqual([]);
   await dialog.getByRole('button', { name: 'Download' }).click();
-  await ui.notification('does not match its SHA-256').waitFor();
+  await ui.notification('smaller than expected').waitFor();
 });
 
 test.skipIf(!platformHasCuda())(

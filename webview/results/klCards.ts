@@ -4,23 +4,17 @@ import type { Interval } from '../../src/base/statistics';
 import { ofRole } from '../../src/results/kl/difference';
 import { intervalLabel, truncatedLabel } from '../../src/results/kl/labels';
 import { ROLES } from '../../src/results/kl/result';
-import type { Ratio, RoleSummary } from '../../src/results/kl/summary';
+import type { KlSummary } from '../../src/results/kl/summary';
 import { card } from '../ui/parts';
 
 const RATIO = 'Off-task ÷ on-task';
 const RATIO_MEANING = 'Near 0, the model changed only on its task. Near 1, it changed as much on other text.';
 
-interface Figures {
-  onTask: RoleSummary | null;
-  offTask: RoleSummary | null;
-  ratio: Ratio;
-}
-
 export const intervalLine = (interval: Interval | null, format?: (value: number) => string): string =>
   interval ? `95% CI ${intervalLabel(interval, format)}` : '';
 
 /** `measure` names what the means are of. A ratio is shown only if there are sets of both roles. */
-export function klCards(summary: Figures, measure: string): HTMLElement[] {
+export function klCards(summary: Pick<KlSummary, 'onTask' | 'offTask' | 'ratio'>, measure: string): HTMLElement[] {
   const roles = ROLES.map((role) => {
     const [title, own] = [`${capitalized(role)} ${measure}`, ofRole(summary, role)];
     if (!own) return card(title, role, '–', [`This setup has no ${role} set.`]);

@@ -99,6 +99,21 @@ function conditionsLabel({ reference, temperature, device }: KlResult, formula: 
   return `Reference ${reference.name}, temperature ${temperature}, on ${where}. ${floor}.`;
 }
 
+/** One role's mean at each checkpoint, all in one number format. */
+function roleCells(column: (RoleSummary | null)[]): string[] {
+  const format = columnFormat(
+    column.flatMap((role) => role?.mean ?? []),
+    TABLE_DIGITS,
+  );
+  return column.map((role) =>
+    role
+      ? meanLabel(role, format) +
+        (role.sets > 1 ? ` (std ${format(role.std)})` : '') +
+        (role.truncated > 0 ? ` (${truncatedLabel(role)})` : '')
+      : 'no set',
+  );
+}
+
 function asTable(results: KlResult[], per: Averaging, formula: KlFormula): string {
   const { sampling, sets: origins } = results[0];
   const label = MEASURE_LABELS[formula];
@@ -118,30 +133,15 @@ function asTable(results: KlResult[], per: Averaging, formula: KlFormula): strin
   );
   const scores = results.map(taskScoreOf);
   const ifScored = (text: string): string[] => (scores.some(Boolean) ? [text] : []);
-  const [onTask, offTask] = ROLES.map((role) => summaries.map(([, summary]) => ofRole(summary, role)));
+  const [onTask, offTask] = ROLES.map((role) => roleCells(summaries.map(([, summary]) => ofRole(summary, role))));
   const formatRatio = columnFormat(
     summaries.flatMap(([, { ratio }]) => ratio.value ?? []),
     TABLE_DIGITS,
   );
-  const roleCell = (column: (RoleSummary | null)[], at: number): string => {
-    const [role, format] = [
-      column[at],
-      columnFormat(
-        column.flatMap((each) => each?.mean ?? []),
-        TABLE_DIGITS,
-      ),
-    ];
-    if (!role) return 'no set';
-    return (
-      meanLabel(role, format) +
-      (role.sets > 1 ? ` (std ${format(role.std)})` : '') +
-      (role.truncated > 0 ? ` (${truncatedLabel(role)})` : '')
-    );
-  };
   const roleRows = summaries.map(([name, { ratio }], at) => [
     name,
-    roleCell(onTask, at),
-    roleCell(offTask, at),
+    onTask[at],
+    offTask[at],
     ratioLabel(ratio, formatRatio),
     ...ifScored(scores[at] ? accuracyLabel(scores[at]) : ''),
   ]);
